@@ -1,0 +1,39 @@
+"""KnowMDD's losses with torch-geometric, one graph for each person, from the weights of a restdx network."""
+
+import torch
+from torch.nn import functional as F
+from torch_geometric.data import Batch, Data
+from torch_geometric.nn import GCNConv, global_mean_pool
+
+
+def gcn(layer, x, edge_index):
+    conv = GCNConv(layer.in_features, layer.out_features)
+    parameters = {"lin.weight": layer.weight, "bias": layer.bias}
+    return torch.func.functional_call(conv, parameters, (x, edge_index))
+
+
+def nce(a, b, temperature):
+    similarity = torch.exp(F.cosine_similarity(a[:, None], b[None], dim=-1) / temperature)
+    return -torch.log(similarity.diagonal() / similarity.sum(dim=1)).mean()
+
+
+def edge_list_losses(model, network, fc1, fc2, info, y):
+    """Logits, the classification loss, and the sum of the two contrastive losses."""
+    h, z = [], []
+    for view, fc, graph in zip(network.views, (fc1, fc2), model.graphs_.values(), strict=True):
+        edge_index = torch.tensor(graph).nonzero().T
+        batch = Batch.from_data_list([
+            Data(x=torch.cat([rows, own.expand(len(rows), -1)], dim=1), edge_index=edge_index)
+            for rows, own in zip(fc, info, strict=True)
+        ])  # fmt: skip
+        x = F.mish(gcn(network.gcn1, view.lift(batch.x), batch.edge_index))
+        x = gcn(network.gcn2, F.dropout(x, model.dropout), batch.edge_index)
+        walked = view.pooling(len(fc)).flatten() > 0
+        h.append(global_mean_pool(view.project(x[walked]), batch.batch[walked]))
+
+        lifted = view.attention.lift(fc)
+        Q, K, V = view.attention.query(lifted), view.attention.key(lifted), view.attention.value(lifted)
+        z.append((torch.softmax(Q @ K.mT / 32**0.5, dim=-1) @ V).mean(dim=1))
+    logits = network.out(F.mish(network.hidden(torch.cat([h[0], z[0], h[1], z[1]], dim=1))))[:, 0]
+    contrastive = nce(h[0], z[1], model.temperature) + nce(h[1], z[0], model.temperature)
+    return logits, F.binary_cross_entropy_with_logits(logits, y), contrastive

@@ -1,0 +1,56 @@
+"""Leak-free classification of depression from resting-state fMRI. A research tool, not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from restdx._version import __version__
+from restdx.errors import InputError
+
+if TYPE_CHECKING:
+    from restdx.cohort import Cohort
+    from restdx.cohort.simulator import simulate
+    from restdx.evaluation.search import Search
+    from restdx.models.hwstcl import HWSTCL
+    from restdx.models.knowmdd import KnowMDD
+    from restdx.models.registry import make_model
+    from restdx.models.tangent import Auto, Tangent
+    from restdx.readers import load_cohort
+    from restdx.workflows.evaluate import evaluate
+
+# Imported on first use, so that `restdx --help` and the linear models never wait for torch.
+_HOMES = {
+    "Auto": "models.tangent",
+    "Cohort": "cohort",
+    "HWSTCL": "models.hwstcl",
+    "KnowMDD": "models.knowmdd",
+    "Search": "evaluation.search",
+    "Tangent": "models.tangent",
+    "evaluate": "workflows.evaluate",
+    "load_cohort": "readers",
+    "make_model": "models.registry",
+    "simulate": "cohort.simulator",
+}
+__all__ = [
+    "HWSTCL",
+    "Auto",
+    "Cohort",
+    "InputError",
+    "KnowMDD",
+    "Search",
+    "Tangent",
+    "__version__",
+    "evaluate",
+    "load_cohort",
+    "make_model",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'restdx' has no attribute {name!r}")
+    return getattr(import_module(f"restdx.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

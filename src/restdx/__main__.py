@@ -1,0 +1,3 @@
+from restdx.cli import main
+
+main()

@@ -1,0 +1,70 @@
+"""Atlases: the regions behind the columns of a series."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from restdx.arrays import Array
+from restdx.errors import InputError, unknown
+
+__all__ = ["KNOWN_ATLASES", "Atlas", "default_atlases", "known_atlas"]
+
+TABLES = Path(__file__).parent / "tables"
+KNOWN_ATLASES = tuple(sorted(path.stem for path in TABLES.glob("*.tsv")))
+USUAL_ATLASES = ("aal116", "ho112", "ho111", "cc200")
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """A name, and one row for each region in column order.
+
+    `regions` has `name` and may have `label`, `x`, `y`, `z` (MNI, mm), `network` and `dmn_core`.
+    """
+
+    name: str
+    regions: pd.DataFrame
+
+    @classmethod
+    def numbered(cls, name: str, size: int) -> "Atlas":
+        """An atlas of which only the width is known."""
+        return cls(name, pd.DataFrame({"name": [f"region {number + 1}" for number in range(size)]}))
+
+    def __len__(self) -> int:
+        return len(self.regions)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.regions["name"])
+
+    @property
+    def networks(self) -> list[str]:
+        return list(self.regions["network"].fillna("none")) if "network" in self.regions else []
+
+    @property
+    def has_coordinates(self) -> bool:
+        return {"x", "y", "z"} <= set(self.regions)
+
+    @property
+    def coordinates(self) -> Array:
+        """Centroids, (regions, 3)."""
+        if not self.has_coordinates:
+            raise InputError(
+                f"Atlas {self.name!r} has no coordinates. Give a region table with the columns name, x, y "
+                f"and z: --regions {self.name}=FILE."
+            )
+        return self.regions[["x", "y", "z"]].to_numpy(float)
+
+
+@cache
+def known_atlas(name: str) -> Atlas:
+    if name not in KNOWN_ATLASES:
+        raise unknown("atlas", name, KNOWN_ATLASES)
+    return Atlas(name, pd.read_csv(TABLES / f"{name}.tsv", sep="\t").drop(columns="index"))
+
+
+def default_atlases(available: list[str]) -> list[str]:
+    """Of more than three atlases, the papers' own; of fewer, all."""
+    usual = [name for name in USUAL_ATLASES if name in available]
+    return usual if usual and len(available) > 3 else available

@@ -1,0 +1,109 @@
+"""Finding one scan filed under two names, by similarity: the copies' bytes usually differ."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from restdx.arrays import Array
+from restdx.cohort.cohort import Cohort, Exclusion
+from restdx.features.connectivity import pearson, upper
+from restdx.features.scan import Scan
+
+# Two people's series correlate near zero (0.26 at most in the development cohorts); copies at 0.83 and more.
+SAME_SERIES = 0.6
+SAME_CONNECTIVITY = 0.9
+NEIGHBOURS = 4
+MOST_REGIONS = 120
+LONGEST_SHIFT = 20
+FEWEST_FRAMES = 30
+
+
+class Duplicate(NamedTuple):
+    first: int
+    second: int
+    series_r: float
+    connectivity_r: float
+
+
+def find_duplicates(cohort: Cohort) -> list[Duplicate]:
+    """Pairs whose series match, or whose connectivity is far closer than that of their other neighbours."""
+    if len(cohort) < 2:
+        return []
+    scans = cohort.scans(min(cohort.atlases, key=lambda name: len(cohort.atlas(name))))
+    regions = slice(None, None, -(-scans[0].values.shape[1] // MOST_REGIONS))
+    edges = _unit_rows(np.stack([upper(pearson(scan.values[:, regions])) for scan in scans]))
+    found = []
+    for (first, second), (r, stands_out) in sorted(_close_pairs(edges).items()):
+        series_r = _series_similarity(scans[first], scans[second])
+        if series_r >= SAME_SERIES or stands_out:
+            found.append(Duplicate(first, second, series_r, r))
+    return found
+
+
+def _unit_rows(rows: Array) -> Array:
+    rows -= rows.mean(axis=1, keepdims=True)
+    rows /= np.sqrt(np.einsum("pe,pe->p", rows, rows))[:, None] + 1e-12
+    return rows
+
+
+def _close_pairs(edges: Array) -> dict[tuple[int, int], tuple[float, bool]]:
+    """The pairs worth a look at their series: {pair: (connectivity r, whether that alone marks a copy)}."""
+    people = len(edges)
+    similarity = edges @ edges.T
+    # What is left once the connectivity that everyone shares is taken out.
+    shared = similarity.mean(axis=1)
+    own = np.sqrt(np.maximum(1 - 2 * shared + shared.mean(), 1e-6))
+    few = people <= 3 * NEIGHBOURS
+    pairs = {}
+    for person, row in enumerate(similarity):
+        residual = (row - shared - shared[person] + shared.mean()) / own / own[person]
+        others = np.arange(people) if few else np.flatnonzero((residual > 0.3) | (row >= SAME_CONNECTIVITY))
+        others = others[others != person]
+        if not len(others):
+            continue
+        usual = -np.inf if few else 1 - np.partition(row, -NEIGHBOURS - 1)[-NEIGHBOURS - 1]
+        for other in others if few else others[np.argsort(-residual[others])[:NEIGHBOURS]]:
+            stands_out = edges.shape[1] > 1000 and row[other] >= SAME_CONNECTIVITY and 1 - row[other] < usual / 3
+            pairs[min(person, int(other)), max(person, int(other))] = float(row[other]), bool(stands_out)
+    return pairs
+
+
+def _series_similarity(first: Scan, second: Scan) -> float:
+    """The best correlation of two series over small shifts, since pipelines drop different first frames."""
+    shortest = min(len(first), len(second))
+    if shortest < FEWEST_FRAMES:
+        return float(np.array_equal(first.values, second.values))
+    size = fft.next_fast_len(shortest + LONGEST_SHIFT, real=True)
+    a, b = (scan.values[:shortest, :: -(-scan.values.shape[1] // 32)] for scan in (first, second))
+    cross = fft.irfft((fft.rfft(a, size, axis=0) * fft.rfft(b, size, axis=0).conj()).sum(axis=1), size)
+    best = max(cross[: LONGEST_SHIFT + 1].max(), cross[-LONGEST_SHIFT:].max())
+    return float(best / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12))
+
+
+def without_duplicates(cohort: Cohort) -> Cohort:
+    """Keep one copy of each scan, the last listed, and none where the copies' diagnoses disagree.
+
+    With one copy, no split can put a scan on both sides: not ours, not one inside a fit, not the user's own.
+    """
+    if cohort.provenance.screened:
+        return cohort
+    pairs = find_duplicates(cohort)
+    ends = np.array([pair[:2] for pair in pairs], int).reshape(-1, 2)
+    _, groups = connected_components(coo_array((np.ones(len(ends)), ends.T), shape=(len(cohort),) * 2))
+    ids, labels = cohort.ids, cohort.labels
+    exclusions = []
+    for person in np.unique(ends):
+        copies = np.flatnonzero(groups == groups[person])
+        pair = next(pair for pair in pairs if person in pair[:2])
+        detail = (
+            f"same scan as {', '.join(ids[copy] for copy in copies if copy != person)} "
+            f"(series r = {pair.series_r:.2f}, connectivity r = {pair.connectivity_r:.2f})"
+        )
+        if len(set(labels[copies])) > 1:
+            exclusions.append(Exclusion(ids[person], "duplicate scan with opposite diagnoses", detail))
+        elif person != copies[-1]:
+            exclusions.append(Exclusion(ids[person], "duplicate scan", detail))
+    return cohort.without(exclusions).noting(screened=True)

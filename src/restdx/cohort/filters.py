@@ -1,0 +1,73 @@
+"""Conditions on a table of people, such as "site == 'S20' and age >= 18". They are parsed, never run."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from restdx.arrays import Array
+from restdx.errors import InputError, unknown
+
+LONGEST_CONDITION = 2000
+COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda column, values: column.isin(values),
+    ast.NotIn: lambda column, values: ~column.isin(values),
+}
+
+
+def matches(people: pd.DataFrame, condition: str) -> Array:
+    """Who meets the condition. Letter case is ignored, and a missing value fails every comparison."""
+    if len(condition) > LONGEST_CONDITION:
+        raise InputError(f"A condition may have {LONGEST_CONDITION} characters. For a list of IDs use --keep.")
+    try:
+        return _truth(ast.parse(condition.strip(), mode="eval").body, people)
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        raise InputError(
+            f"Cannot use the condition {condition!r}. Compare a column with a number or with text in quotes, "
+            "and join with and, or, not: site in ['S1', 'S20'] and 18 <= age <= 65."
+        ) from None
+
+
+def _truth(node: ast.expr, people: pd.DataFrame) -> Array:
+    match node:
+        case ast.BoolOp(op=op, values=values):
+            join = np.all if isinstance(op, ast.And) else np.any
+            return np.asarray(join([_truth(value, people) for value in values], axis=0))
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return ~_truth(operand, people)
+        case ast.Compare(left=left, ops=ops, comparators=rest):
+            sides = [_operand(side, people) for side in (left, *rest)]
+            return np.all([_compare(*each) for each in zip(sides, ops, sides[1:], strict=False)], axis=0)
+    raise SyntaxError
+
+
+def _compare(left: Any, op: ast.cmpop, right: Any) -> Array:
+    if isinstance(left, pd.Series) and not isinstance(right, pd.Series):
+        # `site == 1` and `site == '1'` mean the same, whichever way the table was read.
+        like = float if pd.api.types.is_numeric_dtype(left) else lambda value: str(value).casefold()
+        right = [like(each) for each in right] if isinstance(right, list | tuple | set) else like(right)
+    result = COMPARISONS[type(op)](left, right)
+    for side in (left, right):
+        if isinstance(side, pd.Series):
+            result = result & side.notna()
+    return np.asarray(result.to_numpy(bool))
+
+
+def _operand(node: ast.expr, people: pd.DataFrame) -> Any:
+    if not isinstance(node, ast.Name):
+        return ast.literal_eval(node)
+    if node.id.lower() not in people:
+        raise InputError(f"{unknown('column', node.id, people.columns)} Text needs quotes: site == 'S20'.")
+    column = people[node.id.lower()]
+    return column if pd.api.types.is_numeric_dtype(column) else column.astype("str").str.casefold()

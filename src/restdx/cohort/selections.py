@@ -1,0 +1,31 @@
+"""Named selections: the papers' cohorts, and the usual REST-meta-MDD exclusions."""
+
+from typing import NamedTuple
+
+from restdx.cohort.cohort import Cohort, Exclusion
+from restdx.errors import unknown
+
+
+class Selection(NamedTuple):
+    conditions: tuple[str, ...]
+    smallest_group: int = 0  # a site with fewer patients, or fewer controls, is left out
+
+
+SELECTIONS = {
+    "usual": Selection(("18 <= age <= 65", "mean_fd < 0.2"), smallest_group=10),
+    "hwstcl": Selection(("frames >= 230",)),
+    "knowmdd": Selection(("site == 'S20'",)),
+}
+
+
+def selection(name: str) -> Selection:
+    if name not in SELECTIONS:
+        raise unknown("selection", name, SELECTIONS)
+    return SELECTIONS[name]
+
+
+def without_small_sites(cohort: Cohort, smallest_group: int) -> Cohort:
+    sites, labels = cohort.sites, cohort.labels
+    small = {site for site in set(sites) if min(((sites == site) & (labels == y)).sum() for y in (0, 1)) < smallest_group}
+    reason = f"site has under {smallest_group} in a group"
+    return cohort.without([Exclusion(p, reason, site) for p, site in zip(cohort.ids, sites, strict=True) if site in small])

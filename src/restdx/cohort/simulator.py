@@ -1,0 +1,122 @@
+"""Simulated cohorts with a planted effect of known place and size.
+
+Patients alone have one extra source, shared by eight regions (connectivity), confined to 0.06-0.09 Hz
+(spectrum), and waxing and waning over about two minutes (dynamics). `effect` is its typical amplitude, relative
+to a region's own signal.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from restdx.arrays import Array
+from restdx.atlases import Atlas, known_atlas
+from restdx.cohort.cohort import Cohort
+from restdx.errors import InputError
+from restdx.files import file_name, require_unused
+
+PLANTED = (
+    "Frontal_Sup_Medial_L",
+    "Frontal_Mid_R",
+    "Cingulum_Ant_R",
+    "Insula_L",
+    "Hippocampus_L",
+    "Amygdala_R",
+    "Angular_L",
+    "Precuneus_R",
+)
+SITE_SCANS = ((2.0, 200), (2.0, 232), (2.5, 168), (2.0, 200), (1.5, 240))  # TR, frames
+SOURCES = 24
+MOST_PEOPLE = 100_000
+
+
+def planted_regions(atlas: Atlas) -> Array:
+    """The columns that carry the effect: in any atlas, those nearest the eight AAL regions."""
+    aal = known_atlas("aal116")
+    places = aal.coordinates[[aal.names.index(name) for name in PLANTED]]
+    return np.asarray(linear_sum_assignment(cdist(places, atlas.coordinates))[1])
+
+
+def simulate(
+    people: int = 120,
+    *,
+    sites: int = 3,
+    effect: float = 1.0,
+    seed: int = 0,
+    atlases: Sequence[str] = ("aal116", "ho112", "cc200"),
+    site_bias: float = 0.0,
+) -> Cohort:
+    """A simulated cohort. `effect=0` is a null cohort; `site_bias` (0 to 1) ties diagnosis to site."""
+    if not (2 <= people <= MOST_PEOPLE and 1 <= sites <= people and effect >= 0 and 0 <= site_bias <= 1 and seed >= 0):
+        raise InputError(
+            f"Simulate 2 to {MOST_PEOPLE:,} people, at one site or more but no more sites than people, with an "
+            "effect and a seed of 0 or more and a site bias between 0 and 1."
+        )
+    rng = np.random.default_rng(seed)
+    site = np.arange(people) * sites // people
+    labels = np.zeros(people, int)
+    for number in range(sites):
+        here = rng.permutation(np.flatnonzero(site == number))
+        labels[here[: round(len(here) * (1 + site_bias * (-1) ** number) / 2)]] = 1
+    table = pd.DataFrame({
+        "participant_id": [f"sim-{number + 1:04d}" for number in range(people)],
+        "site": [f"site{number + 1}" for number in site],
+        "age": rng.uniform(18, 65, people).round(),
+        "sex": rng.choice(["F", "M"], people),
+        "education": rng.normal(13, 3, people).clip(5, 22).round(),
+        "mean_fd": rng.lognormal(-2.4, 0.4, people).round(3),
+    })  # fmt: skip
+    trs, frames = np.array(SITE_SCANS)[site % len(SITE_SCANS)].T
+    centres = rng.uniform((0, -90, -30), (60, 60, 65), (SOURCES, 3))
+    maps = {name: _source_maps(known_atlas(name), centres) for name in atlases}
+    planted = {name: planted_regions(known_atlas(name)) for name in atlases}
+    site_gains = rng.lognormal(0, 0.25, (sites, SOURCES + 1))
+    series: dict[str, list[Array]] = {name: [] for name in atlases}
+    for person in range(people):
+        tr, length = trs[person], int(frames[person])
+        gains = site_gains[site[person]] * rng.lognormal(0, 0.2, SOURCES + 1)
+        sources = _band_noise(rng, length, SOURCES + 1, tr, 0.01, 0.1) * gains
+        swell = 1 + 0.6 * np.sin(2 * np.pi * (np.arange(length)[:, None] * tr / 120 + rng.random()))
+        size = effect * labels[person] * rng.uniform(0.6, 1.4)
+        extra = size * swell * _band_noise(rng, length, 1, tr, 0.06, 0.09)
+        for name, weights in maps.items():
+            signal = sources @ weights + 0.8 * _band_noise(rng, length, weights.shape[1], tr, 0.01, 0.1)
+            signal[:, planted[name]] += extra
+            series[name].append(signal.astype(np.float32))
+    cohort = Cohort.from_arrays(series, labels, tr=trs, people=table)
+    return cohort.noting(name="simulated cohort", simulated=True)
+
+
+def _source_maps(atlas: Atlas, centres: Array) -> Array:
+    """How strongly each mirror-symmetric source, and one global source, shows in each region."""
+    mirrored = atlas.coordinates.copy()
+    mirrored[:, 0] = np.abs(mirrored[:, 0])
+    local = np.exp(-cdist(centres, mirrored, "sqeuclidean") / (2 * 20.0**2))
+    return np.vstack([0.55 * local / np.linalg.norm(local, axis=0), np.full(len(atlas), 0.25)])
+
+
+def _band_noise(rng: np.random.Generator, frames: int, count: int, tr: float, low: float, high: float) -> Array:
+    """Noise of unit variance inside a band, falling with frequency as BOLD does."""
+    hertz = np.fft.rfftfreq(frames, tr)
+    amplitude = ((hertz >= low) & (hertz <= high)) / np.sqrt(hertz + 0.01)
+    white = rng.standard_normal((len(hertz), count, 2)).view(complex)[..., 0]
+    return np.fft.irfft(white * amplitude[:, None], frames, axis=0) * frames / (2 * np.linalg.norm(amplitude))
+
+
+def write_cohort(cohort: Cohort, folder: Path) -> Path:
+    """Write a simulated cohort as `.1D` files, a cohort table and a list of the planted regions."""
+    require_unused(folder)
+    table = cohort.people.assign(simulated="yes")
+    for name in cohort.atlases:
+        (folder / name).mkdir(parents=True)
+        table[f"series_{name}"] = [f"{name}/{file_name(person)}_{name}.1D" for person in cohort.ids]
+        for path, scan in zip(table[f"series_{name}"], cohort.scans(name), strict=True):
+            np.savetxt(folder / path, scan.values, "%.4f", "\t", header="simulated by restdx")
+    planted = [(name, atlas.names[at]) for name, atlas in cohort.atlases.items() for at in planted_regions(atlas)]
+    pd.DataFrame(planted, columns=["atlas", "region"]).to_csv(folder / "planted.tsv", sep="\t", index=False)
+    table.to_csv(folder / "cohort.tsv", sep="\t", index=False)
+    return folder / "cohort.tsv"

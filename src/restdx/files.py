@@ -1,0 +1,55 @@
+"""Writing outputs so that a crash leaves no half file, and nothing of the user's is replaced."""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from restdx.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    """Write a table; text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def as_text(cell: Any) -> Any:
+        runs = isinstance(cell, str) and re.match(r"[=+\-@\t\r]", cell) and not re.fullmatch(r"-[\d.]+", cell)
+        return f"'{cell}" if runs else cell
+
+    text = {name: column.map(as_text) for name, column in table.select_dtypes(exclude="number").items()}
+    safe = table.assign(**{str(name): column for name, column in text.items()}).rename(columns=as_text)
+    write_atomically(path, safe.to_csv(index=False, lineterminator="\n"))
+
+
+def require_unused(path: Path) -> None:
+    """Refuse a file that exists, or a folder that holds anything."""
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise InputError(f"{path} already exists, and restdx overwrites nothing. Move it or choose another.")
+
+
+def file_name(text: str) -> str:
+    """A name that is safe on any disk, and different for different texts."""
+    safe = re.sub(r"[^A-Za-z0-9_.-]", "_", text).lstrip(".")[:100]
+    return safe if safe == text else f"{safe}-{digest(text)[:8]}"
+
+
+def digest(*parts: Any) -> str:
+    """A hash of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,47 @@
+"""Turning scores into log-odds, from training people whom the scorer had not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from restdx.arrays import Array
+
+SLOPE_PRIOR = 4.0  # standard deviation, in log-odds for one standard deviation of the score
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    @classmethod
+    def fit(cls, scores: Array, y: Array, offset: Array | None = None) -> "Calibration":
+        """Platt scaling that never reverses the ranking, and stays finite when the classes separate.
+
+        With an `offset` of log-odds that are already calibrated, only what the scores add is fitted.
+        """
+        mean, spread = float(scores.mean()), float(scores.std())
+        alone = offset is None
+        prior = float(np.log(y.mean() / (1 - y.mean()))) if alone else 0.0
+        if spread < 1e-9:
+            return cls(0.0, prior)
+        design = np.column_stack([(scores - mean) / spread, np.ones(len(y))])
+        # A Rayleigh prior keeps a lone slope above zero; an added one may fall to it.
+        barrier = float(alone)
+        precision = np.array([SLOPE_PRIOR**-2, 0.1] if alone else [4.0, 1e6])
+        centre = np.array([0.0, prior])
+        weights = np.array([0.3, prior])
+        for _ in range(100):
+            p = expit(design @ weights + (0 if offset is None else offset))
+            gradient = design.T @ (p - y) + precision * (weights - centre) - [barrier / weights[0], 0]
+            curvature = precision + np.array([barrier / weights[0] ** 2, 0])
+            step = np.linalg.solve(design.T * (p * (1 - p)) @ design + np.diag(curvature), gradient)
+            step[0] = min(step[0], 0.9 * weights[0])
+            weights -= step / max(1, np.abs(step).max())
+            if np.abs(step).max() < 1e-8:
+                break
+        return cls(float(weights[0] / spread), float(weights[1] - weights[0] * mean / spread))
+
+    def __call__(self, scores: Array) -> Array:
+        return self.slope * scores + self.intercept

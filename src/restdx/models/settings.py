@@ -1,0 +1,46 @@
+"""The types of settings, and the check that turns what a user typed into them."""
+
+from functools import cache
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from restdx.errors import InputError, unknown
+
+
+def _as_items(value: Any) -> Any:
+    if isinstance(value, str):
+        return [] if value.lower() == "none" else [item.strip() for item in value.split(",") if item.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+Listed = BeforeValidator(_as_items)
+Names = Annotated[tuple[str, ...], Listed]
+Count = Annotated[int, Field(ge=1, le=100_000)]
+CountOrZero = Annotated[int, Field(ge=0, le=100_000)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Shrinkages = Annotated[tuple[Annotated[float, Field(ge=0.001, lt=1)], ...], Listed, Field(min_length=1)]
+Penalties = Annotated[tuple[Annotated[float, Field(ge=0.001, le=1e6)], ...], Listed, Field(min_length=1)]
+
+
+@cache
+def _adapters(model: type) -> dict[str, TypeAdapter[Any]]:
+    hints = get_type_hints(model, include_extras=True)
+    return {name: TypeAdapter(hints[name]) for name in vars(model)["__dataclass_fields__"] if name[0] != "_"}
+
+
+def validated(model: type, label: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings as the types that the model's class declares."""
+    adapters = _adapters(next(base for base in model.__mro__ if "__dataclass_fields__" in vars(base)))
+    result = {}
+    for name, value in settings.items():
+        if name not in adapters:
+            raise unknown(f"setting of {label}", name, adapters)
+        try:
+            result[name] = adapters[name].validate_python(value)
+        except ValidationError as error:
+            raise InputError(f"Setting {label}.{name} is {value!r}. {error.errors()[0]['msg']}.") from None
+    return result

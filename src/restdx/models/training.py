@@ -1,0 +1,124 @@
+"""The one training loop that all networks share."""
+
+import ctypes
+import math
+import platform
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from restdx.arrays import Array
+from restdx.cohort.store import Rows
+from restdx.errors import InputError
+
+Inputs = Sequence[Rows | Array]
+
+
+class Stage(NamedTuple):
+    name: str
+    epochs: int
+    learning_rate: float
+    weight_decay: float
+    optimiser: Callable[..., torch.optim.Optimizer] = torch.optim.Adam
+
+
+class Network(nn.Module):
+    """`forward` gives each person's logit, and a self-supervised loss that is already weighted."""
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        raise NotImplementedError
+
+    def pretraining_loss(self, *inputs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def losses(self, stage: str, inputs: Sequence[Tensor], y: Tensor, offset: Tensor) -> dict[str, Tensor]:
+        """The terms whose sum is minimised. `offset` is added to the logits."""
+        if stage == "pretraining":
+            return {"pretraining": self.pretraining_loss(*inputs)}
+        logits, auxiliary = self(*inputs)
+        terms = {"classification": binary_cross_entropy_with_logits(logits + offset, y)}
+        return terms if auxiliary is None else terms | {"auxiliary": auxiliary}
+
+
+def resolve_device(device: str) -> str:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("No CUDA device is available to torch. Use --device cpu, or install a CUDA build.")
+    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+@contextmanager
+def isolated(seed: int) -> Iterator[None]:
+    """One thread and a seed of its own, so that a fit gives the same bits wherever it runs."""
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise glibc returns each large tensor to the kernel, and every step faults the pages back in.
+        mmap_threshold, trim_threshold = -3, -1
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    # Saturated gates leave denormal numbers, on which some processors run many times slower.
+    torch.set_flush_denormal(True)
+    devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    try:
+        with threadpool_limits(1), torch.random.fork_rng(devices):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+def gather(inputs: Inputs, people: Array, device: str = "cpu") -> list[Tensor]:
+    return [torch.from_numpy(np.asarray(each[people], np.float32)).to(device) for each in inputs]
+
+
+def train(
+    network: Network,
+    inputs: Inputs,
+    y: Array,
+    offset: Array,
+    stages: Sequence[Stage],
+    batch_size: int,
+    device: str,
+    after_epoch: Callable[[float, str], None],
+) -> list[dict[str, Any]]:
+    """Run each stage in turn. Returns each epoch's mean losses."""
+    history = []
+    network.to(device)
+    for stage in stages:
+        optimiser = stage.optimiser(
+            network.parameters(), lr=stage.learning_rate, weight_decay=stage.weight_decay, fused=True
+        )
+        for epoch in range(stage.epochs):
+            network.train()
+            totals: dict[str, Any] = defaultdict(float)
+            for batch in torch.randperm(len(y)).split(batch_size):
+                *tensors, labels, offsets = gather([*inputs, y, offset], batch.numpy(), device)
+                terms = network.losses(stage.name, tensors, labels, offsets)
+                optimiser.zero_grad()
+                torch.stack(list(terms.values())).sum().backward()
+                optimiser.step()
+                for name, term in terms.items():
+                    totals[name] += term.detach() * len(batch)
+            losses = {name: float(total) / len(y) for name, total in totals.items()}
+            if not all(map(math.isfinite, losses.values())):
+                raise FloatingPointError(f"The loss diverged in epoch {epoch + 1}. Lower the learning rate.")
+            history.append({"stage": stage.name, "epoch": epoch + 1, **losses})
+            after_epoch(len(history) / sum(each.epochs for each in stages), stage.name)
+    return history
+
+
+def logits(network: Network, inputs: Inputs) -> Array:
+    """One person at a time, so that no batch can change a result, even in its rounding."""
+    device = str(next(network.parameters()).device)
+    network.eval()
+    with torch.no_grad():
+        people = np.arange(len(inputs[0]))[:, None]
+        return np.array([float(network(*gather(inputs, person, device))[0]) for person in people])

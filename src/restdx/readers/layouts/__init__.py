@@ -1,0 +1,44 @@
+"""One module for each tool's folder layout."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from restdx.errors import InputError
+from restdx.readers.layouts import abide, bids, conn, dpabi, plain, rest_meta_mdd, table
+from restdx.readers.study import Study
+
+MOST_FILES = 1_000_000
+LAYOUTS = (rest_meta_mdd, abide, conn, dpabi, bids)
+
+
+def find_study(data: Path, participants: Path | None, label: str | None, atlases: Sequence[str]) -> Study:
+    """Recognise a cohort table, a folder that has one, or a tool's folder."""
+    if not data.exists():
+        raise InputError(f"{data}: there is no such file or folder. Check the path.")
+    for path in (data, data / "cohort.tsv", data / "cohort.csv"):
+        if path.is_file():
+            return table.find(path, label)
+    paths = _files_under(data)
+    for layout in LAYOUTS:
+        study: Study | None = layout.find(data, paths)
+        if study:
+            study.table = study.table or (None if study.people is not None and "diagnosis" in study.people else plain.people_table(data))
+            return study
+    return plain.find(data, paths, participants, label, atlases)
+
+
+def _files_under(folder: Path) -> list[Path]:
+    paths: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        if here.resolve() in visited:
+            folders.clear()
+            continue
+        visited.add(here.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        paths += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
+        if len(paths) > MOST_FILES:
+            raise InputError(f"{folder} holds over {MOST_FILES:,} files. Point at the folder of the series.")
+    return paths

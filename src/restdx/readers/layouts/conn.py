@@ -1,0 +1,31 @@
+"""CONN: `ROI_Subject###_Condition000.mat` holds each subject's denoised series over all sessions."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from restdx.errors import InputError, about
+from restdx.readers.series import read_series
+from restdx.readers.study import UNNAMED, SeriesFile, Study
+from restdx.readers.tables import plain_name
+
+
+def find(folder: Path, paths: list[Path]) -> Study | None:
+    found = [(m[1], path) for path in paths if (m := re.fullmatch(r"ROI_(Subject\d+)_Condition000\.mat", path.name))]
+    if not found:
+        if other := next((p for p in paths if re.fullmatch(r"ROI_Subject\d+_(Session|Condition)\d+\.mat", p.name)), None):
+            raise InputError(
+                f"{other}: CONN's Session files are not denoised, and its other conditions hold covariates. Give "
+                "the ROI_Subject*_Condition000.mat files in results/preprocessing."
+            )
+        return None
+    with about(found[0][1]):
+        names = read_series(found[0][1]).names or []
+    groups = Counter(name.split(".")[0] for name in names if "." in name)
+    prefixes = {f"conn_{plain_name(group)}": f"{group}." for group, size in groups.most_common() if size > 1}
+    files = [
+        SeriesFile(person, atlas, path, str(path.parent.relative_to(folder)), prefix=prefix)
+        for person, path in found
+        for atlas, prefix in (prefixes or {UNNAMED: ""}).items()
+    ]
+    return Study("CONN", files)

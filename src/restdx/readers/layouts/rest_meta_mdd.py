@@ -1,0 +1,64 @@
+"""REST-meta-MDD as shipped: DPABI's files under IDs that give site and group, motion files, and a workbook."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from restdx.cohort import Exclusion
+from restdx.errors import InputError, about
+from restdx.readers.layouts import dpabi
+from restdx.readers.study import SeriesFile, Study
+from restdx.readers.text import read_text
+
+ID = re.compile(r"(S\d+)-([12])-\d+")
+USUAL_TR, OTHER_TRS = 2.0, {"S4": 2.5, "S5": 3.0, "S13": 2.5, "S14": 2.5}
+WORKBOOK = "REST-meta-MDD-PhenotypicData*.xls*"
+LAYOUT = "REST-meta-MDD"
+
+
+def find(folder: Path, paths: list[Path]) -> Study | None:
+    signals = [(person, path) for person, path in dpabi.signal_files(paths) if ID.fullmatch(person)]
+    if not signals:
+        return None
+    atlases = {name: block for name, block in dpabi.BLOCKS.items() if block.stop <= 1833}
+    files = [
+        SeriesFile(person, name, path, dpabi.branch(path), block)
+        for person, path in signals
+        for name, block in atlases.items()
+    ]
+    ids = sorted({person for person, _ in signals}, key=lambda person: [*map(int, re.findall(r"\d+", person))])
+    # The user may point at Results/ or below, and the workbook is sent apart from the download.
+    around = [folder.resolve(), *list(folder.resolve().parents)[:3]]
+    motion = {path.name: path for path in paths if path.name.startswith("FD_Jenkinson_")}
+    if not motion:
+        motion = {path.name: path for top in around for path in top.glob("RealignParameter/*/FD_Jenkinson_*")}
+    workbooks = [path for path in paths if path.match(WORKBOOK)] or [p for top in around for p in top.glob(WORKBOOK)]
+    people = pd.DataFrame({
+        "participant_id": ids,
+        "diagnosis": ["MDD" if "-1-" in person else "control" for person in ids],
+        "site": [person.split("-")[0] for person in ids],
+        "mean_fd": [_mean_fd(motion.get(f"FD_Jenkinson_{person}.txt")) for person in ids],
+    })  # fmt: skip
+    people["tr"] = people["site"].map(OTHER_TRS).fillna(USUAL_TR)
+    notes = ["REST-meta-MDD's files hold no TR; restdx's table by site is unconfirmed, and `inspect` checks it."]
+    workbook = max(workbooks, default=None)
+    return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, {}, notes, 0.1, _repeated_site)
+
+
+def _mean_fd(path: Path | None) -> float:
+    if path is None:
+        return float("nan")
+    with about(path):
+        words = read_text(path).split()
+        try:
+            return sum(map(float, words)) / len(words)
+        except (ValueError, ZeroDivisionError):
+            raise InputError("a motion file has one number on each line; copy it again") from None
+
+
+def _repeated_site(people: pd.DataFrame) -> list[Exclusion]:
+    """The same person in two scans need not look alike, so this is not left to the search for duplicates."""
+    if not (people["site"] == "S14").any():
+        return []
+    return [Exclusion(person, "site S4 repeats people of S14") for person in people["participant_id"][people["site"] == "S4"]]

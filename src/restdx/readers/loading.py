@@ -1,0 +1,166 @@
+"""`load_cohort`: find the study, choose its people, read their scans, and account for everyone left out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from restdx.atlases import Atlas
+from restdx.cohort import Cohort, Exclusion, Provenance
+from restdx.cohort.cohort import described
+from restdx.cohort.duplicates import without_duplicates
+from restdx.cohort.filters import matches
+from restdx.cohort.selections import selection, without_small_sites
+from restdx.cohort.store import ScanStore
+from restdx.errors import InputError, about, raise_all, some
+from restdx.features.scan import Scan
+from restdx.readers.diagnoses import two_classes
+from restdx.readers.layouts import find_study
+from restdx.readers.people import match_ids, read_ids
+from restdx.readers.regions import read_region_table
+from restdx.readers.roster import TR, choose_files, roster, with_tr
+from restdx.readers.scans import NoTR, NotInFile, plan_atlas, read_scans
+from restdx.readers.study import SeriesFile
+
+FROM_SCANS = re.compile(r"\b(frames|dead_regions|tr)\b", re.IGNORECASE)
+
+
+def load_cohort(
+    data: str | Path,
+    *,
+    atlases: Sequence[str] | str = (),
+    participants: str | Path | None = None,
+    label: str | None = None,
+    positive: str | None = None,
+    where: str | None = None,
+    keep: str | Path | Sequence[str] | None = None,
+    select: str | None = None,
+    tr: TR = None,
+    regions: Mapping[str, str | Path | Atlas] | None = None,
+    variant: str | None = None,
+    labelled: bool = True,
+) -> Cohort:
+    """Read a cohort table, or a study's folder as it was downloaded.
+
+    Everyone left out is in `cohort.exclusions`, copies of a scan among them. With `labelled=False` no diagnosis
+    is needed or kept, and copies stay: that is for people who are only to be scored.
+    """
+    data, table = Path(data), Path(participants) if participants else None
+    names = [name.strip().lower() for name in (atlases.split(",") if isinstance(atlases, str) else atlases)]
+    given = {
+        name.lower(): source if isinstance(source, Atlas) else read_region_table(name.lower(), Path(source))
+        for name, source in (regions or {}).items()
+    }
+    chosen = selection(select) if select else None
+    conditions = [*(chosen.conditions if chosen else ()), *([where] if where else ())]
+
+    study = find_study(data, table, None if table else label, [*names, *given])
+    table = table or study.table
+    unnamed = list(given) if not names and {file.atlas for file in study.files} == {""} else []
+    files, notes = choose_files(study, names or unnamed, variant)
+    people, exclusions = roster(study, files, table, label)
+    people = with_tr(people, tr)
+    simulated = "simulated" in people and people["simulated"].astype(str).str.lower().isin(["yes", "true", "1.0"]).any()
+
+    def leave_out(more: Sequence[Exclusion]) -> pd.DataFrame:
+        exclusions.extend(more)
+        return people[~people["participant_id"].isin([each.participant_id for each in more])]
+
+    people = leave_out(_without_files(people, files))
+    if keep is not None:
+        people = leave_out(_not_kept(people, keep, notes))
+    # Conditions on the table come first, so that files that are not wanted are never read.
+    for condition in (condition for condition in conditions if not FROM_SCANS.search(condition)):
+        people = leave_out([Exclusion(p, f"does not meet {condition}") for p in people["participant_id"][~matches(people, condition)]])
+    people = leave_out(study.exclude(people))
+    _require_people(len(people), data, exclusions)
+    classes = ("control", "patient")
+    if not labelled:
+        people = people.drop(columns="diagnosis", errors="ignore")
+    elif "diagnosis" not in people:
+        fix = f"{table} has no diagnosis column; name it with --label" if table else "give them with --participants"
+        raise InputError(f"{data}: the diagnoses are missing: {fix}.")
+    else:
+        with about(table or data):
+            people, classes, undiagnosed = two_classes(people, positive)
+        exclusions += undiagnosed
+
+    stores, people, lacking = _read(people, files, given)
+    provenance = Provenance(
+        name=(data if data.is_dir() or data.stem != "cohort" else data.parent).resolve().stem,
+        simulated=bool(simulated),
+        exclusions=(*exclusions, *lacking),
+        notes=(*study.notes, *notes),
+        layout=study.layout,
+        low_pass=study.low_pass,
+    )
+    cohort = Cohort(people.drop(columns="simulated", errors="ignore"), stores, np.arange(len(people)), classes, provenance)
+    for condition in filter(FROM_SCANS.search, conditions):
+        cohort = cohort.where(condition)
+    if labelled and len(cohort):
+        cohort = without_duplicates(cohort)
+        cohort = without_small_sites(cohort, chosen.smallest_group) if chosen else cohort
+    _require_people(len(cohort), data, cohort.provenance.exclusions)
+    return cohort
+
+
+def _require_people(count: int, data: Path, exclusions: Sequence[Exclusion]) -> None:
+    if not count:
+        reasons = pd.Series([each.reason for each in exclusions]).value_counts()
+        raise InputError(f"{data}: nobody is left ({some(f'{n} {why}' for why, n in reasons.items())}). Loosen the selection.")
+
+
+def _without_files(people: pd.DataFrame, files: Sequence[SeriesFile]) -> list[Exclusion]:
+    have = {(file.person, file.atlas) for file in files}
+    atlases = list(dict.fromkeys(file.atlas for file in files))
+    lacking = {person: [a for a in atlases if (person, a) not in have] for person in people["participant_id"]}
+    return [Exclusion(person, "no series file", ", ".join(names)) for person, names in lacking.items() if names]
+
+
+def _not_kept(people: pd.DataFrame, keep: str | Path | Sequence[str], notes: list[str]) -> list[Exclusion]:
+    wanted = read_ids(Path(keep)) if isinstance(keep, str | Path) else list(keep)
+    found = match_ids(wanted, people["participant_id"])
+    if strangers := [person for person in wanted if person not in found]:
+        notes.append(f"IDs to keep that have no series: {some(strangers, 10)}.")
+    kept = set(found.values())
+    return [Exclusion(person, "not in the list to keep") for person in people["participant_id"] if person not in kept]
+
+
+def _read(
+    people: pd.DataFrame, files: Sequence[SeriesFile], given: Mapping[str, Atlas]
+) -> tuple[dict[str, ScanStore], pd.DataFrame, list[Exclusion]]:
+    """The scans, the people who have them all, and those whose files stop short of an atlas."""
+    stated = dict(zip(people["participant_id"], people["tr"], strict=True))
+    files = [
+        file if np.isnan(stated[file.person]) else replace(file, tr=float(stated[file.person]))
+        for file in files
+        if file.person in stated
+    ]
+    plans = {
+        name: plan_atlas(name, [file for file in files if file.atlas == name], given.get(name))
+        for name in dict.fromkeys(file.atlas for file in files)
+    }
+    runs: dict[tuple[str, str], list[Scan]] = defaultdict(list)
+    problems, lacking, without_tr = [], {}, []
+    for file, result in read_scans(files, plans):
+        if isinstance(result, NotInFile):
+            lacking[file.person] = Exclusion(file.person, "no series in an atlas", file.atlas)
+        elif isinstance(result, NoTR):
+            without_tr.append(file.person)
+        elif isinstance(result, InputError):
+            problems.append(str(result) if file.person in file.path.name else f"{file.person}, {result}")
+        else:
+            runs[file.person, file.atlas] += result
+    if without_tr:
+        problems.append(f"No TR for {some(dict.fromkeys(without_tr))}. Add a tr column in seconds, or give --tr.")
+    raise_all(problems)
+    people = people[~people["participant_id"].isin(list(lacking))].reset_index(drop=True)
+    stores = {
+        plan.atlas.name: ScanStore(plan.atlas, [Scan.join(runs[person, name]) for person in people["participant_id"]])
+        for name, plan in plans.items()
+    }
+    return stores, described(people.dropna(axis=1, how="all"), stores), list(lacking.values())

@@ -1,0 +1,59 @@
+"""MATLAB files of any version, measured before they are unpacked."""
+
+import struct
+import zlib
+from pathlib import Path
+from typing import BinaryIO
+
+from scipy.io import loadmat
+from scipy.io.matlab import matfile_version
+
+from restdx.errors import InputError
+from restdx.readers.text import check_size
+
+HEADER_BYTES = 128
+COMPRESSED = 15
+
+
+def read_mat(path: Path) -> dict[str, object]:
+    try:
+        with path.open("rb") as file:
+            version = matfile_version(file)[0]
+            if version == 2:
+                return _read_hdf5(path)
+            if version == 1:
+                check_size(_unpacked_size(file), "unpacked, it")
+            variables = loadmat(file, squeeze_me=True)
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # scipy and h5py raise half a dozen classes for a damaged file.
+        raise InputError(f"it is not a whole MATLAB file ({error}); copy it again") from None
+    return {name: value for name, value in variables.items() if not name.startswith("__")}
+
+
+def _unpacked_size(file: BinaryIO) -> int:
+    """The sum of the sizes that the variables declare, which scipy would allocate unasked."""
+    end = file.seek(0, 2)
+    file.seek(HEADER_BYTES - 2)
+    tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
+    total, place = 0, HEADER_BYTES
+    while place < end:
+        file.seek(place)
+        kind, size = tag.unpack(file.read(tag.size))
+        place += tag.size + size
+        total += tag.unpack(zlib.decompressobj().decompress(file.read(4096), 8))[1] if kind == COMPRESSED else size
+    if place > end:
+        raise InputError(f"it is cut short, at {end:,} of {place:,} bytes; copy it again")
+    return total
+
+
+def _read_hdf5(path: Path) -> dict[str, object]:
+    # Imported here: only version 7.3 needs them.
+    import h5py
+    import pymatreader
+
+    sizes: list[int] = []
+    with h5py.File(path) as file:
+        file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+    check_size(sum(sizes), "unpacked, it")
+    return dict(pymatreader.read_mat(path))

@@ -1,0 +1,125 @@
+"""Who is in a study: the layout's people and files, joined to the user's table."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from restdx.atlases import default_atlases
+from restdx.cohort import Exclusion
+from restdx.errors import InputError, about, some, unknown
+from restdx.features.scan import check_tr
+from restdx.readers.layouts import abide, rest_meta_mdd
+from restdx.readers.people import match_ids, read_people
+from restdx.readers.study import UNNAMED, SeriesFile, Study
+from restdx.readers.tables import as_numbers, read_tables
+
+TR = float | str | Path | Mapping[str, float] | None
+
+
+def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> tuple[list[SeriesFile], list[str]]:
+    """The files of the wanted atlases, each in one preprocessing; and notes on what was chosen."""
+    files = study.files
+    found = list(dict.fromkeys(file.atlas for file in files))
+    if UNNAMED in found and len(strangers := [name for name in atlases if name not in found]) == 1:
+        files = [replace(file, atlas=strangers[0]) if file.atlas == UNNAMED else file for file in files]
+        found[found.index(UNNAMED)] = strangers[0]
+    for name in atlases:
+        if name not in found:
+            raise InputError(f"The study has no series in atlas {name!r}. It has: {some(filter(None, found), 12) or 'one unnamed atlas'}.")
+    usual_order = {"aal116": 0, "ho112": 1, "ho111": 1, "cc200": 2}
+    # Beside files that name their atlas, those that do not are something else.
+    wanted = list(atlases) or sorted(default_atlases([n for n in found if n] or found), key=lambda n: usual_order.get(n, 3))
+    chosen, notes = [], []
+    for name in wanted:
+        by_variant = defaultdict(list)
+        for file in files:
+            if file.atlas == name:
+                by_variant[file.variant].append(file)
+        pick = _pick_variant(list(by_variant), variant, study.usual_variant)
+        chosen += by_variant[pick]
+        if len(by_variant) > 1:
+            notes.append(f"Of {some(by_variant)}, only {pick} was read (--variant chooses).")
+    return chosen, list(dict.fromkeys(notes))
+
+
+def _pick_variant(found: list[str], wanted: str | None, usual: str) -> str:
+    if wanted is None and (len(found) == 1 or usual in found):
+        return usual if usual in found else found[0]
+    matching = [name for name in found if name == wanted] or [n for n in found if wanted and wanted.lower() in n.lower()]
+    if len(matching) != 1:
+        raise InputError(
+            f"The series come as {some(found, 10)}, and preprocessings are never mixed. Name one, or a part of "
+            "its name, with --variant."
+        )
+    return matching[0]
+
+
+def roster(
+    study: Study, files: list[SeriesFile], table: Path | None, label: str | None
+) -> tuple[pd.DataFrame, list[Exclusion]]:
+    """Everyone who has a row, and those who have files and no row."""
+    own = study.people
+    if own is None:
+        own = pd.DataFrame({"participant_id": list(dict.fromkeys(file.person for file in files))})
+    if table is None:
+        return own, []
+    listed = read_people(table, label)
+    if abide.is_phenotypes(listed) and not label:
+        listed = abide.decoded(listed, files)
+    names = match_ids(own["participant_id"], listed["participant_id"])
+    if not names:
+        raise InputError(
+            f"{table}: none of its IDs ({some(listed['participant_id'], 3)}) is that of a series "
+            f"({some(own['participant_id'], 3)}). Give the table of these people, with the same IDs."
+        )
+    # People go by the ID of their files: a spreadsheet may have eaten the table's zeros.
+    listed = listed.assign(participant_id=listed["participant_id"].replace({b: a for a, b in names.items() if a != b}))
+    if label or ("diagnosis" in listed and study.layout != rest_meta_mdd.LAYOUT):
+        own = own.drop(columns="diagnosis", errors="ignore")
+    elif "diagnosis" in own:
+        # The IDs give the group, and the workbook's sheets only repeat it.
+        listed = listed.drop(columns="diagnosis", errors="ignore")
+    unlisted = [] if "diagnosis" in own else [person for person in own["participant_id"] if person not in names]
+    own = own[~own["participant_id"].isin(unlisted)].set_index("participant_id")
+    listed = listed.set_index("participant_id")
+    order = own.index.union(listed.index, sort=False) if "diagnosis" in own else listed.index
+    people = listed.combine_first(own).loc[order].rename_axis("participant_id").reset_index()
+    return people, [Exclusion(person, "not in the table of people", table.name) for person in unlisted]
+
+
+def with_tr(people: pd.DataFrame, tr: TR) -> pd.DataFrame:
+    """Apply `--tr`: seconds for everyone, "S1=2,S2=2.5", or a table of site and tr. It overrides the study's."""
+    stated = people.get("tr", pd.Series(float("nan"), people.index))
+    if tr is None:
+        return people.assign(tr=stated)
+    with about("--tr"):
+        by_site = _trs_by_site(tr)
+        for seconds in by_site.values():
+            check_tr(seconds)
+        if "" in by_site:
+            return people.assign(tr=by_site[""])
+        sites = people.get("site", pd.Series("", people.index)).str.casefold()
+        if not sites.isin(by_site).any():
+            raise unknown("site", next(iter(by_site)), sites.dropna().unique())
+    return people.assign(tr=sites.map(by_site).fillna(stated))
+
+
+def _trs_by_site(tr: TR) -> dict[str, float]:
+    if isinstance(tr, Mapping):
+        pairs = [(str(site), str(seconds)) for site, seconds in tr.items()]
+    elif Path(str(tr)).is_file():
+        table = next(iter(read_tables(Path(str(tr)), ("site",)).values())).dropna(subset="site")
+        column = next((name for name in table.columns if name == "tr" or name.startswith(("tr_", "repetition"))), None)
+        if column is None:
+            raise InputError(f"{tr} needs the columns site and tr")
+        pairs = list(zip(table["site"], table[column], strict=True))
+    else:
+        items = str(tr).split(",") if "=" in str(tr) else [str(tr)]
+        pairs = [(item.rpartition("=")[0], item.rpartition("=")[2]) for item in items]
+    seconds = as_numbers(pd.Series([value for _, value in pairs]))
+    if seconds.isna().any() or not pairs:
+        raise InputError(f"{tr} is not seconds (2), sites' seconds (S1=2,S2=2.5) or a table of site and tr")
+    return {site.strip().casefold(): value for (site, _), value in zip(pairs, seconds, strict=True)}

@@ -1,0 +1,107 @@
+"""Series as text: any separator, with or without comments, a heading, an index, or regions as rows."""
+
+import csv
+import re
+
+import numpy as np
+
+from restdx.arrays import Array
+from restdx.errors import InputError
+from restdx.readers.text import MISSING
+
+NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+
+
+def parse_series(text: str) -> tuple[Array, list[str] | None]:
+    """The numbers, and the region names if the file has them. With names, the columns are the regions."""
+    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
+    data = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
+    if len(data) < 2:
+        raise InputError("it has fewer than two rows of numbers; a series has one row for each frame")
+    separator = _separator(data[len(data) // 2][1])
+    start = next((at for at, (_, line) in enumerate(data) if _is_data(_cells(line, separator))), None)
+    if start is None:
+        raise InputError("it has no rows of numbers; a series has one row for each frame")
+    if start + 1 < len(data) and _is_label_row(*(_cells(line, separator) for _, line in data[start : start + 2])):
+        start += 1
+    values, row_names = _numbers(data[start:], separator)
+    if row_names:
+        return values.T, row_names
+    above = [_cells(line.lstrip(" #"), separator) for number, line in lines if number < data[start][0]]
+    return _without_margins(values, above)
+
+
+def _separator(line: str) -> str | None:
+    """None stands for any white space."""
+    if "\t" in line.strip() or ";" in line or "|" in line:
+        return next(mark for mark in ";|\t" if mark in line)
+    decimal_commas = re.search(r"\d +-?\d+,\d", line) and "." not in line
+    return "," if "," in line and not decimal_commas else None
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))]
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Whether all after the first cell, which may name the row, are numbers or marked as missing."""
+    rest = [cell for cell in cells[1:12] + cells[-3:] if cell]
+    return len(cells) > 1 and bool(rest) and all(NUMBER.fullmatch(c) or c.casefold() in MISSING for c in rest)
+
+
+def _is_label_row(first: list[str], second: list[str]) -> bool:
+    """Distinct whole numbers above fractions are labels, and so are 0, 1, 2 or 1, 2, 3 above anything."""
+    labels = [cell for cell in first[1:] if cell]
+    if len(labels) < 2 or len(set(labels)) < len(labels) or not all(cell.isdigit() for cell in labels):
+        return False
+    counting = [int(cell) - int(labels[0]) for cell in labels] == list(range(len(labels)))
+    return counting or not all(cell.lstrip("-").isdigit() for cell in second[1:] if cell)
+
+
+def _numbers(data: list[tuple[int, str]], separator: str | None) -> tuple[Array, list[str] | None]:
+    try:
+        return np.loadtxt([line for _, line in data], delimiter=separator, ndmin=2, comments=None), None
+    except ValueError:
+        pass
+    rows = [(number, _cells(line, separator)) for number, line in data]
+    width = len(rows[0][1])
+    named = all(cells[0].casefold() not in MISSING and not NUMBER.fullmatch(cells[0]) for _, cells in rows)
+    values = np.empty((len(rows), width - named))
+    for row, (number, cells) in zip(values, rows, strict=True):
+        if not any(cells):
+            row[:] = np.nan
+        elif len(cells) != width:
+            raise InputError(
+                f"line {number} has {len(cells)} values and the first has {width}; if the file was cut short, copy it again"
+            )
+        else:
+            try:
+                row[:] = ["nan" if cell.casefold() in MISSING else cell.replace(",", ".") for cell in cells[named:]]
+            except ValueError as error:
+                raise InputError(f"line {number} holds text among the numbers ({error}); remove it") from None
+    # Empty columns at the edges come from a separator at the end of a line, or from a spreadsheet.
+    used = np.flatnonzero([any(cells[at] for _, cells in rows if any(cells)) for at in range(named, width)])
+    return values[:, used[0] : used[-1] + 1], [cells[0] for _, cells in rows] if named else None
+
+
+def _without_margins(values: Array, above: list[list[str]]) -> tuple[Array, list[str] | None]:
+    """Drop an index or time column, and find the heading among the lines above the numbers."""
+    first = values[:, 0][~np.isnan(values[:, 0])]
+    steps = np.diff(first)
+    indexed = len(first) > 3 and steps.min() > 0 and (np.allclose(steps, steps[0], rtol=0.02) or not np.any(first % 1))
+    values = values[:, int(indexed) :]
+    width = values.shape[1]
+    for cells in reversed(above):
+        names = [name for cell in cells if (name := cell.lstrip("# "))]
+        if len(names) == width + 1 and indexed:
+            names = names[1:]
+        if len(names) == width:
+            return values, names
+        if len(names) > max(20, width / 2):
+            raise InputError(
+                f"its heading has {len(names)} names over {width} columns; give each column one name, and write "
+                "n/a in an empty region"
+            )
+    return values, None

@@ -1,0 +1,40 @@
+"""What a layout finds in a folder, before any series is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from restdx.atlases import Atlas
+from restdx.cohort import Exclusion
+
+UNNAMED = ""  # the atlas of files that do not say theirs
+
+
+@dataclass(frozen=True)
+class SeriesFile:
+    """One run of one person in one atlas."""
+
+    person: str
+    atlas: str
+    path: Path
+    variant: str = ""  # which preprocessing; a cohort takes one
+    columns: range | None = None  # the atlas's part of a file that holds several
+    prefix: str | None = None  # or what its regions' names start with
+    names: tuple[str, ...] | None = None  # from a key beside the file
+    tr: float | None = None
+    outliers: Path | None = None
+
+
+@dataclass
+class Study:
+    layout: str
+    files: list[SeriesFile]
+    people: pd.DataFrame | None = None  # what the layout itself knows; the user's table overrides it
+    table: Path | None = None  # the table of people, if one lies with the files
+    usual_variant: str = ""
+    atlases: dict[str, Atlas] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    low_pass: float | None = None
+    exclude: Callable[[pd.DataFrame], list[Exclusion]] = lambda people: []
