@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from restdx.models.knowmdd import KnowMDD
     from restdx.models.registry import make_model
     from restdx.models.tangent import Auto, Tangent
+    from restdx.models.trained import TrainedModel, load_model
     from restdx.readers import load_cohort
     from restdx.workflows.evaluate import evaluate
+    from restdx.workflows.explain import explain
+    from restdx.workflows.train import train
 
 # Imported on first use, so that `restdx --help` and the linear models never wait for torch.
 _HOMES = {
@@ -25,10 +28,14 @@ _HOMES = {
     "KnowMDD": "models.knowmdd",
     "Search": "evaluation.search",
     "Tangent": "models.tangent",
+    "TrainedModel": "models.trained",
     "evaluate": "workflows.evaluate",
+    "explain": "workflows.explain",
     "load_cohort": "readers",
+    "load_model": "models.trained",
     "make_model": "models.registry",
     "simulate": "cohort.simulator",
+    "train": "workflows.train",
 }
 __all__ = [
     "HWSTCL",
@@ -38,11 +45,15 @@ __all__ = [
     "KnowMDD",
     "Search",
     "Tangent",
+    "TrainedModel",
     "__version__",
     "evaluate",
+    "explain",
     "load_cohort",
+    "load_model",
     "make_model",
     "simulate",
+    "train",
 ]
 
 

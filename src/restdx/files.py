@@ -44,6 +44,18 @@ def require_unused(path: Path) -> None:
         raise InputError(f"{path} already exists, and restdx overwrites nothing. Move it or choose another.")
 
 
+def require_new_file(path: Path) -> None:
+    """Refuse, before any long work, a file that could not be written at its end."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name the file to write.")
+    require_unused(path)
+    existing = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise InputError(
+            f"{path} cannot be written: {existing} is no folder that you may write to. Choose another."
+        )
+
+
 def file_name(text: str) -> str:
     """A name that is safe on any disk, and different for different texts."""
     safe = re.sub(r"[^A-Za-z0-9_.-]", "_", text).lstrip(".")[:100]

@@ -65,7 +65,9 @@ class Cohort:
         table = pd.DataFrame(index=range(size)) if people is None else people.reset_index(drop=True)
         ids = table.get("participant_id", pd.Series(range(1, size + 1))).astype(str)
         table = table.assign(participant_id=ids, tr=np.broadcast_to(tr, size))
-        problems = [f"The ID {name} is repeated. Give each person their own." for name in ids[ids.duplicated()]]
+        problems = [
+            f"The ID {name} is repeated. Give each person their own." for name in ids[ids.duplicated()]
+        ]
         if labels is not None:
             if not np.isin(labels, (0, 1)).all():
                 raise InputError("Labels must be 0 for a control and 1 for a patient.")
@@ -102,6 +104,20 @@ class Cohort:
         kind = "simulated people" if self.provenance.simulated else "people"
         return f"<Cohort of {len(self)} {kind}; atlases {', '.join(self.stores)}>"
 
+    def describe(self) -> str:
+        kind = "simulated " * self.provenance.simulated + ("person" if len(self) == 1 else "people")
+        groups = (
+            f" ({self.labels.sum()} {self.classes[1]}, {(1 - self.labels).sum()} {self.classes[0]})"
+            if self.labelled
+            else ""
+        )
+        sites = f" at {count} sites" if (count := len(set(self.sites))) > 1 else ""
+        return f"{self.provenance.name}: {len(self):,} {kind}{groups}{sites}, in {', '.join(self.stores)}."
+
+    @property
+    def labelled(self) -> bool:
+        return "diagnosis" in self.people
+
     @property
     def ids(self) -> list[str]:
         return list(self.people["participant_id"])
@@ -109,8 +125,10 @@ class Cohort:
     @property
     def labels(self) -> Array:
         """1 for a patient, 0 for a control."""
-        if "diagnosis" not in self.people:
-            raise InputError(f"{self.provenance.name} has no diagnoses. Give a table that has them: --participants.")
+        if not self.labelled:
+            raise InputError(
+                f"{self.provenance.name} has no diagnoses. Give a table that has them: --participants."
+            )
         return (self.people["diagnosis"] == self.classes[1]).to_numpy(int)
 
     @property
@@ -144,9 +162,16 @@ class Cohort:
         """`function(scan, **settings)` for each person, as float32, computed once for all views."""
         return self.stores[atlas].features(self.rows, function, settings)
 
+    def alone(self, person: int) -> "Cohort":
+        """One person, whose features are kept only as long as the result is."""
+        stores = {name: ScanStore(s.atlas, [s.scans[self.rows[person]]]) for name, s in self.stores.items()}
+        return replace(self[person], stores=stores, rows=np.arange(1))
+
     def blind(self) -> "Cohort":
         """The view that models get: no diagnosis, and no column that only patients have."""
-        return replace(self, people=self.people.drop(columns=["diagnosis", *CLINICAL_COLUMNS], errors="ignore"))
+        return replace(
+            self, people=self.people.drop(columns=["diagnosis", *CLINICAL_COLUMNS], errors="ignore")
+        )
 
     def without(self, exclusions: Sequence[Exclusion]) -> "Cohort":
         """Leave people out, keeping the reason for each."""
@@ -179,7 +204,10 @@ class Cohort:
         stores = {name: ScanStore(self.atlas(name), self.scans(name) + other.scans(name)) for name in shared}
         a, b = self.provenance, other.provenance
         provenance = Provenance(
-            f"{a.name} and {b.name}", a.simulated or b.simulated, a.exclusions + b.exclusions, a.notes + b.notes
+            f"{a.name} and {b.name}",
+            a.simulated or b.simulated,
+            a.exclusions + b.exclusions,
+            a.notes + b.notes,
         )
         return Cohort(people, stores, np.arange(len(people)), self.classes, provenance)
 

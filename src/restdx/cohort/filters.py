@@ -27,7 +27,9 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
 def matches(people: pd.DataFrame, condition: str) -> Array:
     """Who meets the condition. Letter case is ignored, and a missing value fails every comparison."""
     if len(condition) > LONGEST_CONDITION:
-        raise InputError(f"A condition may have {LONGEST_CONDITION} characters. For a list of IDs use --keep.")
+        raise InputError(
+            f"A condition may have {LONGEST_CONDITION} characters. For a list of IDs use --keep."
+        )
     try:
         return _truth(ast.parse(condition.strip(), mode="eval").body, people)
     except InputError:

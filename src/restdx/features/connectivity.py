@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import stats
+from sklearn.covariance import ledoit_wolf_shrinkage
 
 from restdx.arrays import Array
 from restdx.features.scan import Scan
@@ -50,6 +51,36 @@ def fisher_z_edges(scan: Scan) -> Array:
     return upper(fisher_z(scan))
 
 
+def pearson_edges(scan: Scan) -> Array:
+    return upper(pearson(scan.values))
+
+
+def ledoit_wolf(scan: Scan) -> Array:
+    return with_diagonal(
+        (1 - ledoit_wolf_shrinkage(scan.values, assume_centered=True)) * pearson(scan.values), 1
+    )
+
+
+def _strongest(r: Array, density: float) -> Array:
+    bound = np.quantile(upper(r), 1 - density, axis=-1, keepdims=True)[..., None]
+    return with_diagonal(r * (r >= np.maximum(bound, 0)), 0)
+
+
+def strongest(scan: Scan, density: float) -> Array:
+    """The graph of that share of the connections, weighted by their correlations; none is negative."""
+    return _strongest(pearson(scan.values), density)
+
+
+def sliding_pearson(scan: Scan, windows: int) -> Array:
+    """Connectivity in windows that overlap by half, (windows, regions, regions)."""
+    step = len(scan) // (windows + 1)
+    return pearson(np.stack([scan.values[at * step : (at + 2) * step] for at in range(windows)]))
+
+
+def sliding_graphs(scan: Scan, windows: int, density: float) -> Array:
+    return _strongest(sliding_pearson(scan, windows), density)
+
+
 def correlations(scan: Scan, parts: int, equalise: bool) -> Array:
     """Pearson connectivity of each of a few equal parts of the scan, (parts, regions, regions).
 
@@ -80,7 +111,9 @@ def distance_prior(coordinates: Array) -> Array:
 
 def welch_test(first: Array, second: Array) -> tuple[Array, Array]:
     """t and p for each column of two groups; 0 and 1 where neither group varies."""
-    moments = [(g.mean(axis=0, dtype=float), g.std(axis=0, ddof=1).astype(float), len(g)) for g in (first, second)]
+    moments = [
+        (g.mean(axis=0, dtype=float), g.std(axis=0, ddof=1).astype(float), len(g)) for g in (first, second)
+    ]
     with np.errstate(all="ignore"):
         t, p = stats.ttest_ind_from_stats(*moments[0], *moments[1], equal_var=False)
     return np.nan_to_num(t), np.nan_to_num(p, nan=1.0)

@@ -83,7 +83,9 @@ class Scan:
 
 def check_tr(tr: float) -> None:
     if not SHORTEST_TR <= tr <= LONGEST_TR:
-        raise InputError(f"a TR of {tr:g} is not between {SHORTEST_TR} and {LONGEST_TR:g}; give it in seconds")
+        raise InputError(
+            f"a TR of {tr:g} is not between {SHORTEST_TR} and {LONGEST_TR:g}; give it in seconds"
+        )
 
 
 def _is_connectivity(series: Array) -> bool:

@@ -21,7 +21,9 @@ class Adjustment:
     slopes: Array
 
     @classmethod
-    def fit(cls, features: Array, cohort: Cohort, y: Array, combat: bool, regress: Sequence[str]) -> "Adjustment":
+    def fit(
+        cls, features: Array, cohort: Cohort, y: Array, combat: bool, regress: Sequence[str]
+    ) -> "Adjustment":
         sites = ComBat.fit(features, cohort.sites) if combat else None
         confounds = Covariates.fit(cohort.people, regress, y)
         if sites and confounds.names:
@@ -29,8 +31,8 @@ class Adjustment:
         return cls(sites, confounds, confound_slopes(features, confounds.transform(cohort.people)))
 
     @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(["site"] * bool(self.combat) + self.confounds.names))
+    def columns(self) -> dict[str, list[str]]:
+        return self.confounds.levels | ({"site": self.combat.sites} if self.combat else {})
 
     def apply(self, features: Array, cohort: Cohort) -> Array:
         if self.combat:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
 from restdx.arrays import Array
@@ -42,6 +43,15 @@ class Calibration:
             if np.abs(step).max() < 1e-8:
                 break
         return cls(float(weights[0] / spread), float(weights[1] - weights[0] * mean / spread))
+
+    @classmethod
+    def rescaling(cls, log_odds: Array, y: Array) -> "Calibration":
+        """Only the slope, kept near 1 by weak evidence, so that no decision changes."""
+
+        def loss(slope: float) -> float:
+            return float(np.logaddexp(0, (1 - 2 * y) * slope * log_odds).sum() + np.log(slope) ** 2 / 2)
+
+        return cls(float(minimize_scalar(loss, bounds=(0.01, 4)).x))
 
     def __call__(self, scores: Array) -> Array:
         return self.slope * scores + self.intercept

@@ -64,7 +64,9 @@ def _encode(people: pd.DataFrame, levels: dict[str, list[str]]) -> Array:
     columns = [np.empty((len(people), 0))]
     for name, known in levels.items():
         if known:
-            hot = (people[name].astype(str).to_numpy(object)[:, None] == np.array(known, object)).astype(float)
+            hot = (people[name].astype(str).to_numpy(object)[:, None] == np.array(known, object)).astype(
+                float
+            )
             hot[~hot.any(axis=1)] = np.nan
             columns.append(hot[:, 1:] if len(known) == 2 else hot)
         else:

@@ -14,7 +14,7 @@ from restdx.models import training
 from restdx.models.base import Importance, Model, Observer
 from restdx.models.calibration import Calibration
 from restdx.models.settings import Count, Fraction, NonNegative, Positive
-from restdx.models.tangent import Tangent
+from restdx.models.tangent import Auto
 from restdx.models.training import Inputs, Network, Stage
 
 FEWEST_HELD_OUT = 2  # of each class
@@ -62,7 +62,7 @@ class NetworkModel(Model):
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
         with training.isolated(self.random_state):
-            self.edge_path_ = Tangent(atlases=tuple(self.regions_)) if self.edge_path else None
+            self.edge_path_ = Auto(atlases=tuple(self.regions_)) if self.edge_path else None
             # Scores from fits without each person: the network must see the errors that new people will bring.
             offset = self.edge_path_.fit_held_out(cohort, y) if self.edge_path_ else np.zeros(len(y))
             held = _holdout(y, self.holdout, self.random_state)
@@ -73,7 +73,9 @@ class NetworkModel(Model):
             def after_epoch(done: float, stage: str) -> None:
                 if observer:
                     scoring = stage != "pretraining"
-                    observer(done, (lambda new: training.logits(network, self._inputs(new))) if scoring else None)
+                    observer(
+                        done, (lambda new: training.logits(network, self._inputs(new))) if scoring else None
+                    )
 
             self.history_ = training.train(
                 network,
@@ -87,13 +89,17 @@ class NetworkModel(Model):
             )
             self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
             self.controls_ = {
-                atlas: np.mean([inputs[at][row[None]][0] for row in np.flatnonzero(labels == 0)[:500]], axis=0)
+                atlas: np.mean(
+                    [inputs[at][row[None]][0] for row in np.flatnonzero(labels == 0)[:500]], axis=0
+                )
                 for atlas, at in self._edge_inputs().items()
             }
             self.calibration_ = Calibration()
             if held.any():
                 scores = training.logits(self._network, self._inputs(cohort[held]))
-                self.calibration_ = Calibration.fit(scores, y[held], offset[held] if self.edge_path_ else None)
+                self.calibration_ = Calibration.fit(
+                    scores, y[held], offset[held] if self.edge_path_ else None
+                )
             self.details_ |= self._describe() | {"people held out for calibration": int(held.sum())}
 
     def _log_odds(self, cohort: Cohort) -> Array:

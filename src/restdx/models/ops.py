@@ -66,7 +66,9 @@ class SparseSymmetric(nn.Module):
         if key not in self._bags:
             rows, columns = self.matrix.nonzero().T
             first = torch.arange(len(x), device=x.device)[:, None] * len(self.matrix)
-            starts = torch.searchsorted((rows + first).flatten(), torch.arange(x.shape[:2].numel(), device=x.device))
+            starts = torch.searchsorted(
+                (rows + first).flatten(), torch.arange(x.shape[:2].numel(), device=x.device)
+            )
             self._bags[key] = (columns + first).flatten(), starts, self.matrix[rows, columns].repeat(len(x))
         result: Tensor = _WeightedBags.apply(x, *self._bags[key])
         return result
@@ -132,7 +134,9 @@ def normalised(adjacency: Tensor) -> Tensor:
 
 def with_self_loops(adjacency: Tensor) -> Tensor:
     """A GCN's propagation matrix (Kipf and Welling 2017)."""
-    return normalised(adjacency + torch.eye(adjacency.shape[-1], dtype=adjacency.dtype, device=adjacency.device))
+    return normalised(
+        adjacency + torch.eye(adjacency.shape[-1], dtype=adjacency.dtype, device=adjacency.device)
+    )
 
 
 def linear(layer: nn.Linear, x: Tensor) -> Tensor:

@@ -36,14 +36,18 @@ MODELS = {
     "brainnetcnn": Entry("baselines.brainnetcnn.BrainNetCNN", "BrainNetCNN (Kawahara et al. 2017)"),
     "braingnn": Entry("baselines.braingnn.BrainGNN", "BrainGNN (Li et al. 2021)"),
     "gae": Entry("baselines.gae.GAE", "a graph autoencoder and a dense classifier (Noman et al. 2024)"),
-    "stgcn": Entry("baselines.stgcn.STGCN", "graph convolution in sliding windows and an LSTM (Kong et al. 2021)"),
+    "stgcn": Entry(
+        "baselines.stgcn.STGCN", "graph convolution in sliding windows and an LSTM (Kong et al. 2021)"
+    ),
     "multi-gcn": Entry("baselines.multi_gcn.MultiGCN", "one graph convolutional network for each atlas"),
     "demographics": Entry(
         "baselines.columns.Columns",
         "logistic regression on age, sex and education",
         {"columns": ("age", "sex", "education")},
     ),
-    "motion": Entry("baselines.columns.Columns", "logistic regression on head motion", {"columns": ("mean_fd",)}),
+    "motion": Entry(
+        "baselines.columns.Columns", "logistic regression on head motion", {"columns": ("mean_fd",)}
+    ),
     "site": Entry("baselines.columns.Columns", "logistic regression on site", {"columns": ("site",)}),
     "confounds": Entry("baselines.columns.Columns", "logistic regression on all the confounds together"),
 }
@@ -59,6 +63,11 @@ def make_model(name: str, /, **settings: Any) -> Model:
     kind = getattr(import_module(f"restdx.models.{module}"), class_name)
     model: Model = kind(**validated(kind, name, (MODELS[name].preset or {}) | settings))
     return model
+
+
+def on_device(model: Model, device: str) -> Model:
+    """Set where a network trains. Other models have no such setting."""
+    return model.set_params(device=device) if device != "auto" and hasattr(model, "device") else model
 
 
 def name_of(model: Model) -> str:

@@ -80,7 +80,7 @@ class Tangent(Adjustable):
             result[block.atlas] += vector_as_matrix(terms, len(block.whitening))
         return result
 
-    def columns_used(self) -> list[str]:
+    def columns_used(self) -> dict[str, list[str]]:
         return self.blocks_[0].adjustment.columns
 
     def _correlations(self, cohort: Cohort, atlas: str) -> Rows:

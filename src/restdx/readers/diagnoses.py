@@ -7,15 +7,51 @@ from restdx.errors import InputError, some
 from restdx.readers.tables import plain_name
 
 CONTROL_WORDS = frozenset(
-    "control controls ctrl ctl con cn nc hc hcs ncs td tdc tc healthy healthy_control healthy_controls normal "
-    "normal_control normal_controls typical never_depressed no false".split()
+    [
+        "control",
+        "controls",
+        "ctrl",
+        "ctl",
+        "con",
+        "cn",
+        "nc",
+        "hc",
+        "hcs",
+        "ncs",
+        "td",
+        "tdc",
+        "tc",
+        "healthy",
+        "healthy_control",
+        "healthy_controls",
+        "normal",
+        "normal_control",
+        "normal_controls",
+        "typical",
+        "never_depressed",
+        "no",
+        "false",
+    ]
 )
 PATIENT_WORDS = frozenset(
-    "mdd depr dep depressed depression major_depression major_depressive_disorder patient patients case".split()
+    [
+        "mdd",
+        "depr",
+        "dep",
+        "depressed",
+        "depression",
+        "major_depression",
+        "major_depressive_disorder",
+        "patient",
+        "patients",
+        "case",
+    ]
 )
 
 
-def two_classes(people: pd.DataFrame, positive: str | None) -> tuple[pd.DataFrame, tuple[str, str], list[Exclusion]]:
+def two_classes(
+    people: pd.DataFrame, positive: str | None
+) -> tuple[pd.DataFrame, tuple[str, str], list[Exclusion]]:
     """The table with two spellings in `diagnosis`, those two (control first), and who has neither."""
     found = list(people["diagnosis"].value_counts().index)
     controls = [value for value in found if plain_name(value) in CONTROL_WORDS]
@@ -23,7 +59,9 @@ def two_classes(people: pd.DataFrame, positive: str | None) -> tuple[pd.DataFram
         wanted = {word.strip().casefold() for word in positive.split(",")}
         patients = [value for value in found if value.casefold() in wanted]
         if len(patients) < len(wanted):
-            raise InputError(f"--positive is {positive!r}, but the diagnoses are {some(found)}. Name one of those")
+            raise InputError(
+                f"--positive is {positive!r}, but the diagnoses are {some(found)}. Name one of those"
+            )
         controls = [value for value in controls if value not in patients]
         if not controls and len(found) == len(patients) + 1:
             controls = [value for value in found if value not in patients]

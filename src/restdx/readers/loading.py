@@ -23,7 +23,7 @@ from restdx.readers.layouts import find_study
 from restdx.readers.people import match_ids, read_ids
 from restdx.readers.regions import read_region_table
 from restdx.readers.roster import TR, choose_files, roster, with_tr
-from restdx.readers.scans import NoTR, NotInFile, plan_atlas, read_scans
+from restdx.readers.scans import NotInFile, NoTR, plan_atlas, read_scans
 from restdx.readers.study import SeriesFile
 
 FROM_SCANS = re.compile(r"\b(frames|dead_regions|tr)\b", re.IGNORECASE)
@@ -42,12 +42,13 @@ def load_cohort(
     tr: TR = None,
     regions: Mapping[str, str | Path | Atlas] | None = None,
     variant: str | None = None,
-    labelled: bool = True,
+    labelled: bool | None = True,
 ) -> Cohort:
     """Read a cohort table, or a study's folder as it was downloaded.
 
     Everyone left out is in `cohort.exclusions`, copies of a scan among them. With `labelled=False` no diagnosis
-    is needed or kept, and copies stay: that is for people who are only to be scored.
+    is needed or kept, and copies stay: that is for people who are only to be scored. `None` keeps diagnoses if
+    there are any.
     """
     data, table = Path(data), Path(participants) if participants else None
     names = [name.strip().lower() for name in (atlases.split(",") if isinstance(atlases, str) else atlases)]
@@ -64,7 +65,10 @@ def load_cohort(
     files, notes = choose_files(study, names or unnamed, variant)
     people, exclusions = roster(study, files, table, label)
     people = with_tr(people, tr)
-    simulated = "simulated" in people and people["simulated"].astype(str).str.lower().isin(["yes", "true", "1.0"]).any()
+    simulated = (
+        "simulated" in people
+        and people["simulated"].astype(str).str.lower().isin(["yes", "true", "1.0"]).any()
+    )
 
     def leave_out(more: Sequence[Exclusion]) -> pd.DataFrame:
         exclusions.extend(more)
@@ -75,14 +79,24 @@ def load_cohort(
         people = leave_out(_not_kept(people, keep, notes))
     # Conditions on the table come first, so that files that are not wanted are never read.
     for condition in (condition for condition in conditions if not FROM_SCANS.search(condition)):
-        people = leave_out([Exclusion(p, f"does not meet {condition}") for p in people["participant_id"][~matches(people, condition)]])
+        people = leave_out(
+            [
+                Exclusion(p, f"does not meet {condition}")
+                for p in people["participant_id"][~matches(people, condition)]
+            ]
+        )
     people = leave_out(study.exclude(people))
     _require_people(len(people), data, exclusions)
     classes = ("control", "patient")
+    labelled = "diagnosis" in people if labelled is None else labelled
     if not labelled:
         people = people.drop(columns="diagnosis", errors="ignore")
     elif "diagnosis" not in people:
-        fix = f"{table} has no diagnosis column; name it with --label" if table else "give them with --participants"
+        fix = (
+            f"{table} has no diagnosis column; name it with --label"
+            if table
+            else "give them with --participants"
+        )
         raise InputError(f"{data}: the diagnoses are missing: {fix}.")
     else:
         with about(table or data):
@@ -98,7 +112,9 @@ def load_cohort(
         layout=study.layout,
         low_pass=study.low_pass,
     )
-    cohort = Cohort(people.drop(columns="simulated", errors="ignore"), stores, np.arange(len(people)), classes, provenance)
+    cohort = Cohort(
+        people.drop(columns="simulated", errors="ignore"), stores, np.arange(len(people)), classes, provenance
+    )
     for condition in filter(FROM_SCANS.search, conditions):
         cohort = cohort.where(condition)
     if labelled and len(cohort):
@@ -111,14 +127,18 @@ def load_cohort(
 def _require_people(count: int, data: Path, exclusions: Sequence[Exclusion]) -> None:
     if not count:
         reasons = pd.Series([each.reason for each in exclusions]).value_counts()
-        raise InputError(f"{data}: nobody is left ({some(f'{n} {why}' for why, n in reasons.items())}). Loosen the selection.")
+        raise InputError(
+            f"{data}: nobody is left ({some(f'{n} {why}' for why, n in reasons.items())}). Loosen the selection."
+        )
 
 
 def _without_files(people: pd.DataFrame, files: Sequence[SeriesFile]) -> list[Exclusion]:
     have = {(file.person, file.atlas) for file in files}
     atlases = list(dict.fromkeys(file.atlas for file in files))
     lacking = {person: [a for a in atlases if (person, a) not in have] for person in people["participant_id"]}
-    return [Exclusion(person, "no series file", ", ".join(names)) for person, names in lacking.items() if names]
+    return [
+        Exclusion(person, "no series file", ", ".join(names)) for person, names in lacking.items() if names
+    ]
 
 
 def _not_kept(people: pd.DataFrame, keep: str | Path | Sequence[str], notes: list[str]) -> list[Exclusion]:
@@ -127,7 +147,11 @@ def _not_kept(people: pd.DataFrame, keep: str | Path | Sequence[str], notes: lis
     if strangers := [person for person in wanted if person not in found]:
         notes.append(f"IDs to keep that have no series: {some(strangers, 10)}.")
     kept = set(found.values())
-    return [Exclusion(person, "not in the list to keep") for person in people["participant_id"] if person not in kept]
+    return [
+        Exclusion(person, "not in the list to keep")
+        for person in people["participant_id"]
+        if person not in kept
+    ]
 
 
 def _read(
@@ -156,11 +180,15 @@ def _read(
         else:
             runs[file.person, file.atlas] += result
     if without_tr:
-        problems.append(f"No TR for {some(dict.fromkeys(without_tr))}. Add a tr column in seconds, or give --tr.")
+        problems.append(
+            f"No TR for {some(dict.fromkeys(without_tr))}. Add a tr column in seconds, or give --tr."
+        )
     raise_all(problems)
     people = people[~people["participant_id"].isin(list(lacking))].reset_index(drop=True)
     stores = {
-        plan.atlas.name: ScanStore(plan.atlas, [Scan.join(runs[person, name]) for person in people["participant_id"]])
+        plan.atlas.name: ScanStore(
+            plan.atlas, [Scan.join(runs[person, name]) for person in people["participant_id"]]
+        )
         for name, plan in plans.items()
     }
     return stores, described(people.dropna(axis=1, how="all"), stores), list(lacking.values())

@@ -44,9 +44,13 @@ def read_series(path: Path) -> Series:
     else:
         raise InputError(f"its type is not one that holds series; use {', '.join(SUFFIXES)}")
     if series.values.ndim != 2 or series.values.dtype.kind not in "fiu":
-        raise InputError(f"it holds {series.values.dtype} of shape {series.values.shape}, not numbers in frames x regions")
+        raise InputError(
+            f"it holds {series.values.dtype} of shape {series.values.shape}, not numbers in frames x regions"
+        )
     if max(series.values.shape) > LONGEST_SIDE:
-        raise InputError(f"its shape is {series.values.shape}, over the limit of {LONGEST_SIDE:,}; give region series")
+        raise InputError(
+            f"its shape is {series.values.shape}, over the limit of {LONGEST_SIDE:,}; give region series"
+        )
     return series
 
 
@@ -55,7 +59,9 @@ def _from_npy(path: Path) -> Series:
         # Mapped, so that a header that promises more than the file holds allocates nothing.
         return Series(np.array(np.lib.format.open_memmap(path, "r")))
     except (ValueError, EOFError) as error:
-        raise InputError(f"it is not a whole NumPy array of numbers ({error}); copy or save it again") from None
+        raise InputError(
+            f"it is not a whole NumPy array of numbers ({error}); copy or save it again"
+        ) from None
 
 
 def _from_mat(variables: dict[str, object]) -> Series:
@@ -65,18 +71,25 @@ def _from_mat(variables: dict[str, object]) -> Series:
     tables = {
         name: value
         for name, value in variables.items()
-        if isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "fiu" and min(value.shape) > 1
+        if isinstance(value, np.ndarray)
+        and value.ndim == 2
+        and value.dtype.kind in "fiu"
+        and min(value.shape) > 1
     }
     if "ROISignals" in tables or len(tables) == 1:
         return Series(tables.get("ROISignals", next(iter(tables.values()))))
     if not tables:
-        raise InputError(f"it holds no frames x regions table, only {', '.join(variables) or 'nothing'}; give the series")
+        raise InputError(
+            f"it holds no frames x regions table, only {', '.join(variables) or 'nothing'}; give the series"
+        )
     raise InputError(f"it holds several tables ({', '.join(tables)}); save the series as ROISignals")
 
 
 def _from_conn(variables: dict[str, object]) -> Series:
     """CONN keeps a cell for each region, after three tissues and before any covariates, which have no place."""
-    names, cells = ([*np.atleast_1d(v)] if isinstance(v, np.ndarray) else v for v in map(variables.get, ("names", "data")))
+    names, cells = (
+        [*np.atleast_1d(v)] if isinstance(v, np.ndarray) else v for v in map(variables.get, ("names", "data"))
+    )
     assert isinstance(names, list) and isinstance(cells, list)
     xyz = variables.get("xyz", [])
     places = [np.ravel(place) for place in (xyz if isinstance(xyz, list | np.ndarray) else [])]
@@ -84,7 +97,9 @@ def _from_conn(variables: dict[str, object]) -> Series:
     kept = [
         at
         for at, name in enumerate(names)
-        if str(name).casefold() not in CONN_TISSUES and ("." in str(name) or at in placed) and np.size(cells[at])
+        if str(name).casefold() not in CONN_TISSUES
+        and ("." in str(name) or at in placed)
+        and np.size(cells[at])
     ]
     if len(kept) < 2 or len({len(cells[at]) for at in kept}) > 1:
         raise InputError("it has no regions of one length; give CONN's ROI_Subject*_Condition000.mat")
@@ -112,4 +127,6 @@ def _from_cifti(path: Path) -> Series:
         raise InputError(f"it is not a whole CIFTI file ({error}); copy it again") from None
     if not (isinstance(time, SeriesAxis) and isinstance(parcels, ParcelsAxis)):
         raise InputError("it is not a series of parcels; give the parcellated .ptseries.nii")
-    return Series(values, [str(name) for name in parcels.name], float(time.step) if time.unit == "SECOND" else None)
+    return Series(
+        values, [str(name) for name in parcels.name], float(time.step) if time.unit == "SECOND" else None
+    )

@@ -10,7 +10,9 @@ MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "null", "[]", "-9999", "-",
 
 def check_size(size: int, what: str = "it") -> None:
     if size > LARGEST_FILE:
-        raise InputError(f"{what} takes {size >> 20:,} MB, and the limit is {LARGEST_FILE >> 20} MB; is it the right file?")
+        raise InputError(
+            f"{what} takes {size >> 20:,} MB, and the limit is {LARGEST_FILE >> 20} MB; is it the right file?"
+        )
 
 
 def check_file(path: Path) -> None:

@@ -72,7 +72,9 @@ class Encoder(nn.Module):
     def __init__(self, width: int, hidden: int, joint: list[bool]) -> None:
         """`joint` says of each layer whether it also passes messages between windows."""
         super().__init__()
-        self.layers = nn.ModuleList(GINLayer(hidden if at else width, hidden, j) for at, j in enumerate(joint))
+        self.layers = nn.ModuleList(
+            GINLayer(hidden if at else width, hidden, j) for at, j in enumerate(joint)
+        )
 
     def forward(self, X: Tensor, A: Tensor, w: Tensor) -> Tensor:
         """X (B, T, N, d), A (B, T, N, N) and the kernel w (T, T) to Z (B, T, N, C)."""

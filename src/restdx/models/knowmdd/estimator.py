@@ -61,8 +61,8 @@ class KnowMDD(NetworkModel):
             )
         return chosen
 
-    def columns_used(self) -> list[str]:
-        return self.covariates_.names
+    def columns_used(self) -> dict[str, list[str]]:
+        return self.covariates_.levels
 
     def check(self, cohort: Cohort) -> None:
         super().check(cohort)
@@ -92,7 +92,10 @@ class KnowMDD(NetworkModel):
         return Walker(self.graphs_[name], self.seeds_[name], self.walk_length_)
 
     def _inputs(self, cohort: Cohort) -> Inputs:
-        return [*(cohort.features(fisher_z, name) for name in self.regions_), self.covariates_.transform(cohort.people)]
+        return [
+            *(cohort.features(fisher_z, name) for name in self.regions_),
+            self.covariates_.transform(cohort.people),
+        ]
 
     def _build(self) -> KnowMDDNetwork:
         graphs = [
@@ -100,7 +103,9 @@ class KnowMDD(NetworkModel):
             for name in self.regions_
         ]
         covariates = len(self.covariates_.mean)
-        return KnowMDDNetwork(graphs, covariates, self.attention, self.contrastive_weight, self.temperature, self.dropout)
+        return KnowMDDNetwork(
+            graphs, covariates, self.attention, self.contrastive_weight, self.temperature, self.dropout
+        )
 
     def _edge_inputs(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.regions_)}
@@ -120,7 +125,12 @@ class KnowMDD(NetworkModel):
             if view.attention:
                 batches = np.array_split(np.arange(len(cohort)), -(-len(cohort) // 32))
                 received = [view.attention.received(*training.gather([fc], people)) for people in batches]
-                regions, method = torch.cat(received).mean(dim=(0, 1)).numpy(), "mean attention that the region receives"
+                regions, method = (
+                    torch.cat(received).mean(dim=(0, 1)).numpy(),
+                    "mean attention that the region receives",
+                )
             edges = from_upper(self.t_values_[name])
-            result[name] = Importance(edges, regions, "Welch's t, patients against controls in training", method)
+            result[name] = Importance(
+                edges, regions, "Welch's t, patients against controls in training", method
+            )
         return result

@@ -13,7 +13,14 @@ from torch.nn.functional import cross_entropy, mish, normalize
 
 from restdx.arrays import Array
 from restdx.models.knowmdd.walks import Walker
-from restdx.models.ops import SparseSymmetric, matmul, mish_dropout, product, seeded_generator, with_self_loops
+from restdx.models.ops import (
+    SparseSymmetric,
+    matmul,
+    mish_dropout,
+    product,
+    seeded_generator,
+    with_self_loops,
+)
 from restdx.models.training import Network
 
 LIFTED, GCN_WIDTH, VIEW = 64, 128, 32

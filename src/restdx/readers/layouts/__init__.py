@@ -23,7 +23,9 @@ def find_study(data: Path, participants: Path | None, label: str | None, atlases
     for layout in LAYOUTS:
         study: Study | None = layout.find(data, paths)
         if study:
-            study.table = study.table or (None if study.people is not None and "diagnosis" in study.people else plain.people_table(data))
+            study.table = study.table or (
+                None if study.people is not None and "diagnosis" in study.people else plain.people_table(data)
+            )
             return study
     return plain.find(data, paths, participants, label, atlases)
 

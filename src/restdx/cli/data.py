@@ -1,0 +1,110 @@
+"""The commands that make, get and check data."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from restdx.cli.options import Data, OutFolder, Study, with_groups
+
+fetch = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Download public data, once.")
+Atlases = Annotated[str, Option(metavar="A,B", help="The atlases.")]
+Mirror = Annotated[
+    str | None, Option(metavar="URL", envvar="RESTDX_MIRROR", help="Download from here instead.")
+]
+
+
+def simulate(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new folder.")],
+    people: Annotated[int, Option(metavar="N", help="Half of them are patients.")] = 120,
+    sites: Annotated[int, Option(metavar="N", help="Sites differ in TR, length and connectivity.")] = 3,
+    effect: Annotated[float, Option(metavar="SIZE", help="The planted effect; 0 is a null cohort.")] = 1.0,
+    site_bias: Annotated[float, Option(metavar="0..1", help="How far site predicts diagnosis.")] = 0.0,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same cohort.")] = 0,
+    atlas: Atlases = "aal116,ho112,cc200",
+) -> None:
+    """Write a simulated cohort with a planted effect."""
+    from restdx.cohort.simulator import simulate, write_cohort
+    from restdx.files import require_unused
+
+    require_unused(folder)
+    cohort = simulate(
+        people, sites=sites, effect=effect, seed=seed, atlases=atlas.split(","), site_bias=site_bias
+    )
+    print(f"Wrote {people} simulated people: {write_cohort(cohort, folder)}")
+
+
+def inspect(
+    data: Data,
+    study: Study,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write a page here.")] = None,
+) -> None:
+    """List what a study holds, and what is wrong with it."""
+    from restdx.cohort.quality import inspect
+    from restdx.files import require_unused
+
+    if out:
+        require_unused(out)
+    inspection = inspect(study.load(data, labelled=None))
+    print(inspection.as_text())
+    if out:
+        from restdx.report.inspection import write_inspection
+
+        print(f"\nReport: {write_inspection(inspection, out)}")
+
+
+def extract(
+    images: Annotated[
+        list[Path], Argument(metavar="BOLD...", help="Preprocessed 4D images in MNI space, or folders.")
+    ],
+    out: OutFolder,
+    atlas: Atlases = "aal116,ho112,cc200",
+    tr: Annotated[
+        float | None, Option(metavar="SECONDS", help="[default: the sidecar's, else the header's]")
+    ] = None,
+    confounds: Annotated[bool, Option(help="Regress out fMRIPrep's confounds.")] = True,
+    band_pass: Annotated[bool, Option(help="Filter to 0.01-0.1 Hz.")] = True,
+    atlas_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder that holds the atlases' volumes.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="Images at a time. [default: one for each core]")
+    ] = None,
+) -> None:
+    """Turn preprocessed images into region series, and a cohort table."""
+    from restdx.readers.images import Cleaning
+    from restdx.workflows.extract import extract
+
+    names = [name.strip().lower() for name in atlas.split(",")]
+    table = extract(images, out, names, Cleaning(tr, confounds, band_pass), atlas_dir, jobs)
+    print(f"Cohort table: {table}\nNext: restdx inspect {out} --participants YOUR_TABLE")
+
+
+@fetch.command()
+@with_groups
+def atlas(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[ATLAS]...", help="[default: aal116 ho112 cc200]")
+    ] = None,
+    mirror: Mirror = None,
+) -> None:
+    """Download the volumes that `extract` needs."""
+    from restdx.readers.downloads import atlas_volumes
+
+    for name in ",".join(names or ["aal116,ho112,cc200"]).lower().split(","):
+        print(name, *atlas_volumes(name, mirror=mirror))
+
+
+@fetch.command()
+@with_groups
+def abide(
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: in the cache]")] = None,
+    atlas: Atlases = "aal116,ho111,cc200",
+    people: Annotated[int | None, Option(metavar="N", min=1, help="Only the first N people.")] = None,
+    mirror: Mirror = None,
+) -> None:
+    """Download ABIDE I's region series (autism; non-commercial use)."""
+    from restdx.readers.downloads import fetch_abide
+
+    print(fetch_abide(out, atlas.lower().split(","), people, mirror))

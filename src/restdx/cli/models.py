@@ -1,0 +1,135 @@
+"""The commands that make and use a model file."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from restdx.cli.options import (
+    Data,
+    Diagnosed,
+    Machines,
+    ModelFile,
+    OutFolder,
+    People,
+    Settings,
+    Splits,
+    Study,
+    announced,
+    pairs,
+)
+from restdx.errors import InputError
+
+
+def train(
+    data: Data,
+    out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
+    splits: Splits,
+    settings: Settings,
+    study: Study,
+    machines: Machines,
+    model: Annotated[
+        str, Option(metavar="NAME", help="auto, tangent, hwstcl, knowmdd, or a -plus form.")
+    ] = "auto",
+    from_run: Annotated[
+        Path | None, Option(metavar="DIR", help="Take the performance from this evaluation.")
+    ] = None,
+) -> None:
+    """Fit one model on everyone, and save it with its cross-validated performance."""
+    from restdx.files import require_new_file
+    from restdx.workflows.train import train
+
+    require_new_file(out)
+    models = list(settings.models(model).values())
+    if len(models) != 1:
+        raise InputError("A model file holds one model. Give one name as --model.")
+    trained = train(models[0], study.load(data), from_run=from_run, **vars(splits), **vars(machines))
+    trained.save(out)
+    print(f"{trained.describe()}\nModel: {out}")
+
+
+def predict(
+    file: ModelFile,
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", help="A cohort, or one person's series files or image.")
+    ],
+    out: Annotated[Path, Option(metavar="CSV", help="The table to write.")],
+    people: People,
+    report: Annotated[Path | None, Option(metavar="DIR", help="Also write a page for each person.")] = None,
+    covariate: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="For one person: age=34.")
+    ] = None,
+) -> None:
+    """Score new people. No diagnosis is needed."""
+    from restdx.files import require_new_file, require_unused, write_csv
+    from restdx.models.trained import load_model
+    from restdx.workflows.predict import load_people, write_pages
+
+    require_new_file(out)
+    if report:
+        require_unused(report)
+    model = load_model(file)
+    cohort = announced(
+        load_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **vars(people))
+    )
+    table = model.predict(cohort)
+    write_csv(out, table)
+    if report:
+        write_pages(model, cohort, report)
+    print(model.describe())
+    if len(table) == 1:
+        row = table.iloc[0]
+        detail = row["reason"] or f"probability of {model.classes[1]} {row['probability']:.3f}"
+        print(f"{row['participant_id']}: {row['decision']} ({detail}). {row['warnings']}".strip())
+    else:
+        print(
+            ", ".join(f"{count} {decision}" for decision, count in table["decision"].value_counts().items())
+            + "."
+        )
+    print(f"For research, not for diagnosis.\nPredictions: {out}" + (f"\nPages: {report}" if report else ""))
+
+
+def explain(
+    file: ModelFile,
+    data: Data,
+    out: OutFolder,
+    people: Diagnosed,
+    machines: Machines,
+    folds: Annotated[
+        int, Option(metavar="N", help="Refits that show how stable a finding is; 0 for none.")
+    ] = 5,
+) -> None:
+    """Show the connections and regions that drive a model."""
+    from restdx.models.trained import load_model
+    from restdx.readers import load_cohort
+    from restdx.workflows.explain import explain
+
+    model = load_model(file)
+    cohort = load_cohort(
+        data, atlases=list(model.atlases), regions=model.atlases, labelled=None, **vars(people)
+    )
+    for name, found in explain(model, announced(cohort), folds=folds, out=out, **vars(machines)).items():
+        print(f"\n{name}\n{found.connections.head(5).to_string(index=False, float_format='{:.3g}'.format)}")
+    print(f"\nReport: {out / 'report.html'}")
+
+
+def serve(
+    files: Annotated[
+        list[Path] | None, Argument(metavar="[FILE]...", help="Model files from `restdx train`.")
+    ] = None,
+    demo: Annotated[
+        bool, Option("--demo", help="Train on simulated data, and offer a sample person.")
+    ] = False,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    token: Annotated[
+        str | None, Option(metavar="TEXT", envvar="RESTDX_TOKEN", help="A secret that clients give.")
+    ] = None,
+) -> None:
+    """Start the web app."""
+    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
+        raise InputError("The web app is an extra. Install it: pip install 'restdx[web]'.")
+    from restdx.web.server import serve
+
+    serve(files or [], demo, host, port, token)

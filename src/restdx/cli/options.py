@@ -1,0 +1,195 @@
+"""Groups of options that mean the same in every command."""
+
+import inspect
+import tomllib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from restdx.errors import InputError, about, unknown
+
+if TYPE_CHECKING:
+    from restdx.cohort import Cohort
+    from restdx.models.base import Model
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A study's folder as downloaded, or a cohort table.")]
+ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model file from `restdx train`.")]
+OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each field of a dataclass parameter as an option, and hand the command the dataclass."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        from restdx.progress import showing_progress
+
+        built = {
+            name: kind(**{f.name: values.pop(f.name) for f in fields(kind)}) for name, kind in groups.items()
+        }
+        with showing_progress():
+            command(**values, **built)
+
+    flat = [p for p in own.values() if p.name not in groups]
+    flat += [p for kind in groups.values() for p in inspect.signature(kind).parameters.values()]
+    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    return run
+
+
+def pairs(option: str, items: Sequence[str] | None, form: str) -> dict[str, str]:
+    for item in items or ():
+        if not all(item.partition("=")):
+            raise InputError(f"{option} {item!r} is not of the form {form}.")
+    return {key.strip(): value.strip() for key, _, value in (item.partition("=") for item in items or ())}
+
+
+@dataclass
+class People:
+    """Which people, and which of their files."""
+
+    participants: Annotated[
+        Path | None, Option(metavar="FILE", help="The table of people: CSV, TSV or Excel.")
+    ] = None
+    where: Annotated[
+        str | None, Option(metavar="CONDITION", help="Keep those who meet it: \"site == 'S20'\".")
+    ] = None
+    keep: Annotated[Path | None, Option(metavar="FILE", help="Keep only the IDs in this list.")] = None
+    tr: Annotated[
+        str | None, Option(metavar="SECONDS", help="The TR: 2, S1=2,S2=2.5, or a table of site and tr.")
+    ] = None
+    variant: Annotated[
+        str | None, Option(metavar="NAME", help="Which preprocessing, of several in a study.")
+    ] = None
+
+
+@dataclass
+class Diagnosed(People):
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the diagnosis.")] = None
+    positive: Annotated[str | None, Option(metavar="CODE", help="The patients' code in that column.")] = None
+    select: Annotated[
+        str | None, Option(metavar="NAME", help="A named selection: usual, hwstcl or knowmdd.")
+    ] = None
+
+
+@dataclass
+class Study(Diagnosed):
+    atlas: Annotated[str, Option(metavar="A,B", help="The atlases to read. [default: the papers' own]")] = ""
+    regions: Annotated[
+        list[str] | None, Option(metavar="ATLAS=FILE", help="An atlas's table of regions.")
+    ] = None
+
+    def load(self, data: Path, **changes: Any) -> "Cohort":
+        from restdx.readers import load_cohort
+
+        options = {name: value for name, value in vars(self).items() if name != "atlas"}
+        options |= {
+            "atlases": self.atlas.split(",") if self.atlas else (),
+            "regions": pairs("--regions", self.regions, "ATLAS=FILE"),
+        }
+        return announced(load_cohort(data, **options | changes))
+
+
+def announced(cohort: "Cohort") -> "Cohort":
+    from restdx.progress import say
+
+    say(cohort.describe())
+    for reason, count in cohort.exclusions["reason"].value_counts().items():
+        say(f"  Left out {count}: {reason}.")
+    for note in cohort.provenance.notes:
+        say(f"  {note}")
+    return cohort
+
+
+@dataclass
+class Splits:
+    cv: Annotated[str, Option(metavar="HOW", help="kfold, site (leave one out) or column:NAME.")] = "kfold"
+    folds: Annotated[int, Option(metavar="N", help="The number of folds, for kfold.")] = 10
+    seeds: Annotated[int, Option(metavar="N", help="How many times to repeat it.")] = 1
+
+
+@dataclass
+class Machines:
+    jobs: Annotated[int | None, Option(metavar="N", help="Fits at a time. [default: one for each core]")] = (
+        None
+    )
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the fits on this dask scheduler.")
+    ] = None
+
+
+def _read_config(context: typer.Context, path: Path | None) -> Path | None:
+    """A file's tables are models' settings; its other keys are defaults for the command's options."""
+    if path:
+        from restdx.readers.text import read_text
+
+        with about(path):
+            try:
+                content = tomllib.loads(read_text(path))
+            except tomllib.TOMLDecodeError as error:
+                raise InputError(f"it is not valid TOML ({error}); mend that line") from None
+            context.meta["tables"] = {key: value for key, value in content.items() if isinstance(value, dict)}
+            names = {p.opts[0].lstrip("-"): p for p in context.command.params if p.opts[0].startswith("--")}
+            context.default_map = {}
+            for key in content.keys() - context.meta["tables"].keys():
+                if (option := names.get(key.replace("_", "-"))) is None:
+                    raise unknown("option", key, names)
+                joined = isinstance(content[key], list) and not option.multiple
+                context.default_map[str(option.name)] = (
+                    ",".join(map(str, content[key])) if joined else content[key]
+                )
+    return path
+
+
+@dataclass
+class Settings:
+    context: typer.Context
+    set: Annotated[
+        list[str] | None, Option(metavar="MODEL.NAME=VALUE", help="A setting: hwstcl.tau=0.4.")
+    ] = None
+    config: Annotated[
+        Path | None,
+        Option(metavar="FILE", callback=_read_config, is_eager=True, help="Options and settings, in TOML."),
+    ] = None
+    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the networks train.")] = "auto"
+
+    def by_model(self, in_use: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """The file's settings, overridden by those typed."""
+        from restdx.models.registry import make_model
+
+        tables = {name: dict(table) for name, table in self.context.meta.get("tables", {}).items()}
+        with about(self.config):
+            for name, table in tables.items():
+                make_model(name, **table)
+        for name, table in dotted("--set", self.set, in_use).items():
+            tables[name] = tables.get(name, {}) | table
+        return tables
+
+    def models(self, names: str, implied: Sequence[str] = ()) -> dict[str, "Model"]:
+        """The named models, and any of the `implied` ones that has a setting."""
+        from restdx.models.registry import make_model, on_device
+
+        asked = [name.strip().lower() for name in names.split(",") if name.strip()]
+        tables = self.by_model([*asked, *implied])
+        chosen = [*asked, *(name for name in implied if name in tables)]
+        return {name: on_device(make_model(name, **tables.get(name, {})), self.device) for name in chosen}
+
+
+def dotted(option: str, items: Sequence[str] | None, in_use: Sequence[str]) -> dict[str, dict[str, str]]:
+    """MODEL.NAME=VALUE items, by model."""
+    tables: dict[str, dict[str, str]] = {}
+    for key, value in pairs(option, items, "MODEL.NAME=VALUE").items():
+        model, _, setting = key.lower().partition(".")
+        if model not in in_use or not setting:
+            raise InputError(
+                f"{option} {key} names no model of this run. Write MODEL.NAME=VALUE, with one of: {', '.join(in_use)}."
+            )
+        tables.setdefault(model, {})[setting.replace("-", "_")] = value
+    return tables

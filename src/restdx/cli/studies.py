@@ -1,0 +1,142 @@
+"""The commands that cross-validate."""
+
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from restdx.cli.options import Data, Machines, OutFolder, Settings, Splits, Study, announced, dotted
+from restdx.errors import InputError
+
+if TYPE_CHECKING:
+    from restdx.evaluation.result import Evaluation
+
+DEMO_SCHEDULES = {"auto": {}, "hwstcl": {"pretrain_epochs": 2, "epochs": 15}, "knowmdd": {"epochs": 30}}
+
+
+def demo(
+    machines: Machines,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = Path("restdx-demo"),
+) -> None:
+    """Simulate a small cohort, evaluate the main models, and write the report."""
+    from restdx.cohort.simulator import simulate
+    from restdx.models.registry import make_model
+    from restdx.workflows.evaluate import evaluate
+
+    models = {name: make_model(name, **schedule) for name, schedule in DEMO_SCHEDULES.items()}
+    _show(evaluate(models, announced(simulate(120, effect=0.7)), folds=4, out=out, **vars(machines)), out)
+
+
+def evaluate(
+    data: Data,
+    out: OutFolder,
+    splits: Splits,
+    settings: Settings,
+    study: Study,
+    machines: Machines,
+    model: Annotated[
+        str, Option(metavar="A,B", help="auto, tangent, hwstcl, knowmdd, their -plus forms, or baselines.")
+    ] = "auto",
+    test: Annotated[Path | None, Option(metavar="DATA", help="Transfer: test on this other cohort.")] = None,
+    test_where: Annotated[
+        str | None, Option(metavar="CONDITION", help="Transfer: test on those who meet it.")
+    ] = None,
+    search: Annotated[
+        list[str] | None, Option(metavar="MODEL.NAME=A,B", help="Choose among these values inside each fold.")
+    ] = None,
+    permutations: Annotated[
+        int | None,
+        Option(metavar="N", help="Refits to shuffled labels. [default: 199 for linear models, else 0]"),
+    ] = None,
+    baselines: Annotated[bool, Option(help="Add tangent and the confound models.")] = True,
+) -> None:
+    """Cross-validate models on the same folds, and write a report. Repeat the command to resume."""
+    from restdx.evaluation.search import Search
+    from restdx.workflows.evaluate import evaluate
+
+    if test and test_where:
+        raise InputError("Give the test people one way: --test or --test-where.")
+    models = settings.models(model, ["tangent"] * baselines)
+    for name, grid in dotted("--search", search, list(models)).items():
+        models[name] = Search(
+            model=models[name], grid={key: list(values.split(",")) for key, values in grid.items()}
+        )
+    cohort = study.load(data)
+    # The options that pick people describe the first cohort alone.
+    others = study.load(test, participants=None, where=None, keep=None, select=None) if test else test_where
+    options = vars(splits) | vars(machines)
+    _show(
+        evaluate(
+            models, cohort, test=others, permutations=permutations, baselines=baselines, out=out, **options
+        ),
+        out,
+    )
+
+
+def reproduce(
+    paper: Annotated[Literal["hwstcl", "knowmdd"], Argument(help="Whose study to run.")],
+    data: Data,
+    out: OutFolder,
+    settings: Settings,
+    study: Study,
+    machines: Machines,
+    only: Annotated[str, Option(metavar="A,B", help="Only these parts; --dry-run lists them.")] = "",
+    quick: Annotated[bool, Option("--quick", help="A smoke run: 1 seed, 2 folds, 1 + 1 epochs.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count the fits and estimate the time.")] = False,
+    cv: Annotated[str, Option(metavar="HOW", help="kfold, site (leave one out) or column:NAME.")] = "kfold",
+    folds: Annotated[
+        int | None, Option(metavar="N", help="The number of folds. [default: the paper's]")
+    ] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="How many repeats. [default: the paper's]")] = None,
+) -> None:
+    """Make a paper's tables and figures. Repeat the command to resume."""
+    from restdx.studies import PAPERS
+    from restdx.studies.design import Schedule
+    from restdx.workflows.reproduce import estimate, prepare, reproduce
+
+    schedule = Schedule(quick, cv, folds, seeds, settings.by_model(PAPERS[paper].models), settings.device)
+    prepared = prepare(
+        PAPERS[paper], study.load(data), schedule, [name.strip() for name in only.split(",") if name]
+    )
+    if dry_run:
+        print(estimate(prepared, machines.jobs))
+        return
+    failures = reproduce(prepared, out, **vars(machines))
+    print(f"Report: {out / 'report.html'}")
+    exit_on(failures)
+
+
+def _show(result: "Evaluation", out: Path) -> None:
+    from restdx.evaluation.verdict import verdict
+
+    if result.names:
+        if result.cohort.provenance.simulated:
+            print("Simulated data: these figures say nothing about real people.\n")
+        names = {
+            "auc": "AUC",
+            "auc_low": "low",
+            "auc_high": "high",
+            "accuracy": "ACC",
+            "balanced_accuracy": "BACC",
+        }
+        names |= {"sensitivity": "SEN", "specificity": "SPEC", "f1": "F1", "within_site_auc": "site AUC"}
+        table = result.summary().filter(list(names)).rename(columns=names).rename_axis(None)
+        print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))
+        for name, sentences in verdict(result).items():
+            print("\n" + textwrap.fill(f"{name}: {' '.join(sentences)}", 110, subsequent_indent="  "))
+        print(f"\nReport: {out / 'report.html'}")
+    exit_on(result.failures)
+
+
+def exit_on(failures: list[str]) -> None:
+    if failures:
+        print(
+            f"{len(failures)} fits failed; repeat the command to try them again.",
+            *failures[:20],
+            sep="\n",
+            file=sys.stderr,
+        )
+        raise typer.Exit(1)

@@ -1,0 +1,92 @@
+"""Intervals and tests for out-of-fold scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+
+from restdx.arrays import Array
+from restdx.evaluation.metrics import Estimate, auc
+from restdx.models.covariates import CONFOUNDS, Covariates
+
+Z = 1.959964
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return "n/a" if np.isnan(self.value) else f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+
+
+def inflation(folds: int) -> float:
+    """How many times the variance of k-fold scores exceeds that of independent ones.
+
+    Each person is tested once, and also trains the models that score the others. This is Nadeau and Bengio's
+    (2003) correction, 1/k + 1/(k - 1), over the plain 1/k.
+    """
+    return 1.0 if folds < 2 else 1 + folds / (folds - 1)
+
+
+def proportion_interval(estimate: Estimate, inflate: float, fewest: int) -> Interval:
+    """Wilson's interval at the number of people that gives this variance, or at `fewest` where it is zero."""
+    p = estimate.value
+    n = (p * (1 - p) / estimate.variance if estimate.variance > 1e-12 else max(fewest, 1)) / inflate
+    centre, half = p + Z**2 / (2 * n), Z * np.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
+    return Interval(
+        p, *(float(np.clip(end / (1 + Z**2 / n), 0, 1)) for end in (centre - half, centre + half))
+    )
+
+
+def difference_interval(difference: Estimate, inflate: float) -> tuple[Interval, float]:
+    """The interval, and the two-sided p."""
+    error = float(np.sqrt(difference.variance * inflate))
+    p = 2 * stats.norm.sf(abs(difference.value) / (error + 1e-12))
+    return Interval(difference.value, difference.value - Z * error, difference.value + Z * error), float(p)
+
+
+def correlation_interval(r: float, freedom: int, inflate: float) -> Interval:
+    half = Z * np.sqrt(inflate / freedom) if freedom > 0 else np.inf
+    centre = np.arctanh(np.clip(r, -0.999999, 0.999999))
+    return Interval(r, float(np.tanh(centre - half)), float(np.tanh(centre + half)))
+
+
+def confound_design(people: pd.DataFrame, y: Array) -> tuple[Array, list[str]]:
+    """A constant, each confound (site as indicators) and the numeric ones' squares; and which there are."""
+    confounds = Covariates.fit(people, CONFOUNDS, y)
+    numeric = Covariates.fit(people, [name for name, levels in confounds.levels.items() if not levels], y)
+    columns = np.ones((len(y), 1)), confounds.transform(people), numeric.transform(people) ** 2
+    return np.hstack(columns), confounds.names
+
+
+def partial_correlation(y: Array, p: Array, design: Array, inflate: float) -> Interval:
+    """The correlation of diagnosis with the rank of the score, once the confounds are out of both."""
+    both = np.column_stack([y, stats.rankdata(p) / len(p)])
+    slopes, _, rank, _ = np.linalg.lstsq(design, both, rcond=1e-5)
+    first, second = (both - design @ slopes).T
+    spreads = np.linalg.norm(first), np.linalg.norm(second)
+    r = float(first @ second / np.prod(spreads)) if min(spreads) > 1e-4 else 0.0
+    return correlation_interval(r, len(y) - int(rank) - 2, inflate)
+
+
+def permutation_p(observed: float, labels: Array, scores: Array) -> float:
+    """How often refits to shuffled labels, (permutations, people), reach the observed AUC."""
+    reached = sum(auc(y, score).value >= observed - 1e-12 for y, score in zip(labels, scores, strict=True))
+    return (1 + reached) / (1 + len(labels))
+
+
+def log_odds(p: Array) -> Array:
+    return np.asarray(logit(np.clip(p, 1e-9, 1 - 1e-9)))
+
+
+def calibration_slope(y: Array, p: Array) -> float:
+    """1 is right; under 1 the probabilities are too sure, over 1 too cautious."""
+    scores = log_odds(p)
+    if scores.std() < 1e-6:
+        return float("nan")
+    return float(LogisticRegression(C=1e4).fit(scores[:, None] / scores.std(), y).coef_[0, 0] / scores.std())

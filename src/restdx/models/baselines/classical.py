@@ -1,0 +1,73 @@
+"""A support vector machine and a random forest, on the upper triangle of Pearson connectivity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.svm import SVC
+
+from restdx.arrays import Array
+from restdx.cohort import Cohort
+from restdx.features.connectivity import pearson_edges
+from restdx.models.adjustment import Adjustable
+from restdx.models.base import Observer
+from restdx.models.calibration import Calibration
+from restdx.models.settings import Count, Positive
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class EdgeModel(Adjustable):
+    def _edges(self, cohort: Cohort) -> Array:
+        return np.hstack([cohort.features(pearson_edges, atlas)[:] for atlas in self.regions_])
+
+    def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
+        edges = self._edges(cohort)
+        self.adjustment_ = self._adjustment(edges, cohort, y)
+        self.calibration_ = Calibration.fit(self._fit_edges(self.adjustment_.apply(edges, cohort), y), y)
+
+    def _log_odds(self, cohort: Cohort) -> Array:
+        return self.calibration_(self._scores(self.adjustment_.apply(self._edges(cohort), cohort)))
+
+    def _fit_edges(self, edges: Array, y: Array) -> Array:
+        """Fit, and return each person's score from a fit without them."""
+        raise NotImplementedError
+
+    def _scores(self, edges: Array) -> Array:
+        raise NotImplementedError
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class SVM(EdgeModel):
+    c: Positive = 1.0
+
+    def _fit_edges(self, edges: Array, y: Array) -> Array:
+        self.mean_ = edges.mean(axis=0)
+        centred = edges - self.mean_
+        gram = (centred @ centred.T).astype(float)
+        # Scaled so that `c` means the same for any number of regions.
+        scale = len(y) / (np.trace(gram) + 1e-12)
+        machine = SVC(C=self.c, kernel="precomputed").fit(gram * scale, y)
+        self.weights_ = scale * machine.dual_coef_[0] @ centred[machine.support_]
+        self.intercept_ = float(machine.intercept_[0])
+        folds = StratifiedKFold(
+            min(5, int(np.bincount(y).min())), shuffle=True, random_state=self.random_state
+        )
+        return np.asarray(cross_val_predict(machine, gram * scale, y, cv=folds, method="decision_function"))
+
+    def _scores(self, edges: Array) -> Array:
+        return np.array([np.sum((row - self.mean_) * self.weights_) for row in edges]) + self.intercept_
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Forest(EdgeModel):
+    trees: Count = 300
+
+    def _fit_edges(self, edges: Array, y: Array) -> Array:
+        self.forest_ = RandomForestClassifier(self.trees, oob_score=True, random_state=self.random_state).fit(
+            edges, y
+        )
+        return np.nan_to_num(self.forest_.oob_decision_function_[:, 1], nan=y.mean())
+
+    def _scores(self, edges: Array) -> Array:
+        return np.asarray(self.forest_.predict_proba(edges)[:, 1])

@@ -1,0 +1,88 @@
+"""What the training people's scans are like in one atlas, and whether a new scan is like them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from restdx.arrays import Array
+from restdx.cohort import Cohort
+from restdx.features.connectivity import fisher_z_edges, upper
+from restdx.features.scan import Scan
+
+MOST_DEAD = 0.2
+SHORTEST_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Norms:
+    """Means and bounds over people; nothing of any one of them."""
+
+    control_mean: Array  # Fisher-z, (edges,)
+    control_spread: Array
+    usual_likeness: float  # the median correlation of a person's connectivity with the controls' mean
+    least_likeness: float
+    usual_dead: float  # the share of dead regions that 95% of people stay under
+    seconds: float  # the length that 95% of scans reach
+
+    @classmethod
+    def fit(cls, cohort: Cohort, atlas: str, y: Array) -> "Norms":
+        edges, scans = cohort.features(fisher_z_edges, atlas), cohort.scans(atlas)
+        controls = edges[y == 0]
+        mean, count = controls.mean(axis=0), len(controls)
+        # A control is compared with the mean of the others, as a new person would be.
+        likeness = [
+            _likeness(scan, own, mean if label else (count * mean - own) / (count - 1))
+            for scan, own, label in zip(scans, edges, y, strict=True)
+        ]
+        usual = float(np.median(likeness))
+        return cls(
+            mean,
+            controls.std(axis=0, ddof=1),
+            usual,
+            min(0.4 * usual, float(np.quantile(likeness, 0.02))),
+            float(np.quantile([scan.dead.mean() for scan in scans], 0.95)),
+            float(np.quantile([len(scan) * scan.tr for scan in scans], 0.05)),
+        )
+
+    def deviations(self, scan: Scan) -> Array:
+        """Each connection's distance from the controls' mean, in their standard deviations; 0 for a dead one."""
+        spread = np.where(self.control_spread > 1e-3, self.control_spread, np.inf)
+        return np.asarray(_alive(scan) * (fisher_z_edges(scan) - self.control_mean) / spread)
+
+    def objections(self, scan: Scan) -> tuple[list[str], list[str]]:
+        """Why the model cannot say; and what is only worth a warning."""
+        refusals, warnings = [], []
+        seconds, dead = len(scan) * scan.tr, float(scan.dead.mean())
+        if seconds < 0.9 * self.seconds:
+            short = f"the scan has {seconds:.0f} s of usable signal, and training scans had {self.seconds:.0f} s or more"
+            (refusals if seconds < SHORTEST_SHARE * self.seconds else warnings).append(short)
+        if dead > self.usual_dead:
+            many = dead > max(MOST_DEAD, self.usual_dead + 0.1)
+            (refusals if many else warnings).append(
+                f"{scan.dead.sum()} of {len(scan.dead)} regions have no signal"
+            )
+        likeness = _likeness(scan, fisher_z_edges(scan), self.control_mean)
+        if likeness < max(self.least_likeness, 0.65 * self.usual_likeness):
+            figures = f"(r = {likeness:.2f}, usually {self.usual_likeness:.2f})"
+            if likeness < self.least_likeness:
+                refusals.append(
+                    f"its connectivity is unlike the training people's {figures}: the series may be noise, or its "
+                    "regions in another order"
+                )
+            else:
+                warnings.append(f"its connectivity is less like the training people's than most {figures}")
+        if scan.censored:
+            warnings.append(f"{scan.censored} frames were censored")
+        return refusals, warnings
+
+
+def _alive(scan: Scan) -> Array:
+    return upper(np.outer(~scan.dead, ~scan.dead))
+
+
+def _likeness(scan: Scan, edges: Array, mean: Array) -> float:
+    alive = _alive(scan)
+    if alive.sum() < 3:
+        return 0.0
+    own, usual = (values[alive] - values[alive].mean() for values in (edges, mean))
+    return float(own @ usual / (np.linalg.norm(own) * np.linalg.norm(usual) + 1e-12))
