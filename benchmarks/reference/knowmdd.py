@@ -5,9 +5,12 @@ from torch.nn import functional as F
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GCNConv, global_mean_pool
 
+# Each is built once; the weights come from the network.
+CONVOLUTIONS = {width: GCNConv(width, 128) for width in (64, 128)}
+
 
 def gcn(layer, x, edge_index):
-    conv = GCNConv(layer.in_features, layer.out_features)
+    conv = CONVOLUTIONS[layer.in_features]
     parameters = {"lin.weight": layer.weight, "bias": layer.bias}
     return torch.func.functional_call(conv, parameters, (x, edge_index))
 

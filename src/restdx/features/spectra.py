@@ -4,6 +4,8 @@ Spectra are sums over the frames' true times. So they need no even spacing, a ce
 scans of any TR or length can be read at the same frequencies.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
@@ -61,3 +63,20 @@ def mean_bold(scan: Scan, windows: int) -> Array:
 
 def correlation_rows(scan: Scan, windows: int) -> Array:
     return pearson(scan.windows(windows)[0])
+
+
+def mean_spectrum(scans: Sequence[Scan], points: int = 257) -> Array:
+    """The share of the scans' power at each of `points` frequencies, from 0 to half a cycle a frame."""
+    size = 2 * (points - 1)
+    pieces = [scan.values[:size, :: -(-scan.values.shape[1] // 32)] for scan in scans]
+    spectra = [np.abs(np.fft.rfft(each.T * np.hanning(len(each)), size)) ** 2 / len(each) for each in pieces]
+    power = np.vstack(spectra).sum(axis=0)
+    return np.asarray(power / power.sum())
+
+
+def filter_edge(spectrum: Array) -> float:
+    """Where a low-pass filter cut, in cycles a frame; NaN if the spectrum shows no cut."""
+    cycles, below = np.linspace(0, 0.5, len(spectrum)), np.cumsum(spectrum)
+    edge = float(np.interp(0.985, below, cycles))
+    sharp = edge < 0.4 and np.interp(1.2 * edge, cycles, below) > 0.997
+    return edge if sharp else float("nan")

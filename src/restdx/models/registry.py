@@ -66,7 +66,7 @@ def make_model(name: str, /, **settings: Any) -> Model:
 
 
 def on_device(model: Model, device: str) -> Model:
-    """Set where a network trains. Other models have no such setting."""
+    """Tell a network where to train, unless that is left to it. Other models have no such setting."""
     return model.set_params(device=device) if device != "auto" and hasattr(model, "device") else model
 
 

@@ -66,7 +66,7 @@ class TrainedModel:
 
     def answers(self, cohort: Cohort) -> list[Answer]:
         self.check(cohort)
-        return [self._answer(cohort.alone(at)) for at in tracked(range(len(cohort)), "Scoring", len(cohort))]
+        return [self.answer(cohort.alone(at)) for at in tracked(range(len(cohort)), "Scoring", len(cohort))]
 
     def check(self, cohort: Cohort) -> None:
         for name, atlas in self.atlases.items():
@@ -81,7 +81,8 @@ class TrainedModel:
                 f"person give --covariate {absent[0]}=VALUE."
             )
 
-    def _answer(self, person: Cohort) -> Answer:
+    def answer(self, person: Cohort) -> Answer:
+        """For a cohort of one that has passed `check`."""
         refusals, warnings = [], []
         for name, norms in self.norms.items():
             refused, warned = norms.objections(person.scans(name)[0])

@@ -19,13 +19,13 @@ def entities(path: Path) -> dict[str, str]:
     return dict(re.findall(r"(?:^|_)([A-Za-z]+)-([^_.]+)", path.name))
 
 
-def companion(path: Path, pattern: str, levels: int = 0) -> Path | None:
+def companion(path: Path, pattern: str, levels: int = 0, same_space: bool = False) -> Path | None:
     """The file of the same run that matches `pattern`: beside it or, as BIDS inherits, up to `levels` above."""
-    own = entities(path)
+    own, keys = entities(path), (*RUN_ENTITIES, *["space"] * same_space)
     for level, folder in enumerate(list(path.absolute().parents)[: levels + 1]):
         for other in sorted(folder.glob(pattern), key=lambda other: -len(other.name)):
             theirs = entities(other)
-            same = [theirs.get(key) == own.get(key) or (level and key not in theirs) for key in RUN_ENTITIES]
+            same = [theirs.get(key) == own.get(key) or (level and key not in theirs) for key in keys]
             if all(same):
                 return other
     return None

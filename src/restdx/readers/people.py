@@ -9,7 +9,7 @@ import pandas as pd
 
 from restdx.errors import InputError, about, raise_all, some, unknown
 from restdx.readers.diagnoses import CONTROL_WORDS
-from restdx.readers.tables import WORKBOOKS, as_numbers, plain_name, read_tables
+from restdx.readers.tables import TABLES, WORKBOOKS, as_numbers, plain_name, read_tables
 from restdx.readers.text import read_text
 
 # In order of preference.
@@ -175,3 +175,11 @@ def read_ids(path: Path) -> list[str]:
         return list(
             _renamed(next(iter(read_tables(path, ID_COLUMNS).values())), None)["participant_id"].dropna()
         )
+
+
+def is_table_of_people(path: Path) -> bool:
+    """Whether a file is a table with an ID column, and so no series."""
+    try:
+        return path.suffix.lower() in (*TABLES, ".txt") and bool(read_tables(path, ID_COLUMNS))
+    except InputError:
+        return False

@@ -103,3 +103,7 @@ def as_numbers(column: pd.Series) -> pd.Series:
     text = column.astype("str").str.replace(",", ".").str.replace("−", "-")
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
     return numbers.where(numbers.abs() < float("inf"))
+
+
+def as_number(text: str) -> float:
+    return float(as_numbers(pd.Series([text.strip()])).iloc[0])

@@ -58,6 +58,9 @@ def train(
             protocol, predictions = result.protocol, result.predictions
         with Bar("Fitting on everyone") as bar, threadpool_limits(1):
             estimator.fit(cohort, cohort.labels, lambda share, _: bar.update(share))
+    if "device" in estimator.get_params():
+        # The file may be opened on a machine that has another.
+        estimator.set_params(device="auto")
     by_seed = predictions.sort_values("participant_id").groupby("seed")
     runs = [(rows["label"].to_numpy(), rows["probability"].to_numpy()) for _, rows in by_seed]
     slopes = [Calibration.rescaling(statistics.log_odds(p), y).slope for y, p in runs]

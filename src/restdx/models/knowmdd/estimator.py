@@ -1,5 +1,6 @@
 """KnowMDD as a whole: its settings, and what it learns before the network trains."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -31,6 +32,11 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 }
 PREFERRED_ATLASES = ("ho112", "ho111", "cc200", "aal116")
 WALKS_FOR_PREDICTION = 2000
+
+
+def usual_walk_length(atlases: Iterable[str]) -> int:
+    """Section 4.6."""
+    return 3 if set(atlases) == {"aal116", "cc200"} else 6
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -72,7 +78,7 @@ class KnowMDD(NetworkModel):
 
     def _prepare(self, cohort: Cohort, y: Array) -> None:
         self.covariates_ = Covariates.fit(cohort.people, self.covariates, y)
-        self.walk_length_ = self.walk_length or (3 if set(self.regions_) == {"aal116", "cc200"} else 6)
+        self.walk_length_ = self.walk_length or usual_walk_length(self.regions_)
         self.t_values_: dict[str, Array] = {}
         self.graphs_: dict[str, Array] = {}
         self.seeds_: dict[str, Array] = {}

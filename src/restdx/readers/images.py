@@ -1,0 +1,253 @@
+"""Preprocessed 4D images to region series: several atlases in one pass, a few frames in memory at a time."""
+
+import warnings
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import nibabel as nib
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.openers import ImageOpener
+from nibabel.spatialimages import HeaderDataError
+from nilearn.image import resample_img
+from nilearn.signal import clean
+from scipy import sparse
+
+from restdx.arrays import Array
+from restdx.atlases import known_atlas
+from restdx.errors import InputError, about
+from restdx.features.scan import check_tr
+from restdx.features.spectra import BAND
+from restdx.readers import bids
+from restdx.readers.series import LONGEST_SIDE
+from restdx.readers.space import require_mni, require_reach
+from restdx.readers.tables import as_numbers, read_tables
+
+MOST_VOXELS, MOST_VALUES, LONGEST_HEADER = 20_000_000, 4_000_000_000, 16 << 20
+VALUES_AT_A_TIME = 2_000_000
+FEWEST_FRAMES = 10
+LEAST_COVERAGE = 0.5
+MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    tr: float | None = None
+    confounds: bool = True
+    band_pass: bool = True
+
+
+class Extraction(NamedTuple):
+    series: dict[str, Array]  # (frames, the atlas's full width); NaN where a region is under half covered
+    coverage: dict[str, Array]
+    tr: float
+    mean_fd: float
+
+
+class Bold(NamedTuple):
+    """An image whose header and companions have been checked."""
+
+    path: Path
+    image: nib.Nifti1Image
+    tr: float
+    confounds: Array | None  # (frames, regressors)
+    unsteady: int  # leading frames to drop
+    mean_fd: float
+
+
+def is_image(path: Path) -> bool:
+    name = path.name.lower()
+    return name.endswith((".nii", ".nii.gz")) and not name.endswith("tseries.nii")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    with about(path):
+        try:
+            yield
+        except (InputError, PermissionError):
+            raise
+        except (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError):
+            raise InputError("it is cut short, damaged or no NIfTI-1 image; copy it again") from None
+
+
+def _open(path: Path) -> nib.Nifti1Image:
+    if not path.is_file():
+        raise InputError("there is no such file; check the path")
+    # The header is measured first: nibabel would read all that it declares.
+    with ImageOpener(str(path)) as file:
+        header = nib.Nifti1Header(file.read(348).ljust(348, b"\0"), check=False)
+    if header["sizeof_hdr"] != 348 or header["vox_offset"] > LONGEST_HEADER:
+        raise ImageFileError
+    shape = np.array(header.get_data_shape(), float)
+    if shape[:3].prod() > MOST_VOXELS or shape.prod() > MOST_VALUES or shape.max() > LONGEST_SIDE:
+        raise InputError(
+            f"its shape is {header.get_data_shape()}, over the limit of {MOST_VOXELS:,} voxels, {LONGEST_SIDE:,} "
+            f"frames or {MOST_VALUES:,} values; resample it to 2 or 3 mm"
+        )
+    return nib.Nifti1Image.from_filename(path, mmap=False, keep_file_open=True)
+
+
+def open_bold(path: Path, cleaning: Cleaning) -> Bold:
+    with _reading(path):
+        image = _open(path)
+        if image.ndim != 4 or image.shape[3] < FEWEST_FRAMES:
+            raise InputError(
+                f"its shape is {image.shape}: a 3D image, or too few frames; give the whole 4D series"
+            )
+        require_mni(path, image)
+        seconds = {"msec": 1e-3, "usec": 1e-6}.get(image.header.get_xyzt_units()[1], 1)
+        stated = round(float(image.header.get_zooms()[3]) * seconds, 6)
+        # Many tools write 1 where they know no TR.
+        tr = cleaning.tr or bids.repetition_time(path) or (stated if stated not in (0, 1) else None)
+        if tr is None:
+            raise InputError(
+                f"it has no sidecar, and its header's TR of {stated:g} may be a placeholder; give --tr"
+            )
+        check_tr(tr)
+        if cleaning.band_pass and BAND[1] >= 0.5 / tr:
+            raise InputError(f"a TR of {tr:g} s is too long to filter at {BAND[1]} Hz; give --no-band-pass")
+        table = bids.companion(path, "*desc-confounds_*.tsv") if cleaning.confounds else None
+        if table is None and cleaning.confounds and "desc-preproc" in path.name:
+            raise InputError(
+                "fMRIPrep's images are not yet denoised, and its desc-confounds_timeseries.tsv is not beside it; "
+                "put it there, or give --no-confounds"
+            )
+    confounds = _read_confounds(table, image.shape[3]) if table else (None, 0, np.nan)
+    return Bold(path, image, tr, *confounds)
+
+
+def _read_confounds(path: Path, frames: int) -> tuple[Array, int, float]:
+    """Six motion parameters with their changes and the squares of both, white matter and CSF."""
+    with about(path):
+        table = next(iter(read_tables(path, MOTION).values()))
+        if absent := [name for name in (*MOTION, "white_matter", "csf") if name not in table]:
+            raise InputError(f"it has no column {', '.join(absent)}; give fMRIPrep's own file")
+        numbers = table.filter(
+            regex=r"^(trans_.|rot_.|white_matter|csf|rmsd|framewise_displacement|non_steady_.*)$"
+        )
+        numbers = numbers.apply(as_numbers)
+        if len(numbers) != frames or numbers[[*MOTION, "white_matter", "csf"]].isna().any(axis=None):
+            raise InputError(
+                f"it needs a full row for each of the image's {frames} frames; give this run's file"
+            )
+    motion = numbers[MOTION].to_numpy()
+    motion = np.hstack([motion, np.diff(motion, axis=0, prepend=motion[:1])])
+    unsteady = int(np.argmin(numbers.filter(like="non_steady").sum(axis=1) > 0))
+    mean_fd = (
+        float(numbers["framewise_displacement"].mean()) if "framewise_displacement" in numbers else np.nan
+    )
+    return np.hstack([motion, motion**2, numbers[["white_matter", "csf"]]]), unsteady, mean_fd
+
+
+def _resampled(volume: Array, affine: Array, onto: Array, shape: Sequence[int]) -> Array:
+    image = nib.Nifti1Image(volume.astype(np.int16), affine)
+    return np.asarray(resample_img(image, onto, tuple(shape), interpolation="nearest").dataobj).ravel("F")
+
+
+@lru_cache(maxsize=16)
+def _region_volumes(atlas: str, paths: tuple[Path, ...]) -> list[tuple[Array, Array]]:
+    """Each volume with its labels turned into 1 + the region's column, and its affine."""
+    labels, volumes = known_atlas(atlas).regions["label"].to_numpy(), []
+    columns = np.zeros(labels.max() + 2, np.int16)
+    columns[labels] = np.arange(1, len(labels) + 1)
+    for path in paths:
+        with _reading(path):
+            image = _open(path)
+            volumes.append((columns.take(np.rint(image.get_fdata()).astype(int), mode="clip"), image.affine))
+    if len(set().union(*(np.unique(volume) for volume, _ in volumes))) <= len(labels):
+        raise InputError(
+            f"{paths[0]} lacks some of the labels of atlas {atlas}. Run `restdx fetch atlas {atlas}`."
+        )
+    return volumes
+
+
+@lru_cache(maxsize=16)
+def _membership(
+    atlas: str, paths: tuple[Path, ...], affine: bytes, shape: tuple[int, ...]
+) -> sparse.csr_array:
+    """(regions, the image's voxels): 1 where a voxel is in a region."""
+    onto = np.frombuffer(affine).reshape(4, 4)
+    regions = np.array([_resampled(*each, onto, shape) for each in _region_volumes(atlas, paths)])
+    layer, voxels = regions.nonzero()
+    entries = np.ones(len(voxels), np.float32), (regions[layer, voxels] - 1, voxels)
+    return sparse.csr_array(entries, shape=(len(known_atlas(atlas)), regions.shape[1]))
+
+
+def _coverage(atlas: str, paths: tuple[Path, ...], signal: Array, affine: Array) -> Array:
+    """The share of each region that has signal, on the atlas's own grid: the image's may not reach it."""
+    size = len(known_atlas(atlas)) + 1
+    covered, total = np.zeros(size), np.zeros(size)
+    for volume, own in _region_volumes(atlas, paths):
+        covered += np.bincount(volume.ravel("F"), _resampled(signal, affine, own, volume.shape), size)
+        total += np.bincount(volume.ravel("F"), minlength=size)
+    return np.asarray(covered[1:] / total[1:])
+
+
+def extract_series(bold: Bold, volumes: Mapping[str, Sequence[Path]], cleaning: Cleaning) -> Extraction:
+    shape, affine = bold.image.shape[:3], np.asarray(bold.image.affine, float)
+    members = sparse.vstack(
+        [_membership(a, tuple(p), affine.tobytes(), shape) for a, p in volumes.items()]
+    ).tocsr()
+    inside = np.ones(shape, bool)
+    if (mask := bids.companion(bold.path, "*desc-brain_mask.nii*", same_space=True)) is not None:
+        with _reading(mask):
+            image = _open(mask)
+            inside = (
+                _resampled(image.get_fdata() > 0, image.affine, affine, shape).reshape(shape, order="F") > 0
+            )
+    voxels = np.flatnonzero((members.sum(axis=0) > 0) & inside.ravel("F"))
+    with _reading(bold.path):
+        means, varies = _region_means(bold.image, members[:, voxels], voxels)
+        signal = np.zeros(int(np.prod(shape)), bool)
+        signal[voxels[varies]] = True
+        # Voxels outside every region count as covered, or a region's rim would be lost to rounding.
+        signal |= (members.sum(axis=0) == 0) & inside.ravel("F")
+        coverage = {
+            a: _coverage(a, tuple(p), signal.reshape(shape, order="F"), affine) for a, p in volumes.items()
+        }
+        covered = np.concatenate(list(coverage.values())) >= LEAST_COVERAGE
+        require_reach(bold.image, covered & means.any(axis=0))
+    cleaned = _cleaned(means, bold, cleaning)
+    cleaned[:, ~(covered & means.any(axis=0))] = np.nan
+    parts = np.split(cleaned, np.cumsum([len(each) for each in coverage.values()])[:-1], axis=1)
+    return Extraction(dict(zip(volumes, parts, strict=True)), coverage, bold.tr, bold.mean_fd)
+
+
+def _region_means(image: nib.Nifti1Image, members: sparse.csr_array, voxels: Array) -> tuple[Array, Array]:
+    """(frames, regions), each the mean change from the first frame over the voxels that vary; and which do."""
+    frames, step = image.shape[3], max(1, VALUES_AT_A_TIME // int(np.prod(image.shape[:3])))
+    sums, varies, first = np.empty((frames, members.shape[0])), np.zeros(len(voxels), bool), None
+    for start in range(0, frames, step):
+        block = np.asarray(image.dataobj[..., start : start + step])
+        values = block.T.reshape(block.shape[3], -1).take(voxels, axis=1).astype(np.float32, copy=False)
+        if not np.isfinite(values.sum()):
+            if np.isinf(values).any():
+                raise InputError(f"it has infinite values near frame {start + 1}; preprocess it again")
+            values = np.nan_to_num(values)
+        first = values[0].copy() if first is None else first
+        values -= first
+        varies |= values.any(axis=0)
+        sums[start : start + step] = [members @ frame for frame in values]
+    return sums / np.maximum(members @ varies.astype(np.float32), 1), varies
+
+
+def _cleaned(means: Array, bold: Bold, cleaning: Cleaning) -> Array:
+    kept = slice(bold.unsteady, None)
+    band = {"high_pass": BAND[0], "low_pass": BAND[1], "butterworth__padlen": min(33, len(means[kept]) - 1)}
+    with warnings.catch_warnings():
+        # nilearn remarks on each region without signal.
+        warnings.simplefilter("ignore")
+        cleaned = clean(
+            means[kept],
+            confounds=None if bold.confounds is None else bold.confounds[kept],
+            t_r=bold.tr,
+            standardize=None,
+            **(band if cleaning.band_pass else {}),
+        )
+    return np.asarray(cleaned)

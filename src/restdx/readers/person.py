@@ -1,0 +1,130 @@
+"""One person, from loose files: their series in each atlas, or one preprocessed image."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from restdx.atlases import KNOWN_ATLASES, Atlas
+from restdx.cohort import Cohort, Provenance
+from restdx.cohort.cohort import described
+from restdx.cohort.store import ScanStore
+from restdx.errors import InputError, about, raise_all, some
+from restdx.features.scan import Scan
+from restdx.readers import bids
+from restdx.readers.layouts.dpabi import BLOCKS
+from restdx.readers.layouts.plain import RUN
+from restdx.readers.people import typed
+from restdx.readers.regions import in_atlas_order
+from restdx.readers.scans import AtlasPlan, NoTR, atlas_part, scans_of
+from restdx.readers.series import Series, read_series
+from restdx.readers.study import SeriesFile
+
+
+def load_person(
+    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, covariates: Mapping[str, str]
+) -> Cohort:
+    """A cohort of one. Each file goes to the atlas that its name and its regions say."""
+    name = _person_name(paths[0])
+    if images := [path for path in paths if re.search(r"(?i)(?<!tseries)\.nii(\.gz)?$", path.name)]:
+        scans = _from_images(images, atlases, tr)
+    else:
+        scans = _from_series(paths, atlases, tr)
+    given = {key.lower(): value for key, value in covariates.items() if value.strip()}
+    people, problems = typed(pd.DataFrame([given | {"participant_id": name}], dtype="str"))
+    raise_all([f"{problem.capitalize()}." for problem in problems])
+    stores = {atlas: ScanStore(atlases[atlas], [Scan.join(runs)]) for atlas, runs in scans.items()}
+    return Cohort(described(people, stores), stores, np.arange(1), provenance=Provenance(name))
+
+
+def _person_name(path: Path) -> str:
+    subject = bids.entities(path).get("sub")
+    extras = rf"^ROISignals_|_rois_\w+|[_-]?({'|'.join(KNOWN_ATLASES)})|(\.\w+)+$"
+    return f"sub-{subject}" if subject else re.sub(extras, "", path.name) or "person"
+
+
+def _require_one_person(paths: Sequence[Path], what: str) -> None:
+    if len({RUN.sub("", path.name) for path in paths}) > 1 or len({path.name for path in paths}) < len(paths):
+        raise InputError(
+            f"{some(path.name for path in paths)} are each {what}. Give one person's files, with the atlas in each "
+            "name and several runs named run-1, run-2; for several people give their folder or table."
+        )
+
+
+def _from_images(
+    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None
+) -> dict[str, list[Scan]]:
+    # Imported here: nilearn is slow to import, and series do not need it.
+    from restdx.readers.downloads import atlas_volumes
+    from restdx.readers.images import Cleaning, extract_series, open_bold
+
+    paths = [path for path in paths if "_mask." not in path.name] or paths
+    _require_one_person(paths, "an image")
+    runs = [open_bold(path, Cleaning(tr)) for path in paths]
+    volumes = {name: atlas_volumes(name, download=False) for name in atlases}
+    found = [extract_series(run, volumes, Cleaning(tr)) for run in runs]
+    with about(paths[0]):
+        return {name: [Scan.from_series(run.series[name], run.tr) for run in found] for name in atlases}
+
+
+def _from_series(
+    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None
+) -> dict[str, list[Scan]]:
+    scans: dict[str, dict[Path, list[Scan]]] = {name: {} for name in atlases}
+    for path in (path for path in paths if not path.name.endswith((".json", "outliers.tsv"))):
+        with about(path):
+            series = read_series(path)
+            outliers = bids.companion(path, "sub-*outliers.tsv")
+            for name in _atlases_of(path, series, atlases):
+                file = SeriesFile(
+                    "",
+                    name,
+                    path,
+                    columns=BLOCKS.get(name),
+                    tr=tr or bids.repetition_time(path),
+                    outliers=outliers,
+                )
+                try:
+                    scans[name][path] = scans_of(series, file, AtlasPlan(atlases[name], False))
+                except NoTR:
+                    raise InputError("it does not hold the TR; give that in seconds (--tr)") from None
+    if absent := [name for name, found in scans.items() if not found]:
+        raise InputError(
+            f"The model needs series in {some(atlases)}, and no file is in {some(absent)}. Add it."
+        )
+    for name, found in scans.items():
+        _require_one_person(list(found), f"a series in {name}")
+    return {name: [scan for runs in found.values() for scan in runs] for name, found in scans.items()}
+
+
+def _atlases_of(path: Path, series: Series, atlases: Mapping[str, Atlas]) -> list[str]:
+    """The atlases that a file holds: the one in its name, else those that fit its columns, else its rows."""
+    named = [
+        n
+        for n in {*KNOWN_ATLASES, *atlases}
+        if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z0-9])", path.name.lower())
+    ]
+    if named and not set(named) & set(atlases):
+        raise InputError(
+            f"its name says {named[0]}, and the model's atlases are {some(atlases)}; give series in those"
+        )
+    if named:
+        return [name for name in atlases if name in named]
+    upright, turned, causes = [], [], []
+    for name, atlas in atlases.items():
+        try:
+            part = atlas_part(series, SeriesFile("", name, path, columns=BLOCKS.get(name)))
+            fits_rows = len(in_atlas_order(part, atlas)) != len(part.values)
+            (turned if fits_rows else upright).append(name)
+        except InputError as error:
+            causes.append(error)
+    if not upright + turned:
+        sizes = some(f"{name} ({len(atlas)} regions)" for name, atlas in atlases.items())
+        height, width = series.values.shape
+        mismatch = InputError(
+            f"it is {height} x {width}, which fits none of the model's atlases: {sizes}; give series in those"
+        )
+        raise causes[0] if series.names and len(atlases) == 1 else mismatch
+    return upright or turned

@@ -1,0 +1,31 @@
+"""The page of `inspect`."""
+
+from pathlib import Path
+
+from restdx.cohort.quality import Inspection
+from restdx.files import write_atomically, write_csv
+from restdx.report import charts
+from restdx.report.evaluation import exclusion_flow
+from restdx.report.pages import picture, render
+
+
+def write_inspection(inspection: Inspection, out: Path) -> Path:
+    cohort = inspection.cohort
+    names = {
+        "tr": "stated TR (s)",
+        "edge_hz": "filter edge (Hz)",
+        "implied_tr": "TR that would fit, if another",
+    }
+    page = render(
+        "inspection.html",
+        cohort=cohort,
+        inspection=inspection,
+        filters=inspection.filters.rename(columns=names),
+        distributions=picture(charts.distributions, inspection),
+        spectra=picture(charts.spectra, inspection) if inspection.spectra else None,
+        flow=exclusion_flow(cohort),
+    )
+    write_csv(out / "people.csv", cohort.people)
+    write_csv(out / "exclusions.csv", cohort.exclusions)
+    write_atomically(out / "report.html", page)
+    return out / "report.html"

@@ -1,0 +1,85 @@
+"""HWSTCL's Tables I-IV and Figs. 3-4."""
+
+from typing import Any
+
+from restdx.cohort import Cohort
+from restdx.cohort.selections import selection
+from restdx.studies.design import Arm, Paper, Part, is_rest_meta_mdd
+
+Row = tuple[str, str, dict[str, Any], tuple[float, ...]]
+PUBLISHED_METRICS = ("accuracy", "sensitivity", "specificity", "f1", "auc")
+FULL = (70.43, 76.30, 60.96, 73.20, 67.63)
+TABLES: dict[tuple[str, str], list[Row]] = {
+    ("table1", "Table I. Comparison of methods"): [
+        ("SVM", "svm", {}, (56.60, 60.87, 51.51, 60.49, 56.19)),
+        ("RF", "forest", {}, (54.67, 62.18, 45.91, 53.91, 53.91)),
+        ("BrainGNN", "braingnn", {}, (65.18, 73.74, 52.91, 69.11, 63.32)),
+        ("GAE-FCNN", "gae", {}, (66.19, 74.60, 54.84, 70.30, 64.50)),
+        ("BrainNetCNN", "brainnetcnn", {}, (64.40, 72.90, 51.70, 68.50, 62.40)),
+        ("STGCN", "stgcn", {}, (61.21, 74.69, 40.71, 65.35, 48.81)),
+        ("HWSTCL", "hwstcl", {}, FULL),
+        ("tangent (not in the paper)", "tangent", {}, ()),
+    ],
+    ("table2", "Table II. Ablations"): [
+        ("HWSTCL", "hwstcl", {}, FULL),
+        ("w/o D", "hwstcl", {"distance_prior": False}, (68.60, 74.00, 60.50, 72.10, 66.45)),
+        ("w/o GIN", "hwstcl", {"spatial_gin": False}, (68.23, 73.60, 59.26, 70.25, 65.82)),
+        ("w/o Joint ST", "hwstcl", {"joint_graph": False}, (68.65, 74.80, 61.00, 71.40, 67.55)),
+        ("w/o HW-CL", "hwstcl", {"pretrain": False}, (66.54, 71.56, 59.76, 70.16, 66.04)),
+    ],
+    ("table3", "Table III. Node features"): [
+        ("FFT", "hwstcl", {"features": "fft"}, FULL),
+        ("PSD", "hwstcl", {"features": "psd"}, (67.12, 70.10, 59.80, 71.90, 66.80)),
+        ("Raw BOLD", "hwstcl", {"features": "raw"}, (67.40, 71.50, 60.10, 72.10, 68.10)),
+        ("Correlation", "hwstcl", {"features": "correlation"}, (68.90, 73.20, 60.36, 73.85, 66.40)),
+        ("Mean BOLD", "hwstcl", {"features": "mean"}, (68.05, 69.80, 59.90, 71.50, 67.60)),
+    ],
+    ("table4", "Table IV. Classifiers"): [
+        ("MLP", "hwstcl", {"head": "mlp"}, (64.50, 68.20, 55.10, 66.30, 61.90)),
+        ("ChebNet + MLP", "hwstcl", {"head": "cheb-mlp"}, (66.20, 71.00, 58.00, 69.10, 64.80)),
+        ("ChebNet + LSTM", "hwstcl", {"head": "cheb-lstm"}, (69.10, 75.40, 60.80, 72.85, 67.30)),
+        ("ChebNet + TCN", "hwstcl", {"head": "cheb-tcn"}, (69.00, 75.10, 61.25, 72.95, 66.60)),
+        ("ChebNet + RNN", "hwstcl", {"head": "cheb-rnn"}, (68.80, 74.90, 60.20, 72.40, 65.95)),
+        ("ChebNet + GRU", "hwstcl", {"head": "cheb-gru"}, FULL),
+    ],
+}
+SWEEPS: dict[tuple[str, str, str], list[float]] = {
+    ("fig3a", "Fig. 3a. Number of windows", "windows"): [4, 6, 8, 10, 12, 16, 24, 32],
+    ("fig3b", "Fig. 3b. Connectivity threshold", "tau"): [step / 100 for step in range(35, 51)],
+    ("fig3c", "Fig. 3c. Weight of the contrastive loss", "lambda_hw"): [0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0],
+}
+
+
+def parts(cohort: Cohort) -> list[Part]:
+    theirs = is_rest_meta_mdd(cohort)
+    (where,) = selection("hwstcl").conditions if theirs else (None,)
+    atlas = "aal116" if "aal116" in cohort.atlases else next(iter(cohort.atlases))
+
+    def arm(label: str, model: str, settings: dict[str, Any], percent: tuple[float, ...] = ()) -> Arm:
+        published = {
+            name: value / 100 for name, value in zip(PUBLISHED_METRICS, percent, strict=False) if theirs
+        }
+        own = {"atlases": (atlas,)} if model in ("svm", "forest", "tangent") else {"atlas": atlas}
+        return Arm(label, model, own | settings, where, published=published)
+
+    main = [arm("HWSTCL", "hwstcl", {})]
+    return [
+        *(Part(name, title, "table", [arm(*row) for row in rows]) for (name, title), rows in TABLES.items()),
+        *(
+            Part(
+                name,
+                title,
+                "sweep",
+                [arm(f"{value:g}", "hwstcl", {setting: value}) for value in values],
+                setting,
+            )
+            for (name, title, setting), values in SWEEPS.items()
+        ),
+        Part("fig4", "Fig. 4. Salient regions and connections", "explanation", main),
+        Part("bias", "A bias, not a result: picking the epoch on the test fold", "bias", main),
+    ]
+
+
+HWSTCL_STUDY = Paper(
+    "HWSTCL", ("hwstcl", "svm", "forest", "braingnn", "gae", "brainnetcnn", "stgcn", "tangent"), 10, 10, parts
+)

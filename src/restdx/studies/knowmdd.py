@@ -1,0 +1,81 @@
+"""KnowMDD's Tables 1-3 and Figs. 4-7."""
+
+from collections import Counter
+from itertools import combinations
+from typing import Any
+
+from restdx.cohort import Cohort
+from restdx.cohort.selections import selection
+from restdx.models.registry import make_model
+from restdx.studies.design import Arm, Paper, Part, is_rest_meta_mdd
+
+PUBLISHED_TRANSFER = {"S21": 0.6410, "S25": 0.6711}
+COMPARED = {"GCN": "multi-gcn", "KnowMDD": "knowmdd", "tangent (not in the paper)": "tangent"}
+
+
+def parts(cohort: Cohort) -> list[Part]:
+    """On another cohort than the paper's, everyone takes part, and its largest sites stand in for the paper's."""
+    from restdx.models.knowmdd import ABLATIONS, usual_walk_length
+
+    main_pair = tuple(make_model("knowmdd").atlases_in(cohort))
+    pairs = [main_pair] + [
+        pair for pair in combinations(list(cohort.atlases)[:3], 2) if set(pair) != set(main_pair)
+    ]
+    theirs = is_rest_meta_mdd(cohort)
+    (where,) = selection("knowmdd").conditions if theirs else (None,)
+    by_size = [str(site) for site, _ in Counter(cohort.sites).most_common()]
+    source, others, targets = (
+        ("S20", ["S1", "S21", "S25"], ["S21", "S25"]) if theirs else (by_size[0], by_size[1:4], by_size[1:3])
+    )
+
+    def arm(label: str, pair: tuple[str, ...] = main_pair, model: str = "knowmdd", **settings: Any) -> Arm:
+        walk = {"walk_length": usual_walk_length(pair)} if model == "knowmdd" else {}
+        return Arm(label, model, {"atlases": pair} | walk | settings, where, curve=" + ".join(pair))
+
+    comparison = [
+        arm(f"{label}, {' + '.join(pair)}", pair, model)
+        for pair in pairs
+        for label, model in COMPARED.items()
+    ]
+    singles = [
+        Arm(f"GAE-FCNN, {atlas}", "gae", {"atlas": atlas}, where) for atlas in list(cohort.atlases)[:3]
+    ]
+    transfers = [
+        arm(f"{source} to {site}")._replace(
+            where=f"site in {[source, *targets]}",
+            test=f"site in {targets}",
+            site=site,
+            published={"accuracy": PUBLISHED_TRANSFER[site]} if theirs else {},
+        )
+        for site in targets
+    ]
+    lengths = [arm(str(k), pair, walk_length=k) for pair in pairs for k in range(2, 9)]
+    rates = [arm(f"{rate:g}", pair, learning_rate=rate) for pair in pairs for rate in (1e-4, 1e-3, 1e-2)]
+    return [
+        Part("table1", "Table 1. Methods and pairs of atlases", "table", comparison + singles),
+        Part(
+            "fig4",
+            "Fig. 4. Ablations",
+            "table",
+            [*(arm(name, **each) for name, each in ABLATIONS.items()), arm("KnowMDD")],
+        ),
+        Part(
+            "table2",
+            "Table 2. Other sites",
+            "table",
+            [arm(site)._replace(where=f"site == {site!r}") for site in others],
+        ),
+        Part("table3", "Table 3. Transfer to other sites", "table", transfers),
+        Part("fig5a", "Fig. 5a. Length of the walks", "sweep", lengths, "walk_length"),
+        Part("fig5b", "Fig. 5b. Learning rate", "sweep", rates, "learning_rate"),
+        Part(
+            "fig6-7",
+            "Figs. 6 and 7. Group differences and attention",
+            "explanation",
+            [arm("KnowMDD", p) for p in pairs[:2]],
+        ),
+        Part("bias", "A bias, not a result: picking the epoch on the test fold", "bias", [arm("KnowMDD")]),
+    ]
+
+
+KNOWMDD_STUDY = Paper("KnowMDD", ("knowmdd", "multi-gcn", "gae", "tangent"), 5, 1, parts)

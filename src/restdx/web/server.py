@@ -1,0 +1,59 @@
+"""`serve`: load or train the models, and listen."""
+
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+import uvicorn
+from threadpoolctl import threadpool_limits
+
+from restdx.cohort import Cohort
+from restdx.cohort.simulator import simulate
+from restdx.errors import InputError
+from restdx.models.registry import make_model
+from restdx.models.trained import TrainedModel, load_model
+from restdx.progress import say, showing_progress
+from restdx.web.app import create_app
+from restdx.web.guard import is_loopback
+from restdx.workflows.train import train
+
+SHORTEST_TOKEN = 16
+
+
+def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | None) -> None:
+    if bool(files) == demo:
+        raise InputError("Give model files from `restdx train`, or else --demo.")
+    if (token or not is_loopback(host)) and not (token and len(token) >= SHORTEST_TOKEN and token.isascii()):
+        raise InputError(
+            f"To listen on {host} with a token, as any address but loopback must, set --token or RESTDX_TOKEN to "
+            f"{SHORTEST_TOKEN} or more ASCII characters."
+        )
+    if len({file.stem for file in files}) < len(files):
+        raise InputError("The page lists models by their files' names, and two are the same. Rename one.")
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port} ({error.strerror}). Choose another --port."
+        ) from None
+    with listener:
+        models, sample = _demo() if demo else ({file.stem: load_model(file) for file in files}, None)
+        app = create_app(models, token, sample)
+        print(
+            f"Open http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/ (Ctrl-C stops)",
+            flush=True,
+        )
+        with threadpool_limits(1), showing_progress(False):
+            uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def _demo() -> tuple[dict[str, TrainedModel], Cohort]:
+    say("Training two models on simulated people; it takes about half a minute.")
+    cohort = simulate(91, effect=0.7)
+    patient = int(cohort.labels.argmax())
+    others = cohort[[at for at in range(len(cohort)) if at != patient]]
+    models = {"auto": make_model("auto"), "knowmdd": make_model("knowmdd", epochs=30)}
+    trained = {f"{name} (simulated)": train(model, others, folds=3) for name, model in models.items()}
+    return trained, cohort.alone(patient).blind()

@@ -1,0 +1,149 @@
+"""`extract`: images to series files and a cohort table."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_limits
+
+from restdx._version import __version__
+from restdx.atlases import known_atlas
+from restdx.errors import InputError, raise_all, some
+from restdx.evaluation.folder import claim
+from restdx.evaluation.runner import Resources
+from restdx.files import digest, file_name, write_atomically, write_csv
+from restdx.progress import say, tracked
+from restdx.readers import bids
+from restdx.readers.downloads import atlas_volumes
+from restdx.readers.images import LEAST_COVERAGE, Cleaning, extract_series, is_image, open_bold
+from restdx.readers.layouts.plain import RUN
+
+
+def extract(
+    images: Sequence[Path],
+    out: Path,
+    atlases: Sequence[str] = ("aal116", "ho112", "cc200"),
+    cleaning: Cleaning | None = None,
+    atlas_dir: Path | None = None,
+    jobs: int | None = None,
+) -> Path:
+    """Write each image's series, each region's coverage and `cohort.tsv`. The same call resumes."""
+    cleaning, workers = cleaning or Cleaning(), Resources(jobs).jobs or cpu_count()
+    runs = _named([image for path in images for image in _images_in(path)])
+    raise_all([problem for path in runs.values() if (problem := _header_problem(path, cleaning))])
+    volumes = {name: atlas_volumes(name, atlas_dir) for name in atlases}
+    request = {
+        "command": "extract",
+        "data": digest(list(runs)),
+        "code": __version__,
+        "atlases": list(volumes),
+    }
+    with claim(out, request | asdict(cleaning)), threadpool_limits(1):
+        # Unpacking and summing both release the interpreter's lock.
+        parallel = Parallel(workers, backend="threading", return_as="generator")
+        jobs_done = parallel(
+            delayed(_extract_one)(name, path, volumes, cleaning, out) for name, path in runs.items()
+        )
+        records = list(tracked(jobs_done, "Extracting", len(runs)))
+        raise_all([record for record in records if isinstance(record, str)])
+        _write_tables(dict(zip(runs, records, strict=True)), list(volumes), out)
+    return out / "cohort.tsv"
+
+
+def _images_in(path: Path) -> list[Path]:
+    """Of an fMRIPrep folder, each resting run in one MNI space; of any other folder, every image."""
+    if not path.is_dir():
+        return [path]
+    found = [
+        each for each in sorted(path.rglob("*.nii*")) if is_image(each) and not each.name.startswith(".")
+    ]
+    found = [each for each in found if "desc-preproc_bold" in each.name] or found
+    found = [each for each in found if "rest" in bids.entities(each).get("task", "").lower()] or found
+    in_mni = [each for each in found if "space-MNI152" in each.name]
+    if not found:
+        raise InputError(f"{path} holds no NIfTI images. Check the path.")
+    by_run = {tuple(map(bids.entities(each).get, bids.RUN_ENTITIES)): each for each in in_mni}
+    return list(by_run.values()) or found
+
+
+def _named(paths: list[Path]) -> dict[str, Path]:
+    """Each image by its name or, where images share one as DPABI's do, by its folder's."""
+    stems = [re.sub(r"(?i)\.nii(\.gz)?$", "", path.name) for path in paths]
+    names = stems if len(set(stems)) == len(stems) else [path.absolute().parent.name for path in paths]
+    runs = [
+        tuple(map(bids.entities(path).get, bids.RUN_ENTITIES))
+        for path in paths
+        if path.name.startswith("sub-")
+    ]
+    if len(set(names)) < len(names) or len(set(runs)) < len(runs):
+        twice = [
+            str(name)
+            for name, count in (Counter(stems) + Counter(run[0] for run in runs)).items()
+            if count > 1
+        ]
+        raise InputError(f"Some images have one name, or are one run ({some(twice)}). Give each run once.")
+    return {file_name(name): path for name, path in zip(names, paths, strict=True)}
+
+
+def _header_problem(path: Path, cleaning: Cleaning) -> str:
+    try:
+        open_bold(path, cleaning)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def _extract_one(
+    name: str, path: Path, volumes: Mapping[str, list[Path]], cleaning: Cleaning, out: Path
+) -> Any:
+    """The run's record, or its problem as text."""
+    kept, source = out / "runs" / f"{name}.json", [path.stat().st_size, path.stat().st_mtime_ns]
+    if kept.is_file() and (record := json.loads(kept.read_bytes()))["source"] == source:
+        return record
+    try:
+        found = extract_series(open_bold(path, cleaning), volumes, cleaning)
+    except InputError as error:
+        return str(error)
+    for atlas, values in found.series.items():
+        rows = ("\t".join(["%.6g"] * len(row)) % tuple(row) for row in values.tolist())
+        text = "\t".join(known_atlas(atlas).names) + "\n" + "\n".join(rows).replace("nan", "n/a") + "\n"
+        write_atomically(out / atlas / f"{name}_{atlas}.tsv", text)
+    coverage = {atlas: shares.round(3).tolist() for atlas, shares in found.coverage.items()}
+    record = {"source": source, "tr": found.tr, "mean_fd": found.mean_fd, "coverage": coverage}
+    write_atomically(kept, json.dumps(record))
+    return record
+
+
+def _write_tables(records: Mapping[str, Any], atlases: Sequence[str], out: Path) -> None:
+    coverage = pd.DataFrame(
+        [
+            (name, atlas, region, share)
+            for name, record in records.items()
+            for atlas in atlases
+            for region, share in zip(known_atlas(atlas).names, record["coverage"][atlas], strict=True)
+        ],
+        columns=["run", "atlas", "region", "coverage"],
+    )
+    write_csv(out / "coverage.csv", coverage)
+    if len(lost := coverage[coverage["coverage"] < LEAST_COVERAGE]):
+        say(
+            f"{len(lost)} of {len(coverage)} regions, over all runs, are under half covered and are n/a: see coverage.csv."
+        )
+    runs = pd.DataFrame([
+        {"participant_id": name.split("_")[0] if name.startswith("sub-") else RUN.sub("", name), "run": name}
+        | {key: record[key] for key in ("tr", "mean_fd")}
+        | {f"series_{atlas}": f"{atlas}/{name}_{atlas}.tsv" for atlas in atlases}
+        for name, record in records.items()
+    ])  # fmt: skip
+    runs["mean_fd"] = np.round(runs.groupby("participant_id")["mean_fd"].transform("mean"), 4)
+    runs = runs.drop(columns="run") if runs["participant_id"].is_unique else runs
+    # The user may since have added diagnoses to it.
+    if not (out / "cohort.tsv").exists():
+        write_atomically(out / "cohort.tsv", runs.to_csv(sep="\t", index=False, na_rep="n/a"))

@@ -1,0 +1,56 @@
+"""`predict`: the people to score, and a page for each."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from restdx.cohort import Cohort
+from restdx.errors import InputError, about
+from restdx.features.scan import check_tr
+from restdx.files import file_name, write_atomically
+from restdx.models.trained import TrainedModel
+from restdx.progress import tracked
+from restdx.readers import load_cohort
+from restdx.readers.people import is_table_of_people
+from restdx.readers.person import load_person
+from restdx.readers.tables import as_number
+
+
+def load_people(
+    model: TrainedModel,
+    paths: Sequence[Path],
+    covariates: Mapping[str, str],
+    tr: str | None = None,
+    **options: Any,
+) -> Cohort:
+    """A cohort from a folder or a table, or one person from their files."""
+    if len(paths) == 1 and (paths[0].is_dir() or is_table_of_people(paths[0])):
+        if covariates:
+            raise InputError(
+                "--covariate is for one person's files. For a cohort, put the columns in its table."
+            )
+        return load_cohort(
+            paths[0], atlases=list(model.atlases), regions=model.atlases, tr=tr, labelled=False, **options
+        )
+    if given := [name for name, value in options.items() if value]:
+        raise InputError(f"--{given[0]} is for a cohort's folder or table, not for one person's files.")
+    return load_person(paths, model.atlases, seconds(tr), covariates)
+
+
+def seconds(tr: str | None) -> float | None:
+    """A TR as it was typed."""
+    if not (tr and tr.strip()):
+        return None
+    with about(f"TR {tr!r}"):
+        check_tr(value := as_number(tr))
+    return value
+
+
+def write_pages(model: TrainedModel, cohort: Cohort, out: Path) -> None:
+    from restdx.report.person import person_page
+
+    for at in tracked(range(len(cohort)), "Writing pages", len(cohort)):
+        person = cohort.alone(at)
+        write_atomically(
+            out / f"{file_name(person.ids[0])}.html", person_page(model, person, model.answer(person))
+        )

@@ -1,0 +1,187 @@
+"""`reproduce`: a paper's whole study as one list of tasks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+import pandas as pd
+
+from restdx.cohort import Cohort
+from restdx.cohort.duplicates import without_duplicates
+from restdx.errors import InputError, unknown
+from restdx.evaluation.folder import claim
+from restdx.evaluation.pace import Pace
+from restdx.evaluation.plan import Plan, plan
+from restdx.evaluation.result import Evaluation
+from restdx.evaluation.runner import Resources, run_tasks
+from restdx.evaluation.splits import Protocol
+from restdx.evaluation.tasks import Fit, Task, description
+from restdx.evaluation.workers import worker_count
+from restdx.files import digest, write_csv
+from restdx.progress import say
+from restdx.studies.design import Arm, Paper, Part, Schedule
+from restdx.studies.outcome import outcome
+from restdx.workflows.evaluate import finish_run, run_request
+
+
+@dataclass(frozen=True)
+class PlannedArm:
+    arm: Arm
+    plan: Plan  # over the people who take part
+    tasks: list[Task]  # the same, with their rows in the whole cohort
+
+    def result(self, fits: Mapping[str, Fit]) -> Evaluation:
+        return self.plan.result(
+            {own.key: fits[task.key] for own, task in zip(self.plan.tasks, self.tasks, strict=True)}
+        )
+
+
+@dataclass(frozen=True)
+class PlannedPart:
+    part: Part
+    arms: list[PlannedArm]
+    skipped: list[str]
+    chosen: bool
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for arm in self.arms for task in arm.tasks]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    paper: Paper
+    cohort: Cohort
+    schedule: Schedule
+    protocol: Protocol
+    parts: list[PlannedPart]
+
+    @property
+    def tasks(self) -> list[Task]:
+        """Those of the chosen parts; one that several share is there once."""
+        return list({task.key: task for part in self.parts if part.chosen for task in part.tasks}.values())
+
+
+def prepare(paper: Paper, cohort: Cohort, schedule: Schedule, only: Sequence[str] = ()) -> Prepared:
+    """Plan every part. An arm that the cohort cannot support is skipped with its reason; the main one may not be."""
+    cohort = without_duplicates(cohort)
+    parts = paper.parts(cohort)
+    for name in set(only) - {part.name for part in parts}:
+        raise unknown("part", name, [part.name for part in parts])
+    folds, seeds = (2, 1) if schedule.quick else (paper.folds, paper.seeds)
+    protocol = Protocol(
+        schedule.cv,
+        folds if schedule.folds is None else schedule.folds,
+        seeds if schedule.seeds is None else schedule.seeds,
+    )
+
+    def identity(arm: Arm) -> str:
+        return digest(description(schedule.model(arm)), arm.where, arm.test)
+
+    extras = {
+        kind: {identity(a) for p in parts if p.kind == kind for a in p.arms}
+        for kind in ("bias", "explanation")
+    }
+    planned = []
+    for part in parts:
+        arms, skipped = [], [] if part.arms else ["Skipped: the cohort has one site."]
+        for arm in schedule.arms(part):
+            try:
+                own = _plan_arm(part, arm, cohort, schedule, protocol)
+            except InputError as error:
+                if identity(arm) in extras["bias"]:
+                    raise
+                skipped.append(f"Skipped {arm.label}: {error}")
+                continue
+            flags = {
+                "trace": identity(arm) in extras["bias"],
+                "explain": identity(arm) in extras["explanation"],
+            }
+            arms.append(PlannedArm(arm, own, _in_whole(own, cohort, **flags)))
+        planned.append(PlannedPart(part, arms, skipped, not only or part.name in only))
+    return Prepared(paper, cohort, schedule, protocol, planned)
+
+
+def _plan_arm(part: Part, arm: Arm, cohort: Cohort, schedule: Schedule, protocol: Protocol) -> Plan:
+    people = cohort.where(arm.where) if arm.where else cohort
+    if not len(people):
+        raise InputError(f"The paper's study takes those for whom {arm.where}, and nobody here does.")
+    name = " ".join(filter(None, (part.name, arm.curve if part.setting else "", arm.label)))
+    own = replace(protocol, cv="kfold", test=arm.test) if arm.test else protocol
+    return plan({name: schedule.model(arm)}, people, own)
+
+
+def _in_whole(own: Plan, cohort: Cohort, trace: bool, explain: bool) -> list[Task]:
+    rows = pd.Index(cohort.ids).get_indexer(pd.Index(own.cohort.ids))
+    return [
+        replace(
+            t,
+            fold=t.fold._replace(train=rows[t.fold.train], test=rows[t.fold.test]),
+            trace=trace,
+            explain=explain,
+        )
+        for t in own.tasks
+    ]
+
+
+def estimate(prepared: Prepared, jobs: int | None = None) -> str:
+    """The number of fits, and their time on this machine, from a short trial of each kind of model."""
+    say("Timing a short trial of each model.")
+    pace, tasks = Pace(prepared.cohort), prepared.tasks
+    workers = worker_count(tasks, prepared.cohort, jobs) if tasks else 1
+
+    def cost(some: Sequence[Task]) -> str:
+        distinct = {task.key: task for task in some}.values()
+        return f"{len(distinct):>6,} fits  {timedelta(seconds=round(sum(map(pace.seconds, distinct)) / workers))!s:>18}"
+
+    lines = []
+    for planned in (planned for planned in prepared.parts if planned.chosen):
+        lines += [
+            f"{planned.part.name:<8}{cost(planned.tasks)}  {planned.part.title}",
+            *(f"  {s}" for s in planned.skipped),
+        ]
+    return "\n".join(
+        [*lines, f"{'all':<8}{cost(tasks)}  with shared fits run once, {workers} at a time; a rough estimate"]
+    )
+
+
+def reproduce(
+    prepared: Prepared, out: Path, jobs: int | None = None, scheduler: str | None = None
+) -> list[str]:
+    """Run the chosen parts, and report them with any that the folder already holds. Returns the failures."""
+    from restdx.report.reproduction import write_reproduction
+
+    cohort, tasks, schedule = prepared.cohort, prepared.tasks, prepared.schedule
+    models = {
+        name: model for part in prepared.parts for arm in part.arms for name, model in arm.plan.models.items()
+    }
+    request = run_request(
+        f"reproduce {prepared.paper.name}",
+        cohort,
+        models,
+        protocol=vars(prepared.protocol),
+        quick=schedule.quick,
+    )
+    with claim(out, request) as folder:
+        fits = run_tasks(tasks, cohort, folder, Resources(jobs, scheduler))
+        outcomes, predictions = [], []
+        for planned in prepared.parts:
+            fits |= {
+                task.key: fit
+                for task in planned.tasks
+                if task.key not in fits and (fit := folder.saved(task))
+            }
+            if planned.chosen or (planned.arms and all(task.key in fits for task in planned.tasks)):
+                results = [(arm.arm, arm.result(fits)) for arm in planned.arms]
+                outcomes.append(outcome(planned.part, results, planned.skipped))
+                predictions += [
+                    result.predictions for _, result in results if planned.part.kind in ("table", "sweep")
+                ]
+        failures = [f"{task}: {fits[task.key].error}" for task in tasks if fits[task.key].error]
+        if predictions:
+            write_csv(out / "predictions.csv", pd.concat(predictions))
+        main = prepared.parts[-1].arms[0].plan
+        write_reproduction(prepared.paper, schedule, main, outcomes, out)
+        finish_run(folder, main.cohort, failures)
+    return failures
