@@ -51,9 +51,7 @@ def require_new_file(path: Path) -> None:
     require_unused(path)
     existing = next(parent for parent in path.absolute().parents if parent.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise InputError(
-            f"{path} cannot be written: {existing} is no folder that you may write to. Choose another."
-        )
+        raise InputError(f"{path} cannot be written: {existing} is no folder that you may write to. Choose another.")
 
 
 def file_name(text: str) -> str:

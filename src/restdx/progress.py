@@ -52,11 +52,7 @@ class Bar:
 
     def update(self, done: float, status: str = "") -> None:
         now = time.monotonic()
-        left = (
-            f"{timedelta(seconds=round((now - self.started) * (1 - done) / done))} left"
-            if done
-            else "starting"
-        )
+        left = f"{timedelta(seconds=round((now - self.started) * (1 - done) / done))} left" if done else "starting"
         text = ", ".join(filter(None, (f"{done:.0%}", status, left)))
         self.progress.update(self.task, completed=done, description=text)
         if self.shown and self.progress.disable and now - self.last_line > SECONDS_BETWEEN_LINES:

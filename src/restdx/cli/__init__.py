@@ -25,9 +25,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _restdx(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Leak-free classification of depression from resting-state fMRI. For research, not for diagnosis."""
 

@@ -10,9 +10,7 @@ from restdx.cli.options import Data, OutFolder, Study, with_groups
 
 fetch = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Download public data, once.")
 Atlases = Annotated[str, Option(metavar="A,B", help="The atlases.")]
-Mirror = Annotated[
-    str | None, Option(metavar="URL", envvar="RESTDX_MIRROR", help="Download from here instead.")
-]
+Mirror = Annotated[str | None, Option(metavar="URL", envvar="RESTDX_MIRROR", help="Download from here instead.")]
 
 
 def simulate(
@@ -29,16 +27,12 @@ def simulate(
     from restdx.files import require_unused
 
     require_unused(folder)
-    cohort = simulate(
-        people, sites=sites, effect=effect, seed=seed, atlases=atlas.split(","), site_bias=site_bias
-    )
+    cohort = simulate(people, sites=sites, effect=effect, seed=seed, atlases=atlas.split(","), site_bias=site_bias)
     print(f"Wrote {people} simulated people: {write_cohort(cohort, folder)}")
 
 
 def inspect(
-    data: Data,
-    study: Study,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Also write a page here.")] = None,
+    data: Data, study: Study, out: Annotated[Path | None, Option(metavar="DIR", help="Also write a page here.")] = None
 ) -> None:
     """List what a study holds, and what is wrong with it."""
     from restdx.cohort.quality import inspect
@@ -55,22 +49,14 @@ def inspect(
 
 
 def extract(
-    images: Annotated[
-        list[Path], Argument(metavar="BOLD...", help="Preprocessed 4D images in MNI space, or folders.")
-    ],
+    images: Annotated[list[Path], Argument(metavar="BOLD...", help="Preprocessed 4D images in MNI space, or folders.")],
     out: OutFolder,
     atlas: Atlases = "aal116,ho112,cc200",
-    tr: Annotated[
-        float | None, Option(metavar="SECONDS", help="[default: the sidecar's, else the header's]")
-    ] = None,
+    tr: Annotated[float | None, Option(metavar="SECONDS", help="[default: the sidecar's, else the header's]")] = None,
     confounds: Annotated[bool, Option(help="Regress out fMRIPrep's confounds.")] = True,
     band_pass: Annotated[bool, Option(help="Filter to 0.01-0.1 Hz.")] = True,
-    atlas_dir: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder that holds the atlases' volumes.")
-    ] = None,
-    jobs: Annotated[
-        int | None, Option(metavar="N", help="Images at a time. [default: one for each core]")
-    ] = None,
+    atlas_dir: Annotated[Path | None, Option(metavar="DIR", help="A folder that holds the atlases' volumes.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Images at a time. [default: one for each core]")] = None,
 ) -> None:
     """Turn preprocessed images into region series, and a cohort table."""
     from restdx.readers.images import Cleaning
@@ -84,9 +70,7 @@ def extract(
 @fetch.command()
 @with_groups
 def atlas(
-    names: Annotated[
-        list[str] | None, Argument(metavar="[ATLAS]...", help="[default: aal116 ho112 cc200]")
-    ] = None,
+    names: Annotated[list[str] | None, Argument(metavar="[ATLAS]...", help="[default: aal116 ho112 cc200]")] = None,
     mirror: Mirror = None,
 ) -> None:
     """Download the volumes that `extract` needs."""

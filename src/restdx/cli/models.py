@@ -29,12 +29,8 @@ def train(
     settings: Settings,
     study: Study,
     machines: Machines,
-    model: Annotated[
-        str, Option(metavar="NAME", help="auto, tangent, hwstcl, knowmdd, or a -plus form.")
-    ] = "auto",
-    from_run: Annotated[
-        Path | None, Option(metavar="DIR", help="Take the performance from this evaluation.")
-    ] = None,
+    model: Annotated[str, Option(metavar="NAME", help="auto, tangent, hwstcl, knowmdd, or a -plus form.")] = "auto",
+    from_run: Annotated[Path | None, Option(metavar="DIR", help="Take the performance from this evaluation.")] = None,
 ) -> None:
     """Fit one model on everyone, and save it with its cross-validated performance."""
     from restdx.files import require_new_file
@@ -51,15 +47,11 @@ def train(
 
 def predict(
     file: ModelFile,
-    data: Annotated[
-        list[Path], Argument(metavar="DATA...", help="A cohort, or one person's series files or image.")
-    ],
+    data: Annotated[list[Path], Argument(metavar="DATA...", help="A cohort, or one person's series files or image.")],
     out: Annotated[Path, Option(metavar="CSV", help="The table to write.")],
     people: People,
     report: Annotated[Path | None, Option(metavar="DIR", help="Also write a page for each person.")] = None,
-    covariate: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="For one person: age=34.")
-    ] = None,
+    covariate: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="For one person: age=34.")] = None,
 ) -> None:
     """Score new people. No diagnosis is needed."""
     from restdx.files import require_new_file, require_unused, write_csv
@@ -70,9 +62,7 @@ def predict(
     if report:
         require_unused(report)
     model = load_model(file)
-    cohort = announced(
-        load_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **vars(people))
-    )
+    cohort = announced(load_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **vars(people)))
     table = model.predict(cohort)
     write_csv(out, table)
     if report:
@@ -83,10 +73,7 @@ def predict(
         detail = row["reason"] or f"probability of {model.classes[1]} {row['probability']:.3f}"
         print(f"{row['participant_id']}: {row['decision']} ({detail}). {row['warnings']}".strip())
     else:
-        print(
-            ", ".join(f"{count} {decision}" for decision, count in table["decision"].value_counts().items())
-            + "."
-        )
+        print(", ".join(f"{count} {decision}" for decision, count in table["decision"].value_counts().items()) + ".")
     print(f"For research, not for diagnosis.\nPredictions: {out}" + (f"\nPages: {report}" if report else ""))
 
 
@@ -96,9 +83,7 @@ def explain(
     out: OutFolder,
     people: Diagnosed,
     machines: Machines,
-    folds: Annotated[
-        int, Option(metavar="N", help="Refits that show how stable a finding is; 0 for none.")
-    ] = 5,
+    folds: Annotated[int, Option(metavar="N", help="Refits that show how stable a finding is; 0 for none.")] = 5,
 ) -> None:
     """Show the connections and regions that drive a model."""
     from restdx.models.trained import load_model
@@ -106,21 +91,15 @@ def explain(
     from restdx.workflows.explain import explain
 
     model = load_model(file)
-    cohort = load_cohort(
-        data, atlases=list(model.atlases), regions=model.atlases, labelled=None, **vars(people)
-    )
+    cohort = load_cohort(data, atlases=list(model.atlases), regions=model.atlases, labelled=None, **vars(people))
     for name, found in explain(model, announced(cohort), folds=folds, out=out, **vars(machines)).items():
         print(f"\n{name}\n{found.connections.head(5).to_string(index=False, float_format='{:.3g}'.format)}")
     print(f"\nReport: {out / 'report.html'}")
 
 
 def serve(
-    files: Annotated[
-        list[Path] | None, Argument(metavar="[FILE]...", help="Model files from `restdx train`.")
-    ] = None,
-    demo: Annotated[
-        bool, Option("--demo", help="Train on simulated data, and offer a sample person.")
-    ] = False,
+    files: Annotated[list[Path] | None, Argument(metavar="[FILE]...", help="Model files from `restdx train`.")] = None,
+    demo: Annotated[bool, Option("--demo", help="Train on simulated data, and offer a sample person.")] = False,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any that is free.")] = 8000,
     token: Annotated[

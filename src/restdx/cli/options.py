@@ -31,9 +31,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     def run(**values: Any) -> None:
         from restdx.progress import showing_progress
 
-        built = {
-            name: kind(**{f.name: values.pop(f.name) for f in fields(kind)}) for name, kind in groups.items()
-        }
+        built = {name: kind(**{f.name: values.pop(f.name) for f in fields(kind)}) for name, kind in groups.items()}
         with showing_progress():
             command(**values, **built)
 
@@ -55,36 +53,26 @@ def pairs(option: str, items: Sequence[str] | None, form: str) -> dict[str, str]
 class People:
     """Which people, and which of their files."""
 
-    participants: Annotated[
-        Path | None, Option(metavar="FILE", help="The table of people: CSV, TSV or Excel.")
-    ] = None
-    where: Annotated[
-        str | None, Option(metavar="CONDITION", help="Keep those who meet it: \"site == 'S20'\".")
-    ] = None
+    participants: Annotated[Path | None, Option(metavar="FILE", help="The table of people: CSV, TSV or Excel.")] = None
+    where: Annotated[str | None, Option(metavar="CONDITION", help="Keep those who meet it: \"site == 'S20'\".")] = None
     keep: Annotated[Path | None, Option(metavar="FILE", help="Keep only the IDs in this list.")] = None
-    tr: Annotated[
-        str | None, Option(metavar="SECONDS", help="The TR: 2, S1=2,S2=2.5, or a table of site and tr.")
-    ] = None
-    variant: Annotated[
-        str | None, Option(metavar="NAME", help="Which preprocessing, of several in a study.")
-    ] = None
+    tr: Annotated[str | None, Option(metavar="SECONDS", help="The TR: 2, S1=2,S2=2.5, or a table of site and tr.")] = (
+        None
+    )
+    variant: Annotated[str | None, Option(metavar="NAME", help="Which preprocessing, of several in a study.")] = None
 
 
 @dataclass
 class Diagnosed(People):
     label: Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the diagnosis.")] = None
     positive: Annotated[str | None, Option(metavar="CODE", help="The patients' code in that column.")] = None
-    select: Annotated[
-        str | None, Option(metavar="NAME", help="A named selection: usual, hwstcl or knowmdd.")
-    ] = None
+    select: Annotated[str | None, Option(metavar="NAME", help="A named selection: usual, hwstcl or knowmdd.")] = None
 
 
 @dataclass
 class Study(Diagnosed):
     atlas: Annotated[str, Option(metavar="A,B", help="The atlases to read. [default: the papers' own]")] = ""
-    regions: Annotated[
-        list[str] | None, Option(metavar="ATLAS=FILE", help="An atlas's table of regions.")
-    ] = None
+    regions: Annotated[list[str] | None, Option(metavar="ATLAS=FILE", help="An atlas's table of regions.")] = None
 
     def load(self, data: Path, **changes: Any) -> "Cohort":
         from restdx.readers import load_cohort
@@ -117,12 +105,8 @@ class Splits:
 
 @dataclass
 class Machines:
-    jobs: Annotated[int | None, Option(metavar="N", help="Fits at a time. [default: one for each core]")] = (
-        None
-    )
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the fits on this dask scheduler.")
-    ] = None
+    jobs: Annotated[int | None, Option(metavar="N", help="Fits at a time. [default: one for each core]")] = None
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the fits on this dask scheduler.")] = None
 
 
 def _read_config(context: typer.Context, path: Path | None) -> Path | None:
@@ -142,21 +126,16 @@ def _read_config(context: typer.Context, path: Path | None) -> Path | None:
                 if (option := names.get(key.replace("_", "-"))) is None:
                     raise unknown("option", key, names)
                 joined = isinstance(content[key], list) and not option.multiple
-                context.default_map[str(option.name)] = (
-                    ",".join(map(str, content[key])) if joined else content[key]
-                )
+                context.default_map[str(option.name)] = ",".join(map(str, content[key])) if joined else content[key]
     return path
 
 
 @dataclass
 class Settings:
     context: typer.Context
-    set: Annotated[
-        list[str] | None, Option(metavar="MODEL.NAME=VALUE", help="A setting: hwstcl.tau=0.4.")
-    ] = None
+    set: Annotated[list[str] | None, Option(metavar="MODEL.NAME=VALUE", help="A setting: hwstcl.tau=0.4.")] = None
     config: Annotated[
-        Path | None,
-        Option(metavar="FILE", callback=_read_config, is_eager=True, help="Options and settings, in TOML."),
+        Path | None, Option(metavar="FILE", callback=_read_config, is_eager=True, help="Options and settings, in TOML.")
     ] = None
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the networks train.")] = "auto"
 

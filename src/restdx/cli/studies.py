@@ -41,15 +41,12 @@ def evaluate(
         str, Option(metavar="A,B", help="auto, tangent, hwstcl, knowmdd, their -plus forms, or baselines.")
     ] = "auto",
     test: Annotated[Path | None, Option(metavar="DATA", help="Transfer: test on this other cohort.")] = None,
-    test_where: Annotated[
-        str | None, Option(metavar="CONDITION", help="Transfer: test on those who meet it.")
-    ] = None,
+    test_where: Annotated[str | None, Option(metavar="CONDITION", help="Transfer: test on those who meet it.")] = None,
     search: Annotated[
         list[str] | None, Option(metavar="MODEL.NAME=A,B", help="Choose among these values inside each fold.")
     ] = None,
     permutations: Annotated[
-        int | None,
-        Option(metavar="N", help="Refits to shuffled labels. [default: 199 for linear models, else 0]"),
+        int | None, Option(metavar="N", help="Refits to shuffled labels. [default: 199 for linear models, else 0]")
     ] = None,
     baselines: Annotated[bool, Option(help="Add tangent and the confound models.")] = True,
 ) -> None:
@@ -61,18 +58,13 @@ def evaluate(
         raise InputError("Give the test people one way: --test or --test-where.")
     models = settings.models(model, ["tangent"] * baselines)
     for name, grid in dotted("--search", search, list(models)).items():
-        models[name] = Search(
-            model=models[name], grid={key: list(values.split(",")) for key, values in grid.items()}
-        )
+        models[name] = Search(model=models[name], grid={key: list(values.split(",")) for key, values in grid.items()})
     cohort = study.load(data)
     # The options that pick people describe the first cohort alone.
     others = study.load(test, participants=None, where=None, keep=None, select=None) if test else test_where
     options = vars(splits) | vars(machines)
     _show(
-        evaluate(
-            models, cohort, test=others, permutations=permutations, baselines=baselines, out=out, **options
-        ),
-        out,
+        evaluate(models, cohort, test=others, permutations=permutations, baselines=baselines, out=out, **options), out
     )
 
 
@@ -87,9 +79,7 @@ def reproduce(
     quick: Annotated[bool, Option("--quick", help="A smoke run: 1 seed, 2 folds, 1 + 1 epochs.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Count the fits and estimate the time.")] = False,
     cv: Annotated[str, Option(metavar="HOW", help="kfold, site (leave one out) or column:NAME.")] = "kfold",
-    folds: Annotated[
-        int | None, Option(metavar="N", help="The number of folds. [default: the paper's]")
-    ] = None,
+    folds: Annotated[int | None, Option(metavar="N", help="The number of folds. [default: the paper's]")] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="How many repeats. [default: the paper's]")] = None,
 ) -> None:
     """Make a paper's tables and figures. Repeat the command to resume."""
@@ -98,9 +88,7 @@ def reproduce(
     from restdx.workflows.reproduce import estimate, prepare, reproduce
 
     schedule = Schedule(quick, cv, folds, seeds, settings.by_model(PAPERS[paper].models), settings.device)
-    prepared = prepare(
-        PAPERS[paper], study.load(data), schedule, [name.strip() for name in only.split(",") if name]
-    )
+    prepared = prepare(PAPERS[paper], study.load(data), schedule, [name.strip() for name in only.split(",") if name])
     if dry_run:
         print(estimate(prepared, machines.jobs))
         return
@@ -115,13 +103,7 @@ def _show(result: "Evaluation", out: Path) -> None:
     if result.names:
         if result.cohort.provenance.simulated:
             print("Simulated data: these figures say nothing about real people.\n")
-        names = {
-            "auc": "AUC",
-            "auc_low": "low",
-            "auc_high": "high",
-            "accuracy": "ACC",
-            "balanced_accuracy": "BACC",
-        }
+        names = {"auc": "AUC", "auc_low": "low", "auc_high": "high", "accuracy": "ACC", "balanced_accuracy": "BACC"}
         names |= {"sensitivity": "SEN", "specificity": "SPEC", "f1": "F1", "within_site_auc": "site AUC"}
         table = result.summary().filter(list(names)).rename(columns=names).rename_axis(None)
         print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))

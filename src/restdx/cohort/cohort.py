@@ -65,9 +65,7 @@ class Cohort:
         table = pd.DataFrame(index=range(size)) if people is None else people.reset_index(drop=True)
         ids = table.get("participant_id", pd.Series(range(1, size + 1))).astype(str)
         table = table.assign(participant_id=ids, tr=np.broadcast_to(tr, size))
-        problems = [
-            f"The ID {name} is repeated. Give each person their own." for name in ids[ids.duplicated()]
-        ]
+        problems = [f"The ID {name} is repeated. Give each person their own." for name in ids[ids.duplicated()]]
         if labels is not None:
             if not np.isin(labels, (0, 1)).all():
                 raise InputError("Labels must be 0 for a control and 1 for a patient.")
@@ -126,9 +124,7 @@ class Cohort:
     def labels(self) -> Array:
         """1 for a patient, 0 for a control."""
         if not self.labelled:
-            raise InputError(
-                f"{self.provenance.name} has no diagnoses. Give a table that has them: --participants."
-            )
+            raise InputError(f"{self.provenance.name} has no diagnoses. Give a table that has them: --participants.")
         return (self.people["diagnosis"] == self.classes[1]).to_numpy(int)
 
     @property
@@ -169,9 +165,7 @@ class Cohort:
 
     def blind(self) -> "Cohort":
         """The view that models get: no diagnosis, and no column that only patients have."""
-        return replace(
-            self, people=self.people.drop(columns=["diagnosis", *CLINICAL_COLUMNS], errors="ignore")
-        )
+        return replace(self, people=self.people.drop(columns=["diagnosis", *CLINICAL_COLUMNS], errors="ignore"))
 
     def without(self, exclusions: Sequence[Exclusion]) -> "Cohort":
         """Leave people out, keeping the reason for each."""
@@ -197,17 +191,13 @@ class Cohort:
             )
         ids = other.people["participant_id"]
         second = other.people.assign(
-            participant_id=ids.mask(ids.isin(self.ids), ids + " (2)"),
-            diagnosis=np.take(self.classes, other.labels),
+            participant_id=ids.mask(ids.isin(self.ids), ids + " (2)"), diagnosis=np.take(self.classes, other.labels)
         )
         people = pd.concat([self.people, second], ignore_index=True)
         stores = {name: ScanStore(self.atlas(name), self.scans(name) + other.scans(name)) for name in shared}
         a, b = self.provenance, other.provenance
         provenance = Provenance(
-            f"{a.name} and {b.name}",
-            a.simulated or b.simulated,
-            a.exclusions + b.exclusions,
-            a.notes + b.notes,
+            f"{a.name} and {b.name}", a.simulated or b.simulated, a.exclusions + b.exclusions, a.notes + b.notes
         )
         return Cohort(people, stores, np.arange(len(people)), self.classes, provenance)
 

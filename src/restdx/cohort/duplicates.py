@@ -66,9 +66,7 @@ def _close_pairs(edges: Array) -> dict[tuple[int, int], tuple[float, bool]]:
             continue
         usual = -np.inf if few else 1 - np.partition(row, -NEIGHBOURS - 1)[-NEIGHBOURS - 1]
         for other in others if few else others[np.argsort(-residual[others])[:NEIGHBOURS]]:
-            stands_out = (
-                edges.shape[1] > 1000 and row[other] >= SAME_CONNECTIVITY and 1 - row[other] < usual / 3
-            )
+            stands_out = edges.shape[1] > 1000 and row[other] >= SAME_CONNECTIVITY and 1 - row[other] < usual / 3
             pairs[min(person, int(other)), max(person, int(other))] = float(row[other]), bool(stands_out)
     return pairs
 

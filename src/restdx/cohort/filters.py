@@ -27,9 +27,7 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
 def matches(people: pd.DataFrame, condition: str) -> Array:
     """Who meets the condition. Letter case is ignored, and a missing value fails every comparison."""
     if len(condition) > LONGEST_CONDITION:
-        raise InputError(
-            f"A condition may have {LONGEST_CONDITION} characters. For a list of IDs use --keep."
-        )
+        raise InputError(f"A condition may have {LONGEST_CONDITION} characters. For a list of IDs use --keep.")
     try:
         return _truth(ast.parse(condition.strip(), mode="eval").body, people)
     except InputError:
@@ -50,7 +48,7 @@ def _truth(node: ast.expr, people: pd.DataFrame) -> Array:
             return ~_truth(operand, people)
         case ast.Compare(left=left, ops=ops, comparators=rest):
             sides = [_operand(side, people) for side in (left, *rest)]
-            return np.all([_compare(*each) for each in zip(sides, ops, sides[1:], strict=False)], axis=0)
+            return np.asarray(np.all([_compare(*each) for each in zip(sides, ops, sides[1:], strict=False)], axis=0))
     raise SyntaxError
 
 

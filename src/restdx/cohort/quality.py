@@ -50,7 +50,7 @@ def inspect(cohort: Cohort) -> Inspection:
         *_duplicates(cohort),
         *(
             f"{row.site}: the stated TR of {row.tr:g} s puts the filter's edge at {row.edge_hz:.3f} Hz. A TR near "
-            f"{row.implied_tr:.2g} s would put it where it is expected; correct it with --tr, unless the filter differed."
+            f"{row.implied_tr:.2g} s would fit; correct it with --tr, unless the filter differed."
             for row in filters[filters["implied_tr"].notna()].itertuples()
         ),
         *_unmatched(cohort),
@@ -72,11 +72,7 @@ def _span(values: pd.Series) -> str:
 def _sites(cohort: Cohort) -> pd.DataFrame:
     rows = []
     for site, here in cohort.people.groupby(cohort.sites, sort=False):
-        groups = (
-            {name: (here["diagnosis"] == name).sum() for name in cohort.classes[::-1]}
-            if cohort.labelled
-            else {}
-        )
+        groups = {name: (here["diagnosis"] == name).sum() for name in cohort.classes[::-1]} if cohort.labelled else {}
         motion = {"median FD": here["mean_fd"].median()} if "mean_fd" in here else {}
         lengths = {"TR": _span(here["tr"]), "frames": _span(here["frames"])}
         dead = {"with dead regions": (here["dead_regions"] > 0).sum()}
@@ -108,9 +104,7 @@ def _dead_regions(cohort: Cohort) -> pd.DataFrame:
     rows = [
         (name, region, int(count))
         for name, atlas in cohort.atlases.items()
-        for region, count in zip(
-            atlas.names, np.sum([scan.dead for scan in cohort.scans(name)], axis=0), strict=True
-        )
+        for region, count in zip(atlas.names, np.sum([scan.dead for scan in cohort.scans(name)], axis=0), strict=True)
         if count
     ]
     return pd.DataFrame(rows, columns=["atlas", "region", "people"]).sort_values("people", ascending=False)
@@ -147,18 +141,13 @@ def _duplicates(cohort: Cohort) -> list[str]:
 def _unmatched(cohort: Cohort) -> list[str]:
     causes = {"no series file": "rows have no series", "not in the table of people": "series have no row"}
     left_out = cohort.exclusions.groupby("reason")["participant_id"].agg(list)
-    return [
-        f"{len(left_out[why])} {text}: {some(left_out[why])}."
-        for why, text in causes.items()
-        if why in left_out
-    ]
+    return [f"{len(left_out[why])} {text}: {some(left_out[why])}." for why, text in causes.items() if why in left_out]
 
 
 def _poor_scans(cohort: Cohort, dead: pd.DataFrame) -> list[str]:
     people = cohort.people
     checks = {
-        f"moved {HIGH_MOTION} mm or more a frame, on average": people.get("mean_fd", people["tr"] * 0)
-        >= HIGH_MOTION,
+        f"moved {HIGH_MOTION} mm or more a frame, on average": people.get("mean_fd", people["tr"] * 0) >= HIGH_MOTION,
         f"have under {SHORT_SCAN} s of usable signal": people["frames"] * people["tr"] < SHORT_SCAN,
         "have censored frames": pd.Series([scan.censored > 0 for scan in cohort.scans()]),
     }
@@ -173,10 +162,8 @@ def _poor_scans(cohort: Cohort, dead: pd.DataFrame) -> list[str]:
             f"{(people['dead_regions'] > 0).sum()} of {len(people)} have a region without signal, most often {worst}."
         )
     if cohort.labelled:
-        lopsided = [
-            site for site in dict.fromkeys(cohort.sites) if len(set(cohort.labels[cohort.sites == site])) < 2
-        ]
-        findings += [
-            f"Only one group was scanned at {some(lopsided)}, so there site is the diagnosis."
-        ] * bool(lopsided)
+        lopsided = [site for site in dict.fromkeys(cohort.sites) if len(set(cohort.labels[cohort.sites == site])) < 2]
+        findings += [f"Only one group was scanned at {some(lopsided)}, so there site is the diagnosis."] * bool(
+            lopsided
+        )
     return findings

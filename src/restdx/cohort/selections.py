@@ -27,9 +27,7 @@ def selection(name: str) -> Selection:
 def without_small_sites(cohort: Cohort, smallest_group: int) -> Cohort:
     sites, labels = cohort.sites, cohort.labels
     small = {
-        site
-        for site in set(sites)
-        if min(((sites == site) & (labels == y)).sum() for y in (0, 1)) < smallest_group
+        site for site in set(sites) if min(((sites == site) & (labels == y)).sum() for y in (0, 1)) < smallest_group
     }
     reason = f"site has under {smallest_group} in a group"
     return cohort.without(

@@ -51,13 +51,7 @@ def simulate(
     site_bias: float = 0.0,
 ) -> Cohort:
     """A simulated cohort. `effect=0` is a null cohort; `site_bias` (0 to 1) ties diagnosis to site."""
-    if not (
-        2 <= people <= MOST_PEOPLE
-        and 1 <= sites <= people
-        and effect >= 0
-        and 0 <= site_bias <= 1
-        and seed >= 0
-    ):
+    if not (2 <= people <= MOST_PEOPLE and 1 <= sites <= people and effect >= 0 and 0 <= site_bias <= 1 and seed >= 0):
         raise InputError(
             f"Simulate 2 to {MOST_PEOPLE:,} people, at one site or more but no more sites than people, with an "
             "effect and a seed of 0 or more and a site bias between 0 and 1."
@@ -105,14 +99,14 @@ def _source_maps(atlas: Atlas, centres: Array) -> Array:
     return np.vstack([0.55 * local / np.linalg.norm(local, axis=0), np.full(len(atlas), 0.25)])
 
 
-def _band_noise(
-    rng: np.random.Generator, frames: int, count: int, tr: float, low: float, high: float
-) -> Array:
+def _band_noise(rng: np.random.Generator, frames: int, count: int, tr: float, low: float, high: float) -> Array:
     """Noise of unit variance inside a band, falling with frequency as BOLD does."""
     hertz = np.fft.rfftfreq(frames, tr)
     amplitude = ((hertz >= low) & (hertz <= high)) / np.sqrt(hertz + 0.01)
     white = rng.standard_normal((len(hertz), count, 2)).view(complex)[..., 0]
-    return np.fft.irfft(white * amplitude[:, None], frames, axis=0) * frames / (2 * np.linalg.norm(amplitude))
+    return np.asarray(
+        np.fft.irfft(white * amplitude[:, None], frames, axis=0) * frames / (2 * np.linalg.norm(amplitude))
+    )
 
 
 def write_cohort(cohort: Cohort, folder: Path) -> Path:
@@ -124,9 +118,7 @@ def write_cohort(cohort: Cohort, folder: Path) -> Path:
         table[f"series_{name}"] = [f"{name}/{file_name(person)}_{name}.1D" for person in cohort.ids]
         for path, scan in zip(table[f"series_{name}"], cohort.scans(name), strict=True):
             np.savetxt(folder / path, scan.values, "%.4f", "\t", header="simulated by restdx")
-    planted = [
-        (name, atlas.names[at]) for name, atlas in cohort.atlases.items() for at in planted_regions(atlas)
-    ]
+    planted = [(name, atlas.names[at]) for name, atlas in cohort.atlases.items() for at in planted_regions(atlas)]
     pd.DataFrame(planted, columns=["atlas", "region"]).to_csv(folder / "planted.tsv", sep="\t", index=False)
     table.to_csv(folder / "cohort.tsv", sep="\t", index=False)
     return folder / "cohort.tsv"

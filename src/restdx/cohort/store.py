@@ -60,7 +60,7 @@ class ScanStore:
     @cached_property
     def digests(self) -> list[str]:
         def of(scan: Scan) -> str:
-            content = hashlib.sha256(np.ascontiguousarray(scan.values))
+            content = hashlib.sha256(np.ascontiguousarray(scan.values).data)
             content.update(scan.times.tobytes() + scan.runs.tobytes())
             return content.hexdigest()
 

@@ -35,9 +35,7 @@ def on_cluster(tasks: Sequence[Task], cohort: Cohort, address: str) -> Iterator[
             for future in as_completed(futures, loop=client.loop):
                 try:
                     fit = future.result()
-                except (
-                    Exception
-                ) as error:  # The fit itself raises nothing: its workers kept dying, or it was lost.
+                except Exception as error:  # The fit itself raises nothing: its workers kept dying, or it was lost.
                     fit = Fit(error=f"On the cluster: {error!r}")
                 yield futures.pop(future), fit
         finally:

@@ -37,10 +37,7 @@ def importance_in(fits: Sequence[Fit], atlas: str) -> list[Importance]:
     saved = [fit.importance[atlas] for fit in fits]
     return [
         Importance(
-            from_upper(np.array(each["edges"])),
-            np.array(each["regions"]),
-            each["edge_method"],
-            each["region_method"],
+            from_upper(np.array(each["edges"])), np.array(each["regions"]), each["edge_method"], each["region_method"]
         )
         for each in saved
     ]
@@ -57,26 +54,18 @@ def findings(atlas: Atlas, importance: Importance, refits: Sequence[Importance] 
     first, second = np.triu_indices(len(atlas), 1)
     refit_edges = [upper(refit.edges) for refit in refits]
     top = largest(edges, TOP_CONNECTIONS)
-    connections = pd.DataFrame(
-        {"region_a": names[first[top]], "region_b": names[second[top]], "value": edges[top]}
-    )
+    connections = pd.DataFrame({"region_a": names[first[top]], "region_b": names[second[top]], "value": edges[top]})
     # KnowMDD's paper shows a share of the regions, HWSTCL's a number.
     count = round(ATTENDED_SHARE * len(atlas)) if "attention" in importance.region_method else TOP_REGIONS
     best = largest(importance.regions, count)
-    regions = (
-        atlas.regions.filter(["name", "network", "x", "y", "z"]).iloc[best].rename(columns={"name": "region"})
-    )
+    regions = atlas.regions.filter(["name", "network", "x", "y", "z"]).iloc[best].rename(columns={"name": "region"})
     regions["value"] = importance.regions[best]
     if refits:
-        connections["stability"] = np.mean(
-            [np.isin(top, largest(each, len(top))) for each in refit_edges], axis=0
-        )
+        connections["stability"] = np.mean([np.isin(top, largest(each, len(top))) for each in refit_edges], axis=0)
         regions["stability"] = np.mean([np.isin(best, largest(r.regions, count)) for r in refits], axis=0)
     pairs = [np.corrcoef(*pair)[0, 1] for pair in combinations(refit_edges[:20], 2)]
     agreement = float(np.mean(pairs)) if pairs else float("nan")
-    return Findings(
-        atlas, importance, connections, regions, _networks(atlas, importance), len(refits), agreement
-    )
+    return Findings(atlas, importance, connections, regions, _networks(atlas, importance), len(refits), agreement)
 
 
 def _networks(atlas: Atlas, importance: Importance) -> pd.DataFrame:
@@ -85,7 +74,5 @@ def _networks(atlas: Atlas, importance: Importance) -> pd.DataFrame:
         return pd.DataFrame()
     by_network = pd.Series(np.abs(importance.regions)).groupby(np.array(atlas.networks))
     table = by_network.agg(regions="size", total="sum").rename_axis("network").reset_index()
-    table["relative_to_size"] = (
-        table["total"] / table["regions"] / (np.abs(importance.regions).mean() + 1e-30)
-    )
+    table["relative_to_size"] = table["total"] / table["regions"] / (np.abs(importance.regions).mean() + 1e-30)
     return table.sort_values("relative_to_size", ascending=False)

@@ -38,9 +38,7 @@ class RunFolder:
 
     def record(self, **facts: Any) -> None:
         if self.path:
-            write_atomically(
-                self.path / "run.json", json.dumps({"format": FORMAT, **self.request, **facts}, indent=2)
-            )
+            write_atomically(self.path / "run.json", json.dumps({"format": FORMAT, **self.request, **facts}, indent=2))
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -49,9 +47,7 @@ class RunFolder:
 
     def _file(self, task: Task) -> Path:
         assert self.path
-        return (
-            self.path / "fits" / f"{digest(self.request['data'], self.request['code'], task.key)[:32]}.json"
-        )
+        return self.path / "fits" / f"{digest(self.request['data'], self.request['code'], task.key)[:32]}.json"
 
 
 @contextmanager
@@ -65,9 +61,7 @@ def claim(path: Path | None, request: dict[str, Any]) -> Iterator[RunFolder]:
             try:
                 stack.enter_context(FileLock(path / ".lock", timeout=0))
             except Timeout:
-                raise InputError(
-                    f"Another run is writing to {path}. Wait for it, or choose another --out."
-                ) from None
+                raise InputError(f"Another run is writing to {path}. Wait for it, or choose another --out.") from None
             _require_same_run(path, folder.request)
             for leftover in path.glob(f"{SCRATCH}*"):
                 shutil.rmtree(leftover, ignore_errors=True)
@@ -94,9 +88,7 @@ def _require_same_run(path: Path, request: dict[str, Any]) -> None:
     if not any(not entry.name.startswith(".") for entry in path.glob("*")):
         return
     if not (path / "run.json").exists():
-        raise InputError(
-            f"{path} holds other files, and restdx overwrites nothing. Choose a new or empty --out."
-        )
+        raise InputError(f"{path} holds other files, and restdx overwrites nothing. Choose a new or empty --out.")
     run = read_run(path)
     if changed := differences({name: run.get(name) for name in request}, request):
         raise InputError(f"{path} holds another run, which differs in {some(changed)}. Choose another --out.")
@@ -107,8 +99,4 @@ def differences(old: Any, new: Any, name: str = "") -> list[str]:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return [] if old == new else [name]
     keys = dict.fromkeys([*new, *old])
-    return [
-        found
-        for key in keys
-        for found in differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
-    ]
+    return [found for key in keys for found in differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))]

@@ -27,9 +27,7 @@ class Estimate:
 
 
 def average(estimates: Sequence[Estimate]) -> Estimate:
-    return Estimate(
-        float(np.mean([e.value for e in estimates])), np.mean([e.influence for e in estimates], axis=0)
-    )
+    return Estimate(float(np.mean([e.value for e in estimates])), np.mean([e.influence for e in estimates], axis=0))
 
 
 def _ratio(numerator: Array, denominator: Array) -> Estimate:

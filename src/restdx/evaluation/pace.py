@@ -24,9 +24,7 @@ class Pace:
         kind = repr((type(task.model), [settings.get(name) for name in COSTLY]))
         if kind not in self.rates:
             self.rates[kind] = self._trial(task)
-        epochs: int = settings.get("epochs", 1) + settings.get("pretrain_epochs", 0) * settings.get(
-            "pretrain", 1
-        )
+        epochs: int = settings.get("epochs", 1) + settings.get("pretrain_epochs", 0) * settings.get("pretrain", 1)
         return self.rates[kind] * epochs * len(task.labels)
 
     def _trial(self, task: Task) -> float:

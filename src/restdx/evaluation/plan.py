@@ -33,11 +33,7 @@ class Plan:
 
 
 def plan(
-    models: Mapping[str, Model],
-    cohort: Cohort,
-    protocol: Protocol,
-    permutations: int | None = 0,
-    explain: bool = False,
+    models: Mapping[str, Model], cohort: Cohort, protocol: Protocol, permutations: int | None = 0, explain: bool = False
 ) -> Plan:
     """With `permutations=None`, the models whose refits are cheap get the usual number, and the others none."""
     if permutations is not None and not 0 <= permutations <= MOST_PERMUTATIONS:
@@ -46,9 +42,7 @@ def plan(
     for model in models.values():
         model.check(cohort.blind())
     labels = cohort.labels
-    shuffles = shuffled_labels(
-        cohort, splits[0], USUAL_PERMUTATIONS if permutations is None else permutations
-    )
+    shuffles = shuffled_labels(cohort, splits[0], USUAL_PERMUTATIONS if permutations is None else permutations)
     permuted = {
         name
         for name, model in models.items()
@@ -56,15 +50,7 @@ def plan(
     }
     # Fold by fold, so that every model's pace is known early, and with it the time left.
     tasks = [
-        Task(
-            name,
-            model,
-            seed,
-            fold,
-            labels[fold.train],
-            mixed if name in permuted else mixed[:0],
-            explain=explain,
-        )
+        Task(name, model, seed, fold, labels[fold.train], mixed if name in permuted else mixed[:0], explain=explain)
         for seed, folds in enumerate(splits)
         for fold in folds
         for mixed in [np.take(shuffles[: None if seed == 0 else 0], fold.train, axis=1)]

@@ -93,9 +93,7 @@ class Evaluation:
     @cached_property
     def _all_metrics(self) -> dict[str, Callable[[Array, Array], Estimate]]:
         sites = self.tested.sites
-        return METRICS | (
-            {"within_site_auc": partial(within_site_auc, sites=sites)} if len(set(sites)) > 1 else {}
-        )
+        return METRICS | ({"within_site_auc": partial(within_site_auc, sites=sites)} if len(set(sites)) > 1 else {})
 
     def interval(self, name: str, metric: str = "auc", among: Array | slice = slice(None)) -> Interval:
         """A metric's mean over seeds with its 95% interval, for all tested people or some."""
@@ -106,10 +104,7 @@ class Evaluation:
 
     def difference(self, first: str, second: str) -> tuple[Interval, float]:
         """The first's AUC less the second's, paired by person, and its p."""
-        a, b = (
-            average([auc(self.tested.labels, p) for p in self.probabilities[name]])
-            for name in (first, second)
-        )
+        a, b = (average([auc(self.tested.labels, p) for p in self.probabilities[name]]) for name in (first, second))
         return statistics.difference_interval(a - b, statistics.inflation(self.folds))
 
     @cached_property
@@ -136,9 +131,7 @@ class Evaluation:
                 for task, fit in permuted:
                     scores[:, task.fold.test] = fit.shuffled_scores
                 observed = auc(self.tested.labels, self.probabilities[name][0]).value
-                result[name] = statistics.permutation_p(
-                    observed, self.shuffles[:, self._rows], scores[:, self._rows]
-                )
+                result[name] = statistics.permutation_p(observed, self.shuffles[:, self._rows], scores[:, self._rows])
         return result
 
     def summary(self) -> pd.DataFrame:

@@ -30,9 +30,7 @@ class Resources:
             raise InputError("--scheduler needs dask. Install it: pip install 'restdx[dask]'.")
 
 
-def run_tasks(
-    tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resources: Resources
-) -> dict[str, Fit]:
+def run_tasks(tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resources: Resources) -> dict[str, Fit]:
     """Each task's fit, by its key. Tasks with one key run once."""
     distinct = {task.key: task for task in tasks}
     fits = {key: fit for key, task in distinct.items() if (fit := folder.saved(task))}
@@ -54,11 +52,7 @@ def run_tasks(
 
 
 def _execute(
-    tasks: Sequence[Task],
-    cohort: Cohort,
-    folder: RunFolder,
-    resources: Resources,
-    on_progress: workers.OnProgress,
+    tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resources: Resources, on_progress: workers.OnProgress
 ) -> Generator[tuple[Task, Fit], None, None]:
     if resources.scheduler:
         from restdx.evaluation.cluster import on_cluster

@@ -38,14 +38,10 @@ class Search(Model):
 
     def _candidates(self) -> list[tuple[dict[str, Any], Model]]:
         if not 1 <= prod(map(len, self.grid.values())) <= MOST_CANDIDATES:
-            raise InputError(
-                f"A search needs 1 to {MOST_CANDIDATES:,} combinations. List each setting's values."
-            )
+            raise InputError(f"A search needs 1 to {MOST_CANDIDATES:,} combinations. List each setting's values.")
         kind = type(self.model)
         points = [validated(kind, kind.__name__.lower(), point) for point in ParameterGrid(self.grid)]
-        return [
-            (point, clone(self.model).set_params(**point, random_state=self.random_state)) for point in points
-        ]
+        return [(point, clone(self.model).set_params(**point, random_state=self.random_state)) for point in points]
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
         count = min(self.folds, int(np.bincount(y).min()))
@@ -61,9 +57,7 @@ class Search(Model):
         self.best_settings_, best = candidates[int(np.argmax(merits))]
         self.best_: Model = best.fit(cohort, y)
         self.history_ = getattr(best, "history_", [])
-        self.details_ = best.details_ | {
-            f"chosen {name}": str(value) for name, value in self.best_settings_.items()
-        }
+        self.details_ = best.details_ | {f"chosen {name}": str(value) for name, value in self.best_settings_.items()}
 
     def _log_odds(self, cohort: Cohort) -> Array:
         return self.best_.decision_function(cohort)

@@ -42,9 +42,7 @@ class Protocol:
         folds = []
         for name in pd.unique(groups.dropna().sort_values()):
             tested = (groups == name).to_numpy()
-            fold = Fold(
-                f"{name:g}" if isinstance(name, float) else str(name), *map(np.flatnonzero, (~tested, tested))
-            )
+            fold = Fold(f"{name:g}" if isinstance(name, float) else str(name), *map(np.flatnonzero, (~tested, tested)))
             if (counts := np.bincount(labels[fold.train], minlength=2)).min() < 2:
                 raise InputError(
                     f"Fold {fold.name} would train on {counts[1]} patients and {counts[0]} controls, and needs two "
@@ -75,15 +73,13 @@ class Protocol:
             return pd.Series(stratified_folds(cohort.labels, cohort.sites, self.folds, seed))
         column = self.cv.removeprefix("column:").strip().lower()
         if column not in cohort.people:
-            raise InputError(f"--cv {self.cv} needs that column. {unknown('column', column, cohort.people)}")
+            raise InputError(f"--cv {self.cv} needs that column. {unknown('column', column, cohort.people.columns)}")
         groups = cohort.people[column]
         if groups.isna().any():
             missing = cohort.people["participant_id"][groups.isna()]
             raise InputError(f"No {column} is given for {some(missing)}. Fill it in, or leave them out.")
         if groups.nunique() < 2:
-            raise InputError(
-                f"Everyone has the same {column}, so --cv {self.cv} cannot split. Use --cv kfold."
-            )
+            raise InputError(f"Everyone has the same {column}, so --cv {self.cv} cannot split. Use --cv kfold.")
         return groups
 
 

@@ -38,9 +38,7 @@ def proportion_interval(estimate: Estimate, inflate: float, fewest: int) -> Inte
     p = estimate.value
     n = (p * (1 - p) / estimate.variance if estimate.variance > 1e-12 else max(fewest, 1)) / inflate
     centre, half = p + Z**2 / (2 * n), Z * np.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
-    return Interval(
-        p, *(float(np.clip(end / (1 + Z**2 / n), 0, 1)) for end in (centre - half, centre + half))
-    )
+    return Interval(p, *(float(np.clip(end / (1 + Z**2 / n), 0, 1)) for end in (centre - half, centre + half)))
 
 
 def difference_interval(difference: Estimate, inflate: float) -> tuple[Interval, float]:

@@ -34,21 +34,17 @@ def _groups(cohort: Cohort) -> Iterator[tuple[str, str, Array]]:
 def subgroups(result: Evaluation, model: str) -> pd.DataFrame:
     y = result.tested.labels
     rows = [
-        (name, value, int(y[among].sum()), int((1 - y[among]).sum()), *result.interval(model, "auc", among))
-        + tuple(result.interval(model, metric, among).value for metric in ("sensitivity", "specificity"))
+        (
+            name,
+            value,
+            int(y[among].sum()),
+            int((1 - y[among]).sum()),
+            *result.interval(model, "auc", among),
+            *(result.interval(model, metric, among).value for metric in ("sensitivity", "specificity")),
+        )
         for name, value, among in _groups(result.tested)
     ]
-    columns = [
-        "by",
-        "group",
-        "patients",
-        "controls",
-        "auc",
-        "auc_low",
-        "auc_high",
-        "sensitivity",
-        "specificity",
-    ]
+    columns = ["by", "group", "patients", "controls", "auc", "auc_low", "auc_high", "sensitivity", "specificity"]
     return pd.DataFrame(rows, columns=columns)
 
 

@@ -23,13 +23,7 @@ from restdx.files import digest
 from restdx.models.base import Model
 
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch")
-FITTING_CODE = (
-    "features/*.py",
-    "models/**/*.py",
-    "cohort/store.py",
-    "evaluation/tasks.py",
-    "evaluation/search.py",
-)
+FITTING_CODE = ("features/*.py", "models/**/*.py", "cohort/store.py", "evaluation/tasks.py", "evaluation/search.py")
 # Seeds and thread limits belong to the whole process, and a cluster's worker may have several threads.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -45,9 +39,7 @@ def code_version() -> dict[str, str]:
 
 def description(model: Model) -> dict[str, Any]:
     """A model's class and every setting that shapes its result."""
-    settings = {
-        k: description(v) if isinstance(v, Model) else v for k, v in model.settings().items() if k != "device"
-    }
+    settings = {k: description(v) if isinstance(v, Model) else v for k, v in model.settings().items() if k != "device"}
     return {"class": type(model).__name__, **settings}
 
 
@@ -72,7 +64,7 @@ class Task:
     def key(self) -> str:
         """Equal for tasks that give equal results on one cohort."""
         arrays = (self.fold.train, self.fold.test, self.labels, self.shuffles)
-        content = [hashlib.sha256(np.ascontiguousarray(each)).hexdigest() for each in arrays]
+        content = [hashlib.sha256(each.tobytes()).hexdigest() for each in arrays]
         return digest(description(self.model), self.seed, self.fold.name, content, self.trace, self.explain)
 
     def __str__(self) -> str:

@@ -34,9 +34,7 @@ def worker_count(tasks: Sequence[Task], cohort: Cohort, jobs: int | None) -> int
     return max(1, min(jobs or int(cpu_count()), len(tasks), psutil.virtual_memory().available // needed))
 
 
-def in_this_process(
-    tasks: Sequence[Task], cohort: Cohort, on_progress: OnProgress
-) -> Iterator[tuple[Task, Fit]]:
+def in_this_process(tasks: Sequence[Task], cohort: Cohort, on_progress: OnProgress) -> Iterator[tuple[Task, Fit]]:
     for task in tasks:
         on_progress(task, 0)
         yield task, run_task(task, cohort, partial(on_progress, task))
@@ -49,9 +47,7 @@ def in_processes(
     _share(cohort, scratch)
     (scratch / "progress").write_bytes(bytes(8 * workers))
     shares = np.memmap(scratch / "progress", float, "r+")
-    new_pool = partial(
-        ProcessPoolExecutor, 1, initializer=_start, initargs=(scratch, os.getpid()), env=ONE_THREAD
-    )
+    new_pool = partial(ProcessPoolExecutor, 1, initializer=_start, initargs=(scratch, os.getpid()), env=ONE_THREAD)
     pools, idle, waiting = [new_pool() for _ in range(workers)], list(range(workers)), deque(tasks)
     running: dict[Future[Fit], tuple[Task, int]] = {}
     try:
@@ -98,9 +94,7 @@ def _start(scratch: Path, parent: int) -> None:
     memory = np.memmap(scratch / "arrays", np.uint8, "c").data
     starts = pairwise(accumulate((size + -size % ALIGNMENT for size in sizes), initial=0))
     buffers = [memory[start : start + size] for (start, _), size in zip(starts, sizes, strict=True)]
-    _worker.update(
-        cohort=pickle.loads(outline, buffers=buffers), shares=np.memmap(scratch / "progress", float, "r+")
-    )
+    _worker.update(cohort=pickle.loads(outline, buffers=buffers), shares=np.memmap(scratch / "progress", float, "r+"))
     for store in _worker["cohort"].stores.values():
         store.folder = scratch
 

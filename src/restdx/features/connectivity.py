@@ -56,9 +56,7 @@ def pearson_edges(scan: Scan) -> Array:
 
 
 def ledoit_wolf(scan: Scan) -> Array:
-    return with_diagonal(
-        (1 - ledoit_wolf_shrinkage(scan.values, assume_centered=True)) * pearson(scan.values), 1
-    )
+    return with_diagonal((1 - ledoit_wolf_shrinkage(scan.values, assume_centered=True)) * pearson(scan.values), 1)
 
 
 def _strongest(r: Array, density: float) -> Array:
@@ -111,9 +109,7 @@ def distance_prior(coordinates: Array) -> Array:
 
 def welch_test(first: Array, second: Array) -> tuple[Array, Array]:
     """t and p for each column of two groups; 0 and 1 where neither group varies."""
-    moments = [
-        (g.mean(axis=0, dtype=float), g.std(axis=0, ddof=1).astype(float), len(g)) for g in (first, second)
-    ]
+    moments = [(g.mean(axis=0, dtype=float), g.std(axis=0, ddof=1).astype(float), len(g)) for g in (first, second)]
     with np.errstate(all="ignore"):
         t, p = stats.ttest_ind_from_stats(*moments[0], *moments[1], equal_var=False)
     return np.nan_to_num(t), np.nan_to_num(p, nan=1.0)

@@ -35,9 +35,7 @@ class ComBat:
         varies = spread > 1e-6 * spread.max()
         for site, count in enumerate(counts):
             gamma, delta = _posterior(
-                (means[site] - mean)[varies] / spread[varies],
-                variances[site, varies] / spread[varies] ** 2,
-                count,
+                (means[site] - mean)[varies] / spread[varies], variances[site, varies] / spread[varies] ** 2, count
             )
             shift[site, varies], scale[site, varies] = gamma * spread[varies], np.sqrt(delta)
         return cls(names, mean.astype(features.dtype), shift, scale)

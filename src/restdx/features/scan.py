@@ -83,14 +83,12 @@ class Scan:
 
 def check_tr(tr: float) -> None:
     if not SHORTEST_TR <= tr <= LONGEST_TR:
-        raise InputError(
-            f"a TR of {tr:g} is not between {SHORTEST_TR} and {LONGEST_TR:g}; give it in seconds"
-        )
+        raise InputError(f"a TR of {tr:g} is not between {SHORTEST_TR} and {LONGEST_TR:g}; give it in seconds")
 
 
 def _is_connectivity(series: Array) -> bool:
     square = series.shape[0] == series.shape[1]
-    return square and bool(np.allclose(series, series.T, atol=0, rtol=1e-3, equal_nan=True)) and series.any()
+    return bool(square and np.allclose(series, series.T, atol=0, rtol=1e-3, equal_nan=True) and series.any())
 
 
 def _without_missing(series: Array) -> Array:
@@ -115,4 +113,4 @@ def _z_scored(series: Array) -> Array:
     # Filtering a constant leaves rounding error, which must not be scaled up into a signal.
     alive = spread > 1e-7 * np.abs(mean) + 1e-9 * spread.max()
     centred *= alive / np.where(alive, spread, 1.0)
-    return centred.astype(np.float32, order="C")
+    return np.asarray(centred.astype(np.float32, order="C"))

@@ -11,7 +11,7 @@ from restdx.arrays import Array
 
 def shrunk(correlations: Array, shrinkage: float) -> Array:
     identity = np.eye(correlations.shape[-1], dtype=correlations.dtype)
-    return (1 - shrinkage) * correlations + shrinkage * identity
+    return np.asarray((1 - shrinkage) * correlations + shrinkage * identity)
 
 
 def _map_eigenvalues(matrix: Array, function: Callable[[Array], Array]) -> Array:

@@ -21,9 +21,7 @@ class Adjustment:
     slopes: Array
 
     @classmethod
-    def fit(
-        cls, features: Array, cohort: Cohort, y: Array, combat: bool, regress: Sequence[str]
-    ) -> "Adjustment":
+    def fit(cls, features: Array, cohort: Cohort, y: Array, combat: bool, regress: Sequence[str]) -> "Adjustment":
         sites = ComBat.fit(features, cohort.sites) if combat else None
         confounds = Covariates.fit(cohort.people, regress, y)
         if sites and confounds.names:

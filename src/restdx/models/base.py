@@ -92,9 +92,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def memory_needed(self, cohort: Cohort) -> int:
         """About how many bytes one fit takes, apart from what fits share."""
-        return 300_000_000 + 16 * len(cohort) * sum(
-            len(cohort.atlas(a)) ** 2 // 2 for a in self.atlases_in(cohort)
-        )
+        return 300_000_000 + 16 * len(cohort) * sum(len(cohort.atlas(a)) ** 2 // 2 for a in self.atlases_in(cohort))
 
     def refits_cheaply(self) -> bool:
         """Whether `fit_and_permute` costs little more than one fit."""
@@ -115,9 +113,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.check(cohort)
         classes, labels = np.unique(np.asarray(y), return_inverse=True)
         if labels.shape != cohort.shape or len(classes) != 2 or np.bincount(labels).min() < 2:
-            raise InputError(
-                "Fitting needs one label for each person: two classes, of two people or more each."
-            )
+            raise InputError("Fitting needs one label for each person: two classes, of two people or more each.")
         self.classes_ = classes
         self.regions_ = {name: cohort.atlas(name).names for name in self.atlases_in(cohort)}
         self.details_: dict[str, Any] = {}

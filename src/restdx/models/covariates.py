@@ -57,16 +57,14 @@ class Covariates:
         """(people, columns), of mean 0 and spread 1 over the training people."""
         if absent := [name for name in self.levels if name not in people]:
             raise InputError(f"The model was fitted with {some(absent)}. Give the same for these people.")
-        return np.nan_to_num((_encode(people, self.levels) - self.mean) / self.spread).astype(np.float32)
+        return np.asarray(np.nan_to_num((_encode(people, self.levels) - self.mean) / self.spread).astype(np.float32))
 
 
 def _encode(people: pd.DataFrame, levels: dict[str, list[str]]) -> Array:
     columns = [np.empty((len(people), 0))]
     for name, known in levels.items():
         if known:
-            hot = (people[name].astype(str).to_numpy(object)[:, None] == np.array(known, object)).astype(
-                float
-            )
+            hot = (people[name].astype(str).to_numpy(object)[:, None] == np.array(known, object)).astype(float)
             hot[~hot.any(axis=1)] = np.nan
             columns.append(hot[:, 1:] if len(known) == 2 else hot)
         else:

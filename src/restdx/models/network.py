@@ -73,9 +73,7 @@ class NetworkModel(Model):
             def after_epoch(done: float, stage: str) -> None:
                 if observer:
                     scoring = stage != "pretraining"
-                    observer(
-                        done, (lambda new: training.logits(network, self._inputs(new))) if scoring else None
-                    )
+                    observer(done, (lambda new: training.logits(network, self._inputs(new))) if scoring else None)
 
             self.history_ = training.train(
                 network,
@@ -89,17 +87,13 @@ class NetworkModel(Model):
             )
             self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
             self.controls_ = {
-                atlas: np.mean(
-                    [inputs[at][row[None]][0] for row in np.flatnonzero(labels == 0)[:500]], axis=0
-                )
+                atlas: np.mean([inputs[at][row[None]][0] for row in np.flatnonzero(labels == 0)[:500]], axis=0)
                 for atlas, at in self._edge_inputs().items()
             }
             self.calibration_ = Calibration()
             if held.any():
                 scores = training.logits(self._network, self._inputs(cohort[held]))
-                self.calibration_ = Calibration.fit(
-                    scores, y[held], offset[held] if self.edge_path_ else None
-                )
+                self.calibration_ = Calibration.fit(scores, y[held], offset[held] if self.edge_path_ else None)
             self.details_ |= self._describe() | {"people held out for calibration": int(held.sum())}
 
     def _log_odds(self, cohort: Cohort) -> Array:
@@ -152,4 +146,4 @@ def _holdout(y: Array, share: float, seed: int) -> Array:
     for label in (0, 1):
         members = np.random.default_rng([seed, label]).permutation(np.flatnonzero(y == label))
         held[members[: round(share * len(members))]] = True
-    return held & (np.bincount(y[held], minlength=2).min() >= FEWEST_HELD_OUT)
+    return np.asarray(held & (np.bincount(y[held], minlength=2).min() >= FEWEST_HELD_OUT))

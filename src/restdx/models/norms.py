@@ -51,16 +51,17 @@ class Norms:
 
     def objections(self, scan: Scan) -> tuple[list[str], list[str]]:
         """Why the model cannot say; and what is only worth a warning."""
-        refusals, warnings = [], []
+        refusals: list[str] = []
+        warnings: list[str] = []
         seconds, dead = len(scan) * scan.tr, float(scan.dead.mean())
         if seconds < 0.9 * self.seconds:
-            short = f"the scan has {seconds:.0f} s of usable signal, and training scans had {self.seconds:.0f} s or more"
+            short = (
+                f"the scan has {seconds:.0f} s of usable signal, and training scans had {self.seconds:.0f} s or more"
+            )
             (refusals if seconds < SHORTEST_SHARE * self.seconds else warnings).append(short)
         if dead > self.usual_dead:
             many = dead > max(MOST_DEAD, self.usual_dead + 0.1)
-            (refusals if many else warnings).append(
-                f"{scan.dead.sum()} of {len(scan.dead)} regions have no signal"
-            )
+            (refusals if many else warnings).append(f"{scan.dead.sum()} of {len(scan.dead)} regions have no signal")
         likeness = _likeness(scan, fisher_z_edges(scan), self.control_mean)
         if likeness < max(self.least_likeness, 0.65 * self.usual_likeness):
             figures = f"(r = {likeness:.2f}, usually {self.usual_likeness:.2f})"

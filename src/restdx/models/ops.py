@@ -1,6 +1,7 @@
 """Tensor operations that the networks spend their time in, each with a lean gradient."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -9,6 +10,12 @@ from torch.autograd import Function
 from torch.nn.functional import embedding_bag
 
 SMALL_PRODUCT = 900_000
+
+
+class Operation(Function):
+    """An operation with its own gradient. torch leaves `apply` without types."""
+
+    apply: ClassVar[Callable[..., Any]]
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
@@ -28,7 +35,7 @@ def product(a: Tensor, b: Tensor) -> Tensor:
     return result
 
 
-class _Matmul(Function):
+class _Matmul(Operation):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
         ctx.save_for_backward(a, b)
@@ -66,15 +73,13 @@ class SparseSymmetric(nn.Module):
         if key not in self._bags:
             rows, columns = self.matrix.nonzero().T
             first = torch.arange(len(x), device=x.device)[:, None] * len(self.matrix)
-            starts = torch.searchsorted(
-                (rows + first).flatten(), torch.arange(x.shape[:2].numel(), device=x.device)
-            )
+            starts = torch.searchsorted((rows + first).flatten(), torch.arange(x.shape[:2].numel(), device=x.device))
             self._bags[key] = (columns + first).flatten(), starts, self.matrix[rows, columns].repeat(len(x))
         result: Tensor = _WeightedBags.apply(x, *self._bags[key])
         return result
 
 
-class _WeightedBags(Function):
+class _WeightedBags(Operation):
     @staticmethod
     def forward(ctx: Any, x: Tensor, members: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
         ctx.bags = members, starts, weights
@@ -87,7 +92,7 @@ class _WeightedBags(Function):
         return _WeightedBags.apply(grads[0], *ctx.bags), None, None, None
 
 
-class _MishDropout(Function):
+class _MishDropout(Operation):
     @staticmethod
     def forward(ctx: Any, x: Tensor, keep: Tensor | None) -> Tensor:
         # With s = sigmoid(-x): tanh(softplus(x)) = 2 / (1 + s^2) - 1. One exponential, where torch takes three.
@@ -134,9 +139,7 @@ def normalised(adjacency: Tensor) -> Tensor:
 
 def with_self_loops(adjacency: Tensor) -> Tensor:
     """A GCN's propagation matrix (Kipf and Welling 2017)."""
-    return normalised(
-        adjacency + torch.eye(adjacency.shape[-1], dtype=adjacency.dtype, device=adjacency.device)
-    )
+    return normalised(adjacency + torch.eye(adjacency.shape[-1], dtype=adjacency.dtype, device=adjacency.device))
 
 
 def linear(layer: nn.Linear, x: Tensor) -> Tensor:

@@ -36,18 +36,14 @@ MODELS = {
     "brainnetcnn": Entry("baselines.brainnetcnn.BrainNetCNN", "BrainNetCNN (Kawahara et al. 2017)"),
     "braingnn": Entry("baselines.braingnn.BrainGNN", "BrainGNN (Li et al. 2021)"),
     "gae": Entry("baselines.gae.GAE", "a graph autoencoder and a dense classifier (Noman et al. 2024)"),
-    "stgcn": Entry(
-        "baselines.stgcn.STGCN", "graph convolution in sliding windows and an LSTM (Kong et al. 2021)"
-    ),
+    "stgcn": Entry("baselines.stgcn.STGCN", "graph convolution in sliding windows and an LSTM (Kong et al. 2021)"),
     "multi-gcn": Entry("baselines.multi_gcn.MultiGCN", "one graph convolutional network for each atlas"),
     "demographics": Entry(
         "baselines.columns.Columns",
         "logistic regression on age, sex and education",
         {"columns": ("age", "sex", "education")},
     ),
-    "motion": Entry(
-        "baselines.columns.Columns", "logistic regression on head motion", {"columns": ("mean_fd",)}
-    ),
+    "motion": Entry("baselines.columns.Columns", "logistic regression on head motion", {"columns": ("mean_fd",)}),
     "site": Entry("baselines.columns.Columns", "logistic regression on site", {"columns": ("site",)}),
     "confounds": Entry("baselines.columns.Columns", "logistic regression on all the confounds together"),
 }

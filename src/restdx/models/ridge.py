@@ -52,6 +52,4 @@ def blend(candidates: list[list[Ridge]], labellings: Array) -> Blend:
     scores = np.einsum("gpl,gpnl->nl", shares, held_out)
     fits = [Calibration.fit(score, y) for score, y in zip(scores.T, labellings.T, strict=True)]
     slope, intercept = np.array([(fit.slope, fit.intercept) for fit in fits]).T
-    return Blend(
-        np.einsum("gpl,gpnl->gnl", shares, duals) * slope, intercept, scores * slope + intercept, shares
-    )
+    return Blend(np.einsum("gpl,gpnl->gnl", shares, duals) * slope, intercept, scores * slope + intercept, shares)

@@ -46,16 +46,12 @@ def read_state(path: Path) -> dict[str, Any]:
         if not path.is_file():
             raise InputError("there is no such model file; check the path")
         if path.stat().st_size > LARGEST_FILE:
-            raise InputError(
-                f"it is over {LARGEST_FILE >> 30} GB, the limit for a model; is it the right file?"
-            )
+            raise InputError(f"it is over {LARGEST_FILE >> 30} GB, the limit for a model; is it the right file?")
         try:
             with safe_open(path, "numpy") as file:
                 header, arrays = file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except (SafetensorError, TypeError) as error:
-            raise InputError(
-                f"it is cut short, damaged, or no restdx model ({error}); copy it again"
-            ) from None
+            raise InputError(f"it is cut short, damaged, or no restdx model ({error}); copy it again") from None
         if not ({"restdx", "state", "sha256"} <= set(header) and header.get("format", "").isdecimal()):
             raise InputError("it is not a restdx model; make one with `restdx train`")
         if int(header["format"]) > FORMAT:
@@ -64,9 +60,7 @@ def read_state(path: Path) -> dict[str, Any]:
                 f"up to {FORMAT}; upgrade restdx"
             )
         if int(header["format"]) < 1 or header["sha256"] != _checksum(header["state"], arrays):
-            raise InputError(
-                "it was altered or damaged after it was saved (its checksum differs); copy it again"
-            )
+            raise InputError("it was altered or damaged after it was saved (its checksum differs); copy it again")
         return dict(_decode(json.loads(header["state"]), arrays))
 
 
@@ -93,9 +87,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if (kind := type(value).__name__) not in HOMES:
         raise InputError(f"A {kind} cannot be saved. Train auto, tangent, hwstcl, knowmdd or a -plus model.")
     given = {field.name: getattr(value, field.name) for field in fields(value)}
-    learned = {
-        name: item for name, item in vars(value).items() if isinstance(value, Model) and name.endswith("_")
-    }
+    learned = {name: item for name, item in vars(value).items() if isinstance(value, Model) and name.endswith("_")}
     return {"class": kind, "fields": _encode(given, arrays), "learned": _encode(learned, arrays)}
 
 
@@ -111,8 +103,6 @@ def _decode(value: Any, arrays: dict[str, Array]) -> Any:
             if kind not in HOMES:
                 raise InputError(f"it holds a {kind}, which this restdx does not know; upgrade restdx")
             built = getattr(import_module(f"restdx.{HOMES[kind]}"), kind)(**_decode(given, arrays))
-            vars(built).update(
-                built.settings() if isinstance(built, Model) else {}, **_decode(learned, arrays)
-            )
+            vars(built).update(built.settings() if isinstance(built, Model) else {}, **_decode(learned, arrays))
             return built
     return value

@@ -45,9 +45,7 @@ class TrainedModel:
 
     def describe(self) -> str:
         kind = "simulated " * self.training["simulated"]
-        auc, sensitivity, specificity = (
-            self.performance[name] for name in ("auc", "sensitivity", "specificity")
-        )
+        auc, sensitivity, specificity = (self.performance[name] for name in ("auc", "sensitivity", "specificity"))
         return (
             f"{self.name}, trained on {self.training['patients']} {kind}patients ({self.classes[1]}) and "
             f"{self.training['controls']} controls. By {self.performance['protocol']}: AUC {auc[0]:.2f} ({auc[1]:.2f} "
@@ -113,6 +111,6 @@ class TrainedModel:
 
 def load_model(path: str | Path) -> TrainedModel:
     state = read_state(Path(path))
-    atlases = {name: Atlas(name, pd.DataFrame(regions)) for name, regions in state["atlases"].items()}
-    pairs = {name: tuple(state[name]) for name in ("classes", "tr_range")}
-    return TrainedModel(**state | pairs | {"atlases": atlases})
+    state["atlases"] = {name: Atlas(name, pd.DataFrame(regions)) for name, regions in state["atlases"].items()}
+    state |= {name: tuple(state[name]) for name in ("classes", "tr_range")}
+    return TrainedModel(**state)

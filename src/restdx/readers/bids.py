@@ -48,9 +48,7 @@ def own_sidecar(path: Path) -> dict[str, Any]:
 
 def repetition_time(path: Path) -> float | None:
     """The TR in the file's own sidecar, or in that of its run's BOLD image."""
-    tr = own_sidecar(path).get("RepetitionTime") or sidecar(companion(path, "*bold.json", 4)).get(
-        "RepetitionTime"
-    )
+    tr = own_sidecar(path).get("RepetitionTime") or sidecar(companion(path, "*bold.json", 4)).get("RepetitionTime")
     return float(tr) if isinstance(tr, int | float) else None
 
 

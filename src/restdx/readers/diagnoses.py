@@ -49,9 +49,7 @@ PATIENT_WORDS = frozenset(
 )
 
 
-def two_classes(
-    people: pd.DataFrame, positive: str | None
-) -> tuple[pd.DataFrame, tuple[str, str], list[Exclusion]]:
+def two_classes(people: pd.DataFrame, positive: str | None) -> tuple[pd.DataFrame, tuple[str, str], list[Exclusion]]:
     """The table with two spellings in `diagnosis`, those two (control first), and who has neither."""
     found = list(people["diagnosis"].value_counts().index)
     controls = [value for value in found if plain_name(value) in CONTROL_WORDS]
@@ -59,9 +57,7 @@ def two_classes(
         wanted = {word.strip().casefold() for word in positive.split(",")}
         patients = [value for value in found if value.casefold() in wanted]
         if len(patients) < len(wanted):
-            raise InputError(
-                f"--positive is {positive!r}, but the diagnoses are {some(found)}. Name one of those"
-            )
+            raise InputError(f"--positive is {positive!r}, but the diagnoses are {some(found)}. Name one of those")
         controls = [value for value in controls if value not in patients]
         if not controls and len(found) == len(patients) + 1:
             controls = [value for value in found if value not in patients]

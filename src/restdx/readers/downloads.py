@@ -13,9 +13,7 @@ from restdx.errors import InputError, unknown
 from restdx.progress import say, tracked
 from restdx.readers.layouts import abide
 
-DPABI = (
-    "https://raw.githubusercontent.com/Chaogan-Yan/DPABI/ecc7ac2e148b755332a19d6ba01f9083836c0027/Templates"
-)
+DPABI = "https://raw.githubusercontent.com/Chaogan-Yan/DPABI/ecc7ac2e148b755332a19d6ba01f9083836c0027/Templates"
 PCP = (
     "https://raw.githubusercontent.com/preprocessed-connectomes-project/abide/"
     "fda1ec5d3f53eb97d94352e779f37c3ce46caee1/preprocessing/resources/abide_rois"
@@ -23,44 +21,38 @@ PCP = (
 ABIDE = "https://s3.amazonaws.com/fcp-indi/data/Projects/ABIDE_Initiative"
 # For each atlas: where its volumes are, and their SHA-256.
 VOLUMES = {
-    "aal116": (
-        DPABI,
-        {"AAL_61x73x61_YCG.nii": "d5412c7da63f75e0c0a7cd314e948fb655ae6cd6bd2e936b72b7fa81304ccca5"},
-    ),
+    "aal116": (DPABI, {"AAL_61x73x61_YCG.nii": "d5412c7da63f75e0c0a7cd314e948fb655ae6cd6bd2e936b72b7fa81304ccca5"}),
     "ho112": (
         DPABI,
         {
-            "HarvardOxford-cort-maxprob-thr25-2mm_YCG.nii": "c0b10df6ce66988e2d87bee067bd7badaf80506a1dd63b3c38b1dcac28423109",
-            "HarvardOxford-sub-maxprob-thr25-2mm_YCG.nii": "0c3c54925c0e1528118c32eeaa33d2c56d396e5512620a0ca35606a5c72aecb8",
+            "HarvardOxford-cort-maxprob-thr25-2mm_YCG.nii": (
+                "c0b10df6ce66988e2d87bee067bd7badaf80506a1dd63b3c38b1dcac28423109"
+            ),
+            "HarvardOxford-sub-maxprob-thr25-2mm_YCG.nii": (
+                "0c3c54925c0e1528118c32eeaa33d2c56d396e5512620a0ca35606a5c72aecb8"
+            ),
         },
     ),
-    "ho111": (
-        PCP,
-        {"ho_mask_pad.nii.gz": "e2ef01f7394a5d0dde7c8cd57f8cc72079b2115b4180d6466aafb0831e08f8c1"},
-    ),
+    "ho111": (PCP, {"ho_mask_pad.nii.gz": "e2ef01f7394a5d0dde7c8cd57f8cc72079b2115b4180d6466aafb0831e08f8c1"}),
     "cc200": (
         DPABI,
-        {
-            "CC200ROI_tcorr05_2level_all.nii": "098bef48d6d680b345fc95608898a503af1336ca33383e93f73b45bb78aeffea"
-        },
+        {"CC200ROI_tcorr05_2level_all.nii": "098bef48d6d680b345fc95608898a503af1336ca33383e93f73b45bb78aeffea"},
     ),
     "dosenbach160": (
         DPABI,
         {
-            "Dosenbach_Science_160ROIs_Radius5_Mask.nii": "17705aaf9991b0549314896c16d245e42185b30b81151ebdc946c749b44df870"
+            "Dosenbach_Science_160ROIs_Radius5_Mask.nii": (
+                "17705aaf9991b0549314896c16d245e42185b30b81151ebdc946c749b44df870"
+            ),
         },
     ),
     "power264": (
         DPABI,
-        {
-            "Power_Neuron_264ROIs_Radius5_Mask.nii": "b0aa19ec0ba4d82f899c72b3e6297ad81c429e641dba793523fa323798c1dff9"
-        },
+        {"Power_Neuron_264ROIs_Radius5_Mask.nii": "b0aa19ec0ba4d82f899c72b3e6297ad81c429e641dba793523fa323798c1dff9"},
     ),
     "zalesky980": (
         DPABI,
-        {
-            "Zalesky_980_parcellated_compact.nii": "5758c756890eec5280ca94421e3e92b8d1769a389018610017d8dbd4b11c4739"
-        },
+        {"Zalesky_980_parcellated_compact.nii": "5758c756890eec5280ca94421e3e92b8d1769a389018610017d8dbd4b11c4739"},
     ),
 }
 DOWNLOADS_AT_A_TIME = 8
@@ -94,9 +86,7 @@ def atlas_volumes(
     return paths
 
 
-def fetch_abide(
-    out: Path | None, atlases: Sequence[str], people: int | None = None, mirror: str | None = None
-) -> Path:
+def fetch_abide(out: Path | None, atlases: Sequence[str], people: int | None = None, mirror: str | None = None) -> Path:
     """C-PAC's filtered series, without global regression, of the people who passed the raters' checks."""
     theirs = {ours: name for name, ours in abide.ATLASES.items()}
     for name in set(atlases) - set(theirs):
@@ -115,11 +105,7 @@ def fetch_abide(
     ]
     parallel = Parallel(DOWNLOADS_AT_A_TIME, backend="threading", return_as="generator_unordered")
     list(
-        tracked(
-            parallel(delayed(_download)(f"{base}/{file}", out / file) for file in files),
-            "Downloading",
-            len(files),
-        )
+        tracked(parallel(delayed(_download)(f"{base}/{file}", out / file) for file in files), "Downloading", len(files))
     )
     return out
 

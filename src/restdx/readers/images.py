@@ -97,18 +97,14 @@ def open_bold(path: Path, cleaning: Cleaning) -> Bold:
     with _reading(path):
         image = _open(path)
         if image.ndim != 4 or image.shape[3] < FEWEST_FRAMES:
-            raise InputError(
-                f"its shape is {image.shape}: a 3D image, or too few frames; give the whole 4D series"
-            )
+            raise InputError(f"its shape is {image.shape}: a 3D image, or too few frames; give the whole 4D series")
         require_mni(path, image)
         seconds = {"msec": 1e-3, "usec": 1e-6}.get(image.header.get_xyzt_units()[1], 1)
         stated = round(float(image.header.get_zooms()[3]) * seconds, 6)
         # Many tools write 1 where they know no TR.
         tr = cleaning.tr or bids.repetition_time(path) or (stated if stated not in (0, 1) else None)
         if tr is None:
-            raise InputError(
-                f"it has no sidecar, and its header's TR of {stated:g} may be a placeholder; give --tr"
-            )
+            raise InputError(f"it has no sidecar, and its header's TR of {stated:g} may be a placeholder; give --tr")
         check_tr(tr)
         if cleaning.band_pass and BAND[1] >= 0.5 / tr:
             raise InputError(f"a TR of {tr:g} s is too long to filter at {BAND[1]} Hz; give --no-band-pass")
@@ -128,20 +124,14 @@ def _read_confounds(path: Path, frames: int) -> tuple[Array, int, float]:
         table = next(iter(read_tables(path, MOTION).values()))
         if absent := [name for name in (*MOTION, "white_matter", "csf") if name not in table]:
             raise InputError(f"it has no column {', '.join(absent)}; give fMRIPrep's own file")
-        numbers = table.filter(
-            regex=r"^(trans_.|rot_.|white_matter|csf|rmsd|framewise_displacement|non_steady_.*)$"
-        )
+        numbers = table.filter(regex=r"^(trans_.|rot_.|white_matter|csf|rmsd|framewise_displacement|non_steady_.*)$")
         numbers = numbers.apply(as_numbers)
         if len(numbers) != frames or numbers[[*MOTION, "white_matter", "csf"]].isna().any(axis=None):
-            raise InputError(
-                f"it needs a full row for each of the image's {frames} frames; give this run's file"
-            )
+            raise InputError(f"it needs a full row for each of the image's {frames} frames; give this run's file")
     motion = numbers[MOTION].to_numpy()
     motion = np.hstack([motion, np.diff(motion, axis=0, prepend=motion[:1])])
     unsteady = int(np.argmin(numbers.filter(like="non_steady").sum(axis=1) > 0))
-    mean_fd = (
-        float(numbers["framewise_displacement"].mean()) if "framewise_displacement" in numbers else np.nan
-    )
+    mean_fd = float(numbers["framewise_displacement"].mean()) if "framewise_displacement" in numbers else np.nan
     return np.hstack([motion, motion**2, numbers[["white_matter", "csf"]]]), unsteady, mean_fd
 
 
@@ -161,16 +151,12 @@ def _region_volumes(atlas: str, paths: tuple[Path, ...]) -> list[tuple[Array, Ar
             image = _open(path)
             volumes.append((columns.take(np.rint(image.get_fdata()).astype(int), mode="clip"), image.affine))
     if len(set().union(*(np.unique(volume) for volume, _ in volumes))) <= len(labels):
-        raise InputError(
-            f"{paths[0]} lacks some of the labels of atlas {atlas}. Run `restdx fetch atlas {atlas}`."
-        )
+        raise InputError(f"{paths[0]} lacks some of the labels of atlas {atlas}. Run `restdx fetch atlas {atlas}`.")
     return volumes
 
 
 @lru_cache(maxsize=16)
-def _membership(
-    atlas: str, paths: tuple[Path, ...], affine: bytes, shape: tuple[int, ...]
-) -> sparse.csr_array:
+def _membership(atlas: str, paths: tuple[Path, ...], affine: bytes, shape: tuple[int, ...]) -> sparse.csr_array:
     """(regions, the image's voxels): 1 where a voxel is in a region."""
     onto = np.frombuffer(affine).reshape(4, 4)
     regions = np.array([_resampled(*each, onto, shape) for each in _region_volumes(atlas, paths)])
@@ -191,16 +177,12 @@ def _coverage(atlas: str, paths: tuple[Path, ...], signal: Array, affine: Array)
 
 def extract_series(bold: Bold, volumes: Mapping[str, Sequence[Path]], cleaning: Cleaning) -> Extraction:
     shape, affine = bold.image.shape[:3], np.asarray(bold.image.affine, float)
-    members = sparse.vstack(
-        [_membership(a, tuple(p), affine.tobytes(), shape) for a, p in volumes.items()]
-    ).tocsr()
+    members = sparse.vstack([_membership(a, tuple(p), affine.tobytes(), shape) for a, p in volumes.items()]).tocsr()
     inside = np.ones(shape, bool)
     if (mask := bids.companion(bold.path, "*desc-brain_mask.nii*", same_space=True)) is not None:
         with _reading(mask):
             image = _open(mask)
-            inside = (
-                _resampled(image.get_fdata() > 0, image.affine, affine, shape).reshape(shape, order="F") > 0
-            )
+            inside = _resampled(image.get_fdata() > 0, image.affine, affine, shape).reshape(shape, order="F") > 0
     voxels = np.flatnonzero((members.sum(axis=0) > 0) & inside.ravel("F"))
     with _reading(bold.path):
         means, varies = _region_means(bold.image, members[:, voxels], voxels)
@@ -208,9 +190,7 @@ def extract_series(bold: Bold, volumes: Mapping[str, Sequence[Path]], cleaning: 
         signal[voxels[varies]] = True
         # Voxels outside every region count as covered, or a region's rim would be lost to rounding.
         signal |= (members.sum(axis=0) == 0) & inside.ravel("F")
-        coverage = {
-            a: _coverage(a, tuple(p), signal.reshape(shape, order="F"), affine) for a, p in volumes.items()
-        }
+        coverage = {a: _coverage(a, tuple(p), signal.reshape(shape, order="F"), affine) for a, p in volumes.items()}
         covered = np.concatenate(list(coverage.values())) >= LEAST_COVERAGE
         require_reach(bold.image, covered & means.any(axis=0))
     cleaned = _cleaned(means, bold, cleaning)

@@ -65,10 +65,7 @@ def load_cohort(
     files, notes = choose_files(study, names or unnamed, variant)
     people, exclusions = roster(study, files, table, label)
     people = with_tr(people, tr)
-    simulated = (
-        "simulated" in people
-        and people["simulated"].astype(str).str.lower().isin(["yes", "true", "1.0"]).any()
-    )
+    simulated = "simulated" in people and people["simulated"].astype(str).str.lower().isin(["yes", "true", "1.0"]).any()
 
     def leave_out(more: Sequence[Exclusion]) -> pd.DataFrame:
         exclusions.extend(more)
@@ -80,10 +77,7 @@ def load_cohort(
     # Conditions on the table come first, so that files that are not wanted are never read.
     for condition in (condition for condition in conditions if not FROM_SCANS.search(condition)):
         people = leave_out(
-            [
-                Exclusion(p, f"does not meet {condition}")
-                for p in people["participant_id"][~matches(people, condition)]
-            ]
+            [Exclusion(p, f"does not meet {condition}") for p in people["participant_id"][~matches(people, condition)]]
         )
     people = leave_out(study.exclude(people))
     _require_people(len(people), data, exclusions)
@@ -92,11 +86,7 @@ def load_cohort(
     if not labelled:
         people = people.drop(columns="diagnosis", errors="ignore")
     elif "diagnosis" not in people:
-        fix = (
-            f"{table} has no diagnosis column; name it with --label"
-            if table
-            else "give them with --participants"
-        )
+        fix = f"{table} has no diagnosis column; name it with --label" if table else "give them with --participants"
         raise InputError(f"{data}: the diagnoses are missing: {fix}.")
     else:
         with about(table or data):
@@ -136,9 +126,7 @@ def _without_files(people: pd.DataFrame, files: Sequence[SeriesFile]) -> list[Ex
     have = {(file.person, file.atlas) for file in files}
     atlases = list(dict.fromkeys(file.atlas for file in files))
     lacking = {person: [a for a in atlases if (person, a) not in have] for person in people["participant_id"]}
-    return [
-        Exclusion(person, "no series file", ", ".join(names)) for person, names in lacking.items() if names
-    ]
+    return [Exclusion(person, "no series file", ", ".join(names)) for person, names in lacking.items() if names]
 
 
 def _not_kept(people: pd.DataFrame, keep: str | Path | Sequence[str], notes: list[str]) -> list[Exclusion]:
@@ -147,11 +135,7 @@ def _not_kept(people: pd.DataFrame, keep: str | Path | Sequence[str], notes: lis
     if strangers := [person for person in wanted if person not in found]:
         notes.append(f"IDs to keep that have no series: {some(strangers, 10)}.")
     kept = set(found.values())
-    return [
-        Exclusion(person, "not in the list to keep")
-        for person in people["participant_id"]
-        if person not in kept
-    ]
+    return [Exclusion(person, "not in the list to keep") for person in people["participant_id"] if person not in kept]
 
 
 def _read(
@@ -180,15 +164,11 @@ def _read(
         else:
             runs[file.person, file.atlas] += result
     if without_tr:
-        problems.append(
-            f"No TR for {some(dict.fromkeys(without_tr))}. Add a tr column in seconds, or give --tr."
-        )
+        problems.append(f"No TR for {some(dict.fromkeys(without_tr))}. Add a tr column in seconds, or give --tr.")
     raise_all(problems)
     people = people[~people["participant_id"].isin(list(lacking))].reset_index(drop=True)
     stores = {
-        plan.atlas.name: ScanStore(
-            plan.atlas, [Scan.join(runs[person, name]) for person in people["participant_id"]]
-        )
+        plan.atlas.name: ScanStore(plan.atlas, [Scan.join(runs[person, name]) for person in people["participant_id"]])
         for name, plan in plans.items()
     }
     return stores, described(people.dropna(axis=1, how="all"), stores), list(lacking.values())

@@ -41,9 +41,7 @@ def _unpacked_size(file: BinaryIO) -> int:
         file.seek(place)
         kind, size = tag.unpack(file.read(tag.size))
         place += tag.size + size
-        total += (
-            tag.unpack(zlib.decompressobj().decompress(file.read(4096), 8))[1] if kind == COMPRESSED else size
-        )
+        total += tag.unpack(zlib.decompressobj().decompress(file.read(4096), 8))[1] if kind == COMPRESSED else size
     if place > end:
         raise InputError(f"it is cut short, at {end:,} of {place:,} bytes; copy it again")
     return total

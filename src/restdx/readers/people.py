@@ -32,9 +32,7 @@ ID_COLUMNS = ("participant_id", *ALIASES["participant_id"].split())
 RUN_COLUMNS = ("session", "session_id", "ses", "run", "run_id")
 NUMBERS = ("age", "mean_fd", "tr", "hamd", "hama", "illness_duration")
 SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "woman": "F", "w": "F", "unknown": None}
-YES_NO = dict.fromkeys(("1", "yes", "y", "true"), "yes") | dict.fromkeys(
-    ("-1", "0", "no", "n", "false"), "no"
-)
+YES_NO = dict.fromkeys(("1", "yes", "y", "true"), "yes") | dict.fromkeys(("-1", "0", "no", "n", "false"), "no")
 UNITS = r"(?i)\s*(s|sec|secs|seconds|mm|y|yr|yrs|years|\+)$"
 
 
@@ -51,9 +49,7 @@ def read_people(path: Path, label: str | None = None) -> pd.DataFrame:
         table = table[table["participant_id"].notna() | (table.notna().sum(axis=1) > 1)]
         if table.empty:
             raise InputError("it lists nobody")
-        problems = [
-            f"row {line} has no ID; give it one" for line in table.index[table["participant_id"].isna()]
-        ]
+        problems = [f"row {line} has no ID; give it one" for line in table.index[table["participant_id"].isna()]]
         table, typing_problems = typed(table)
         table, repeats = _one_row_each(table)
     raise_all([f"{path}: {problem}." for problem in problems + typing_problems + repeats])
@@ -78,9 +74,7 @@ def typed(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     columns, problems = {}, []
     for name in table.columns:
         text = table[name]
-        numbers = as_numbers(
-            text.str.replace(UNITS, "", regex=True) if name in (*NUMBERS, "education") else text
-        )
+        numbers = as_numbers(text.str.replace(UNITS, "", regex=True) if name in (*NUMBERS, "education") else text)
         wrong = text.notna() & numbers.isna()
         if name == "participant_id" or name.startswith("series_"):
             columns[name] = text
@@ -92,9 +86,7 @@ def typed(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             ]
         elif name in ("diagnosis", "site", "sex", "medication", "first_episode") or wrong.any():
             # A spreadsheet writes the code 1 as 1.0.
-            columns[name] = _decoded(
-                name, _one_spelling(text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True))
-            )
+            columns[name] = _decoded(name, _one_spelling(text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)))
         else:
             columns[name] = numbers
     return pd.DataFrame(columns), problems
@@ -113,7 +105,7 @@ def _decoded(name: str, text: pd.Series) -> pd.Series:
         codes = SEXES | ({"1": "M", "2": "F", "0": None} if numbered else {})
     elif name in ("medication", "first_episode"):
         codes = dict(YES_NO)
-    return text.map(lambda value: codes.get(value.casefold(), value), na_action="ignore").astype("str")
+    return pd.Series([codes.get(str(value).casefold(), value) for value in text], text.index, dtype="str")
 
 
 def _one_row_each(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -158,9 +150,7 @@ def match_ids(found: Iterable[str], listed: Iterable[str]) -> dict[str, str]:
     for person in (person for person in found if person not in exact):
         options = alike.get(loose_id(person), [])
         if options and (len(options) > 1 or counts[loose_id(person)] > 1):
-            raise InputError(
-                f"The ID {person} is ambiguous: it is like {some(options)}. Spell it one way throughout."
-            )
+            raise InputError(f"The ID {person} is ambiguous: it is like {some(options)}. Spell it one way throughout.")
         if options:
             matches[person] = options[0]
     return matches
@@ -172,9 +162,7 @@ def read_ids(path: Path) -> list[str]:
         words = [] if path.suffix.lower() in WORKBOOKS else re.findall(r"[^\s,;\"']+", read_text(path))
         if words and not any(plain_name(word) in ID_COLUMNS for word in words[:200]):
             return words
-        return list(
-            _renamed(next(iter(read_tables(path, ID_COLUMNS).values())), None)["participant_id"].dropna()
-        )
+        return list(_renamed(next(iter(read_tables(path, ID_COLUMNS).values())), None)["participant_id"].dropna())
 
 
 def is_table_of_people(path: Path) -> bool:

@@ -53,9 +53,7 @@ def _require_one_person(paths: Sequence[Path], what: str) -> None:
         )
 
 
-def _from_images(
-    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None
-) -> dict[str, list[Scan]]:
+def _from_images(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None) -> dict[str, list[Scan]]:
     # Imported here: nilearn is slow to import, and series do not need it.
     from restdx.readers.downloads import atlas_volumes
     from restdx.readers.images import Cleaning, extract_series, open_bold
@@ -69,9 +67,7 @@ def _from_images(
         return {name: [Scan.from_series(run.series[name], run.tr) for run in found] for name in atlases}
 
 
-def _from_series(
-    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None
-) -> dict[str, list[Scan]]:
+def _from_series(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None) -> dict[str, list[Scan]]:
     scans: dict[str, dict[Path, list[Scan]]] = {name: {} for name in atlases}
     for path in (path for path in paths if not path.name.endswith((".json", "outliers.tsv"))):
         with about(path):
@@ -79,21 +75,14 @@ def _from_series(
             outliers = bids.companion(path, "sub-*outliers.tsv")
             for name in _atlases_of(path, series, atlases):
                 file = SeriesFile(
-                    "",
-                    name,
-                    path,
-                    columns=BLOCKS.get(name),
-                    tr=tr or bids.repetition_time(path),
-                    outliers=outliers,
+                    "", name, path, columns=BLOCKS.get(name), tr=tr or bids.repetition_time(path), outliers=outliers
                 )
                 try:
                     scans[name][path] = scans_of(series, file, AtlasPlan(atlases[name], False))
                 except NoTR:
                     raise InputError("it does not hold the TR; give that in seconds (--tr)") from None
     if absent := [name for name, found in scans.items() if not found]:
-        raise InputError(
-            f"The model needs series in {some(atlases)}, and no file is in {some(absent)}. Add it."
-        )
+        raise InputError(f"The model needs series in {some(atlases)}, and no file is in {some(absent)}. Add it.")
     for name, found in scans.items():
         _require_one_person(list(found), f"a series in {name}")
     return {name: [scan for runs in found.values() for scan in runs] for name, found in scans.items()}
@@ -102,17 +91,15 @@ def _from_series(
 def _atlases_of(path: Path, series: Series, atlases: Mapping[str, Atlas]) -> list[str]:
     """The atlases that a file holds: the one in its name, else those that fit its columns, else its rows."""
     named = [
-        n
-        for n in {*KNOWN_ATLASES, *atlases}
-        if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z0-9])", path.name.lower())
+        n for n in {*KNOWN_ATLASES, *atlases} if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z0-9])", path.name.lower())
     ]
     if named and not set(named) & set(atlases):
-        raise InputError(
-            f"its name says {named[0]}, and the model's atlases are {some(atlases)}; give series in those"
-        )
+        raise InputError(f"its name says {named[0]}, and the model's atlases are {some(atlases)}; give series in those")
     if named:
         return [name for name in atlases if name in named]
-    upright, turned, causes = [], [], []
+    upright: list[str] = []
+    turned: list[str] = []
+    causes = []
     for name, atlas in atlases.items():
         try:
             part = atlas_part(series, SeriesFile("", name, path, columns=BLOCKS.get(name)))

@@ -24,9 +24,7 @@ NAME_COLUMNS = ("name", "region", "region_name", "roi", "roi_name", "label")
 def region_key(name: str) -> str:
     """A name without case or punctuation. "#12", "Mean_12" and "ROI 012" are all the label 12."""
     plain = re.sub(r"[\W_]+", "", re.sub(r"^(\d+)\.0$", r"\1", name.casefold()))
-    numbered = re.fullmatch(
-        r"(?:mean|nzmean|roi|region|parcel|label|node|var|col|column|[vxr])?0*(\d+)", plain
-    )
+    numbered = re.fullmatch(r"(?:mean|nzmean|roi|region|parcel|label|node|var|col|column|[vxr])?0*(\d+)", plain)
     return numbered[1] if numbered else plain
 
 
@@ -42,12 +40,8 @@ def _places(atlas: Atlas, names: tuple[str, ...]) -> Array:
     if repeated := [key for key, count in Counter(keys).items() if count > 1]:
         if list(names) == atlas.names:
             return np.arange(len(atlas))
-        raise InputError(
-            f"the region {names[keys.index(repeated[0])]!r} is there twice; name each column once"
-        )
-    columns = [
-        atlas.regions[column] for column in ("name", "label", "abide_label") if column in atlas.regions
-    ]
+        raise InputError(f"the region {names[keys.index(repeated[0])]!r} is there twice; name each column once")
+    columns = [atlas.regions[column] for column in ("name", "label", "abide_label") if column in atlas.regions]
     lookups = [{region_key(str(value)): at for at, value in enumerate(column)} for column in columns]
     best = max(lookups, key=lambda lookup: sum(key in lookup for key in keys))
     strangers = [name for name, key in zip(names, keys, strict=True) if key not in best]
@@ -60,9 +54,7 @@ def _places(atlas: Atlas, names: tuple[str, ...]) -> Array:
             f"atlas {atlas.name} has no region {some(map(repr, strangers), 3)}; name the right atlas, or give a "
             f"table of these regions with --regions {atlas.name}=FILE"
         )
-    raise InputError(
-        f"it has {len(keys)} regions, and atlas {atlas.name} has {len(atlas)}; name the right atlas"
-    )
+    raise InputError(f"it has {len(keys)} regions, and atlas {atlas.name} has {len(atlas)}; name the right atlas")
 
 
 def in_atlas_order(series: Series, atlas: Atlas, rows_are_regions: bool = False) -> Array:
@@ -91,11 +83,7 @@ def infer_atlas(name: str | None, samples: Sequence[Series]) -> Atlas:
     named = [s for s in samples if s.names is not None and not _counts([region_key(n) for n in s.names])]
     if named:
         names = list(
-            {
-                region_key(n): n
-                for s in sorted(named, key=lambda s: -s.values.shape[1])
-                for n in s.names or ()
-            }.values()
+            {region_key(n): n for s in sorted(named, key=lambda s: -s.values.shape[1]) for n in s.names or ()}.values()
         )
         for known in map(known_atlas, KNOWN_ATLASES):
             if len(names) == len(known) and _fits(known, names):
@@ -110,9 +98,7 @@ def infer_atlas(name: str | None, samples: Sequence[Series]) -> Atlas:
         size = (heights if len(heights) == 1 and len(widths) > 2 else widths).most_common(1)[0][0]
         atlas = Atlas.numbered(name or f"rois{size}", size)
     if len(atlas) > MOST_REGIONS:
-        raise InputError(
-            f"it has {len(atlas):,} regions, and the limit is {MOST_REGIONS:,}; use a coarser atlas"
-        )
+        raise InputError(f"it has {len(atlas):,} regions, and the limit is {MOST_REGIONS:,}; use a coarser atlas")
     return atlas
 
 
@@ -132,9 +118,7 @@ def read_region_table(name: str, path: Path) -> Atlas:
         table = next(iter(read_tables(path, NAME_COLUMNS).values()))
         heading = next(column for column in NAME_COLUMNS if column in table)
         # BIDS tables call the name "label", and the label "index".
-        table = table.rename(
-            columns={"index": "label", "label": "name"} if heading == "label" else {heading: "name"}
-        )
+        table = table.rename(columns={"index": "label", "label": "name"} if heading == "label" else {heading: "name"})
         table = table.rename(columns={"network_label": "network"} if "network" not in table else {})
         regions = table[[c for c in ("name", "label", "network", "x", "y", "z", "dmn_core") if c in table]]
         for column in regions.columns.intersection(["x", "y", "z", "dmn_core"]):

@@ -19,9 +19,7 @@ from restdx.readers.tables import as_numbers, read_tables
 TR = float | str | Path | Mapping[str, float] | None
 
 
-def choose_files(
-    study: Study, atlases: Sequence[str], variant: str | None
-) -> tuple[list[SeriesFile], list[str]]:
+def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> tuple[list[SeriesFile], list[str]]:
     """The files of the wanted atlases, each in one preprocessing; and notes on what was chosen."""
     files = study.files
     found = list(dict.fromkeys(file.atlas for file in files))
@@ -31,7 +29,7 @@ def choose_files(
     for name in atlases:
         if name not in found:
             raise InputError(
-                f"The study has no series in atlas {name!r}. It has: {some(filter(None, found), 12) or 'one unnamed atlas'}."
+                f"The study has no series in atlas {name!r}. It has: {some((n or 'unnamed' for n in found), 12)}."
             )
     usual_order = {"aal116": 0, "ho112": 1, "ho111": 1, "cc200": 2}
     # Beside files that name their atlas, those that do not are something else.
@@ -84,17 +82,13 @@ def roster(
             f"({some(own['participant_id'], 3)}). Give the table of these people, with the same IDs."
         )
     # People go by the ID of their files: a spreadsheet may have eaten the table's zeros.
-    listed = listed.assign(
-        participant_id=listed["participant_id"].replace({b: a for a, b in names.items() if a != b})
-    )
+    listed = listed.assign(participant_id=listed["participant_id"].replace({b: a for a, b in names.items() if a != b}))
     if label or ("diagnosis" in listed and study.layout != rest_meta_mdd.LAYOUT):
         own = own.drop(columns="diagnosis", errors="ignore")
     elif "diagnosis" in own:
         # The IDs give the group, and the workbook's sheets only repeat it.
         listed = listed.drop(columns="diagnosis", errors="ignore")
-    unlisted = (
-        [] if "diagnosis" in own else [person for person in own["participant_id"] if person not in names]
-    )
+    unlisted = [] if "diagnosis" in own else [person for person in own["participant_id"] if person not in names]
     own = own[~own["participant_id"].isin(unlisted)].set_index("participant_id")
     listed = listed.set_index("participant_id")
     order = own.index.union(listed.index, sort=False) if "diagnosis" in own else listed.index
@@ -124,9 +118,7 @@ def _trs_by_site(tr: TR) -> dict[str, float]:
         pairs = [(str(site), str(seconds)) for site, seconds in tr.items()]
     elif Path(str(tr)).is_file():
         table = next(iter(read_tables(Path(str(tr)), ("site",)).values())).dropna(subset="site")
-        column = next(
-            (name for name in table.columns if name == "tr" or name.startswith(("tr_", "repetition"))), None
-        )
+        column = next((name for name in table.columns if name == "tr" or name.startswith(("tr_", "repetition"))), None)
         if column is None:
             raise InputError(f"{tr} needs the columns site and tr")
         pairs = list(zip(table["site"], table[column], strict=True))

@@ -40,9 +40,7 @@ def atlas_part(series: Series, file: SeriesFile) -> Series:
     if file.prefix and series.names:
         at = [at for at, name in enumerate(series.names) if name.startswith(file.prefix)]
         places = None if series.coordinates is None else series.coordinates[at]
-        return replace(
-            series, values=series.values[:, at], names=[series.names[i] for i in at], coordinates=places
-        )
+        return replace(series, values=series.values[:, at], names=[series.names[i] for i in at], coordinates=places)
     if file.columns is None or (file.names is None and width not in DEFAULT_WIDTHS):
         return series
     if file.columns.stop > width:
@@ -81,9 +79,7 @@ def scans_of(series: Series, file: SeriesFile, plan: AtlasPlan) -> list[Scan]:
     if file.outliers:
         numbers = np.flatnonzero((flags := bids.displacement(file.outliers)) == 0)
         if len(values) not in (len(flags), len(numbers)):
-            raise InputError(
-                f"its {len(values)} rows fit neither all nor the kept frames of {file.outliers.name}"
-            )
+            raise InputError(f"its {len(values)} rows fit neither all nor the kept frames of {file.outliers.name}")
         # Rows that XCP-D interpolated are not data.
         values = values[numbers] if len(values) == len(flags) else values
     if series.runs is None:
@@ -124,12 +120,8 @@ def read_scans(
         by_path[file.path].append(file)
     items = list(by_path.items())
     batches = [items[start : start + FILES_IN_A_JOB] for start in range(0, len(items), FILES_IN_A_JOB)]
-    text = sum(
-        path.stat().st_size for path in by_path if path.suffix.lower() in TEXT_SUFFIXES and path.is_file()
-    )
+    text = sum(path.stat().st_size for path in by_path if path.suffix.lower() in TEXT_SUFFIXES and path.is_file())
     # Parsing text holds the interpreter's lock; reading arrays mostly does not.
     with parallel_config("loky" if text > TEXT_WORTH_PROCESSES else "threading"), threadpool_limits(1):
-        jobs = Parallel(min(cpu_count(), 8), return_as="generator")(
-            delayed(_read)(batch, plans) for batch in batches
-        )
+        jobs = Parallel(min(cpu_count(), 8), return_as="generator")(delayed(_read)(batch, plans) for batch in batches)
         return [result for results in tracked(jobs, "Reading", len(batches)) for result in results]

@@ -48,9 +48,7 @@ def read_series(path: Path) -> Series:
             f"it holds {series.values.dtype} of shape {series.values.shape}, not numbers in frames x regions"
         )
     if max(series.values.shape) > LONGEST_SIDE:
-        raise InputError(
-            f"its shape is {series.values.shape}, over the limit of {LONGEST_SIDE:,}; give region series"
-        )
+        raise InputError(f"its shape is {series.values.shape}, over the limit of {LONGEST_SIDE:,}; give region series")
     return series
 
 
@@ -59,22 +57,17 @@ def _from_npy(path: Path) -> Series:
         # Mapped, so that a header that promises more than the file holds allocates nothing.
         return Series(np.array(np.lib.format.open_memmap(path, "r")))
     except (ValueError, EOFError) as error:
-        raise InputError(
-            f"it is not a whole NumPy array of numbers ({error}); copy or save it again"
-        ) from None
+        raise InputError(f"it is not a whole NumPy array of numbers ({error}); copy or save it again") from None
 
 
 def _from_mat(variables: dict[str, object]) -> Series:
-    if {"data", "names"} <= set(variables) and np.asarray(variables["names"], object).ndim == 1:
-        if isinstance(variables["data"], list) or np.asarray(variables["data"]).dtype == object:
-            return _from_conn(variables)
+    cells = isinstance(data := variables.get("data", 0), list) or np.asarray(data).dtype == object
+    if cells and np.asarray(variables.get("names"), object).ndim == 1:
+        return _from_conn(variables)
     tables = {
         name: value
         for name, value in variables.items()
-        if isinstance(value, np.ndarray)
-        and value.ndim == 2
-        and value.dtype.kind in "fiu"
-        and min(value.shape) > 1
+        if isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "fiu" and min(value.shape) > 1
     }
     if "ROISignals" in tables or len(tables) == 1:
         return Series(tables.get("ROISignals", next(iter(tables.values()))))
@@ -97,9 +90,7 @@ def _from_conn(variables: dict[str, object]) -> Series:
     kept = [
         at
         for at, name in enumerate(names)
-        if str(name).casefold() not in CONN_TISSUES
-        and ("." in str(name) or at in placed)
-        and np.size(cells[at])
+        if str(name).casefold() not in CONN_TISSUES and ("." in str(name) or at in placed) and np.size(cells[at])
     ]
     if len(kept) < 2 or len({len(cells[at]) for at in kept}) > 1:
         raise InputError("it has no regions of one length; give CONN's ROI_Subject*_Condition000.mat")
@@ -115,7 +106,8 @@ def _from_conn(variables: dict[str, object]) -> Series:
 
 def _from_cifti(path: Path) -> Series:
     # Imported here: most studies have no CIFTI, and nibabel is slow to import.
-    from nibabel.cifti2 import Cifti2Image, ParcelsAxis, SeriesAxis
+    from nibabel.cifti2.cifti2 import Cifti2Image
+    from nibabel.cifti2.cifti2_axes import ParcelsAxis, SeriesAxis
 
     try:
         image = Cifti2Image.from_filename(path)
@@ -127,6 +119,4 @@ def _from_cifti(path: Path) -> Series:
         raise InputError(f"it is not a whole CIFTI file ({error}); copy it again") from None
     if not (isinstance(time, SeriesAxis) and isinstance(parcels, ParcelsAxis)):
         raise InputError("it is not a series of parcels; give the parcellated .ptseries.nii")
-    return Series(
-        values, [str(name) for name in parcels.name], float(time.step) if time.unit == "SECOND" else None
-    )
+    return Series(values, [str(name) for name in parcels.name], float(time.step) if time.unit == "SECOND" else None)

@@ -22,9 +22,7 @@ def parse_series(text: str) -> tuple[Array, list[str] | None]:
     start = next((at for at, (_, line) in enumerate(data) if _is_data(_cells(line, separator))), None)
     if start is None:
         raise InputError("it has no rows of numbers; a series has one row for each frame")
-    if start + 1 < len(data) and _is_label_row(
-        *(_cells(line, separator) for _, line in data[start : start + 2])
-    ):
+    if start + 1 < len(data) and _is_label_row(*(_cells(line, separator) for _, line in data[start : start + 2])):
         start += 1
     values, row_names = _numbers(data[start:], separator)
     if row_names:
@@ -44,9 +42,7 @@ def _separator(line: str) -> str | None:
 def _cells(line: str, separator: str | None) -> list[str]:
     if '"' not in line:
         return [cell.strip() for cell in line.split(separator)]
-    return [
-        cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
-    ]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))]
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -78,13 +74,11 @@ def _numbers(data: list[tuple[int, str]], separator: str | None) -> tuple[Array,
             row[:] = np.nan
         elif len(cells) != width:
             raise InputError(
-                f"line {number} has {len(cells)} values and the first has {width}; if the file was cut short, copy it again"
+                f"line {number} has {len(cells)} values and the first has {width}; if it was cut short, copy it again"
             )
         else:
             try:
-                row[:] = [
-                    "nan" if cell.casefold() in MISSING else cell.replace(",", ".") for cell in cells[named:]
-                ]
+                row[:] = ["nan" if cell.casefold() in MISSING else cell.replace(",", ".") for cell in cells[named:]]
             except ValueError as error:
                 raise InputError(f"line {number} holds text among the numbers ({error}); remove it") from None
     # Empty columns at the edges come from a separator at the end of a line, or from a spreadsheet.
@@ -96,11 +90,7 @@ def _without_margins(values: Array, above: list[list[str]]) -> tuple[Array, list
     """Drop an index or time column, and find the heading among the lines above the numbers."""
     first = values[:, 0][~np.isnan(values[:, 0])]
     steps = np.diff(first)
-    indexed = (
-        len(first) > 3
-        and steps.min() > 0
-        and (np.allclose(steps, steps[0], rtol=0.02) or not np.any(first % 1))
-    )
+    indexed = len(first) > 3 and steps.min() > 0 and (np.allclose(steps, steps[0], rtol=0.02) or not np.any(first % 1))
     values = values[:, int(indexed) :]
     width = values.shape[1]
     for cells in reversed(above):

@@ -31,16 +31,10 @@ def read_tables(path: Path, keys: Collection[str]) -> dict[str, pd.DataFrame]:
         sheets = _workbook_rows(path)
     else:
         text = read_text(path)
-        starts = {
-            separator: list(islice(_text_rows(text, separator), MOST_TITLE_ROWS)) for separator in "\t;,| "
-        }
+        starts = {separator: list(islice(_text_rows(text, separator), MOST_TITLE_ROWS)) for separator in "\t;,| "}
         # A space only separates where nothing else does: headings have spaces in them.
-        widths = {
-            sep: len(rows[at]) for sep, rows in starts.items() if (at := _header_row(rows, keys)) is not None
-        }
-        separator = max(
-            widths, key=lambda sep: min(widths[sep], 1.5) if sep == " " else widths[sep], default="\t"
-        )
+        widths = {sep: len(rows[at]) for sep, rows in starts.items() if (at := _header_row(rows, keys)) is not None}
+        separator = max(widths, key=lambda sep: min(widths[sep], 1.5) if sep == " " else widths[sep], default="\t")
         sheets = {"": list(islice(_text_rows(text, separator), MOST_ROWS + 1))}
     headers = {name: _header_row(rows[:MOST_TITLE_ROWS], keys) for name, rows in sheets.items()}
     if all(at is None for at in headers.values()):
@@ -61,9 +55,7 @@ def _workbook_rows(path: Path) -> dict[str, list[list[str]]]:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 check_size(sum(item.file_size for item in archive.infolist()), "unpacked, it")
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, engine="calamine", na_filter=False
-        )
+        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, engine="calamine", na_filter=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"it is not a readable workbook ({error}); save it again") from None
     return {str(name): sheet.fillna("").to_numpy().tolist() for name, sheet in sheets.items()}
@@ -90,9 +82,7 @@ def _table(rows: list[list[str]], header: int) -> pd.DataFrame:
             )
         cells += [""] * (len(names) - len(cells))
         body[line] = [None if cell.casefold() in MISSING else cell for cell in cells[: len(names)]]
-    table = pd.DataFrame(list(body.values()), list(body), names, dtype="str").drop(
-        columns="", errors="ignore"
-    )
+    table = pd.DataFrame(list(body.values()), list(body), names, dtype="str").drop(columns="", errors="ignore")
     if len(repeated := table.columns[table.columns.duplicated()]):
         raise InputError(f"two columns are named {repeated[0]!r}; rename or delete one")
     return table

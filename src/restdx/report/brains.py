@@ -54,15 +54,10 @@ def matrix(atlas: Atlas, deviations: Array) -> Figure:
     figure = Figure(figsize=(6, 5.6))
     axes = figure.add_axes((0.2, 0.18, 0.68, 0.68 * 6 / 5.6))
     order, networks = _by_network(atlas)
-    image = axes.imshow(
-        deviations[np.ix_(order, order)], cmap="RdBu_r", vmin=-4, vmax=4, interpolation="none"
-    )
+    image = axes.imshow(deviations[np.ix_(order, order)], cmap="RdBu_r", vmin=-4, vmax=4, interpolation="none")
     if networks:
         shown = [each for each in networks if each[2] - each[1] > len(atlas) / 50]
-        middles, labels = (
-            [(a + b - 1) / 2 for _, a, b in shown],
-            [name.replace("_", " ") for name, *_ in shown],
-        )
+        middles, labels = ([(a + b - 1) / 2 for _, a, b in shown], [name.replace("_", " ") for name, *_ in shown])
         axes.set_xticks(middles, labels, rotation=45, ha="right", rotation_mode="anchor")
         axes.set_yticks(middles, labels)
         for draw in (axes.hlines, axes.vlines):
@@ -120,9 +115,7 @@ def chord(atlas: Atlas, edges: Array) -> Figure:
 def _lines(points: Array, values: Array, widest: float) -> LineCollection:
     size = (np.abs(values) - np.abs(values).min()) / (np.ptp(np.abs(values)) + 1e-30)
     colours = [RED if value > 0 else BLUE for value in values]
-    return LineCollection(
-        list(points), colors=colours, linewidths=widest * (0.3 + 0.7 * size), alpha=0.65, zorder=1.5
-    )
+    return LineCollection(list(points), colors=colours, linewidths=widest * (0.3 + 0.7 * size), alpha=0.65, zorder=1.5)
 
 
 def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array) -> None:
@@ -131,15 +124,19 @@ def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array) -> None:
     gaps = 0.085 * np.arange(len(regions))
     spread = np.clip(isotonic_regression(angles[regions] - gaps).x, 0.04, 2 * np.pi - 0.04 - gaps[-1]) + gaps
     for region, angle in zip(regions, spread, strict=True):
-        leader = np.array(
-            [1.07 * np.exp(1j * angles[region]), 1.15 * np.exp(1j * angle), 1.17 * np.exp(1j * angle)]
-        )
+        leader = np.array([1.07 * np.exp(1j * angles[region]), 1.15 * np.exp(1j * angle), 1.17 * np.exp(1j * angle)])
         axes.plot(leader.real[:2], leader.imag[:2], color=MUTED, linewidth=0.5)
         left = np.cos(angle) < 0
         axes.text(
-            leader[2].real, leader[2].imag, _short(atlas.names[region]), size=6.5, rotation=np.degrees(angle) + 180 * left,
-            ha="right" if left else "left", va="center", rotation_mode="anchor",
-        )  # fmt: skip
+            leader[2].real,
+            leader[2].imag,
+            _short(atlas.names[region]),
+            size=6.5,
+            rotation=np.degrees(angle) + 180 * left,
+            ha="right" if left else "left",
+            va="center",
+            rotation_mode="anchor",
+        )
 
 
 def glass_brain(atlas: Atlas, edges: Array | None, regions: Array | None, count: int) -> Figure:

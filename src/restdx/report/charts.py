@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from restdx.evaluation.statistics import Interval
 from restdx.models.registry import CONFOUND_MODELS
 from restdx.report.pages import MUTED, PALETTE, RED
 
-GUIDE = {"color": "#b4bcc4", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
+GUIDE: dict[str, Any] = {"color": "#b4bcc4", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 
 
 def panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
@@ -34,12 +35,10 @@ def intervals(rows: Mapping[str, Interval], colours: Mapping[str, str] | None = 
     for at, (name, (value, low, high)) in enumerate(rows.items()):
         colour = (colours or {}).get(name, PALETTE[0])
         axes.plot([low, high], [at, at], "-", [value], [at], "o", color=colour, linewidth=2)
-    axes.axvline(0.5, **GUIDE)  # type: ignore[arg-type]
+    axes.axvline(0.5, **GUIDE)
     axes.set_yticks(range(len(rows)), list(rows))
     axes.set(
-        xlabel="AUC, with its 95% interval",
-        ylim=(len(rows) - 0.4, -0.6),
-        xlim=(min(0.4, axes.get_xlim()[0]), 1.005),
+        xlabel="AUC, with its 95% interval", ylim=(len(rows) - 0.4, -0.6), xlim=(min(0.4, axes.get_xlim()[0]), 1.005)
     )
     return figure
 
@@ -55,7 +54,7 @@ def roc_and_calibration(result: Evaluation) -> Figure:
         p = result.probabilities[name].ravel()
         if name in CONFOUND_MODELS and name in result.baselines and name != "confounds":
             continue
-        style = {
+        style: dict[str, Any] = {
             "color": colour,
             "label": name,
             "linestyle": ":" if name in CONFOUND_MODELS or at >= len(PALETTE) else "-",
@@ -63,10 +62,7 @@ def roc_and_calibration(result: Evaluation) -> Figure:
         roc.plot(*roc_curve(y, p)[:2], **style)
         bins = int(np.clip(len(result.tested) // 30, 3, 10))
         reliability.plot(
-            *calibration_curve(y, p, n_bins=bins, strategy="quantile")[::-1],
-            marker="o",
-            markersize=4,
-            **style,
+            *calibration_curve(y, p, n_bins=bins, strategy="quantile")[::-1], marker="o", markersize=4, **style
         )
     for axes in (roc, reliability):
         axes.plot([0, 1], [0, 1], **GUIDE)
@@ -81,9 +77,7 @@ def learning_curves(histories: Sequence[pd.DataFrame]) -> Figure:
     terms = [name for name in ("pretraining", "classification", "auxiliary") if name in histories[0]]
     figure, all_axes = panels(len(terms), 9, 2.6)
     for term, axes in zip(terms, all_axes, strict=True):
-        curves = pd.concat(
-            [h.dropna(subset=term).set_index("epoch")[term] for h in histories if term in h], axis=1
-        )
+        curves = pd.concat([h.dropna(subset=term).set_index("epoch")[term] for h in histories if term in h], axis=1)
         axes.plot(curves.iloc[:, :20], color="#c9d0d6", linewidth=0.6)
         axes.plot(curves.mean(axis=1), marker="o" if len(curves) < 10 else "")
         axes.set(title=f"{term.capitalize()} loss", xlabel="Epoch")
@@ -93,17 +87,10 @@ def learning_curves(histories: Sequence[pd.DataFrame]) -> Figure:
 
 def sweep(table: pd.DataFrame, setting: str) -> Figure:
     figure, all_axes = panels(3, 9, 3)
-    for (metric, title), axes in zip(
-        {"accuracy": "Accuracy", "f1": "F1", "auc": "AUC"}.items(), all_axes, strict=True
-    ):
+    for (metric, title), axes in zip({"accuracy": "Accuracy", "f1": "F1", "auc": "AUC"}.items(), all_axes, strict=True):
         for curve, rows in table.groupby("curve", sort=False):
             axes.errorbar(
-                rows[setting],
-                rows[metric],
-                rows[f"{metric}_sd"].fillna(0),
-                marker="o",
-                markersize=4,
-                label=str(curve),
+                rows[setting], rows[metric], rows[f"{metric}_sd"].fillna(0), marker="o", markersize=4, label=str(curve)
             )
         axes.set(title=title, xlabel=setting)
         if table[setting].max() >= 20 * table[setting].min():
@@ -117,12 +104,7 @@ def sweep(table: pd.DataFrame, setting: str) -> Figure:
 
 def distributions(inspection: Inspection) -> Figure:
     cohort = inspection.cohort
-    titles = {
-        "age": "Age",
-        "education": "Education",
-        "mean_fd": "Mean displacement (mm)",
-        "frames": "Usable frames",
-    }
+    titles = {"age": "Age", "education": "Education", "mean_fd": "Mean displacement (mm)", "frames": "Usable frames"}
     numbers = cohort.people.filter(list(titles)).select_dtypes("number")
     figure, all_axes = panels(numbers.shape[1], min(9, 4.5 * numbers.shape[1]), 2.6)
     groups = (
@@ -136,7 +118,7 @@ def distributions(inspection: Inspection) -> Figure:
             axes.hist(numbers[name][who].dropna(), bins, histtype="stepfilled", alpha=0.5, label=label)
         axes.set(xlabel=titles[name])
         if name == "mean_fd":
-            axes.axvline(HIGH_MOTION, **GUIDE)  # type: ignore[arg-type]
+            axes.axvline(HIGH_MOTION, **GUIDE)
     all_axes[0].set(ylabel="People")
     all_axes[0].legend()
     return figure
@@ -152,7 +134,7 @@ def spectra(inspection: Inspection) -> Figure:
             power / power.max(),
             color=RED if odd else PALETTE[0],
             alpha=1 if odd else 0.45,
-            label=label * odd,
+            label=label if odd else "",
         )
     axes.set(xlabel="Frequency at the stated TR (Hz)", ylabel="Relative power", xlim=(0, 0.2))
     if inspection.filters["implied_tr"].notna().any():

@@ -33,17 +33,12 @@ def evaluation_page(result: Evaluation) -> str:
     metrics = [name for name in HEADINGS if name in summary]
     checks = summary[["brier", "calibration_slope", "permutation_p"]].assign(
         beyond=[
-            str(result.beyond_confounds(n)) if result.confounds and n not in CONFOUND_MODELS else None
+            str(result.beyond_confounds(n)) if result.confounds and n not in CONFOUND_MODELS else "–"
             for n in result.names
         ]
     )
     checks.columns = pd.Index(
-        [
-            "Brier score",
-            "Calibration slope",
-            "Permutation p",
-            "Correlation with diagnosis, given the confounds",
-        ]
+        ["Brier score", "Calibration slope", "Permutation p", "Correlation with diagnosis, given the confounds"]
     )
     comparisons = result.comparisons()
     comparisons["AUC difference (95% interval)"] = [
@@ -95,22 +90,17 @@ def _about_model(result: Evaluation, name: str) -> dict[str, Any]:
     learned = pd.DataFrame([fit.details for fit in fits])
     numbers = learned.select_dtypes("number")
     details = {
-        key: f"{column.mean():.4g} ({column.min():.4g} to {column.max():.4g})"
-        for key, column in numbers.items()
+        key: f"{column.mean():.4g} ({column.min():.4g} to {column.max():.4g})" for key, column in numbers.items()
     }
     details |= {
-        key: "; ".join(
-            f"{text} ({count} of {len(fits)} fits)" for text, count in column.value_counts().items()
-        )
+        key: "; ".join(f"{text} ({count} of {len(fits)} fits)" for text, count in column.value_counts().items())
         for key, column in learned.select_dtypes(exclude="number").items()
     }
     histories = [pd.DataFrame(fit.history) for fit in fits if fit.history]
     asked = name not in result.baselines
     groups = subgroups(result, name) if asked else pd.DataFrame()
     if len(groups):
-        groups.insert(
-            4, "AUC (95% interval)", [str(Interval(*row)) for row in groups.filter(like="auc").to_numpy()]
-        )
+        groups.insert(4, "AUC (95% interval)", [str(Interval(*row)) for row in groups.filter(like="auc").to_numpy()])
     return {
         "asked": asked,
         "settings": ", ".join(f"{key}={value}" for key, value in description(result.models[name]).items()),
@@ -132,11 +122,7 @@ def _methods(result: Evaluation) -> str:
     for name in result.names:
         model = result.models[name]
         base = model.model if isinstance(model, Search) else model
-        text = (
-            MODELS[name_of(base)].description
-            if name_of(base) in MODELS
-            else f"the class {type(base).__name__}"
-        )
+        text = MODELS[name_of(base)].description if name_of(base) in MODELS else f"the class {type(base).__name__}"
         extras = [
             shortened(model),
             f"{', '.join(model.grid)} chosen by {model.folds}-fold cross-validation of the training people"

@@ -18,9 +18,7 @@ from restdx.report.pages import picture, render
 
 def write_explanation(model: TrainedModel, cohort: Cohort, found: Mapping[str, Findings], out: Path) -> None:
     sections = [write_findings(each, out) for each in found.values()]
-    write_atomically(
-        out / "report.html", render("explanation.html", model=model, cohort=cohort, sections=sections)
-    )
+    write_atomically(out / "report.html", render("explanation.html", model=model, cohort=cohort, sections=sections))
 
 
 def write_findings(found: Findings, out: Path) -> dict[str, Any]:
@@ -30,19 +28,11 @@ def write_findings(found: Findings, out: Path) -> dict[str, Any]:
     top, names = largest(upper(importance.edges), brains.CHORDS), np.array(atlas.names)
     first, second = (names[ends[top]] for ends in np.triu_indices(len(atlas), 1))
     chords = pd.DataFrame({"region_a": first, "region_b": second, "value": upper(importance.edges)[top]})
-    tables = {
-        "connections": found.connections,
-        "regions": found.regions,
-        "networks": found.networks,
-        "chord": chords,
-    }
+    tables = {"connections": found.connections, "regions": found.regions, "networks": found.networks, "chord": chords}
     for name, table in tables.items():
         if len(table):
             write_csv(out / f"{stem}_{name}.csv", table)
-    section = {
-        "found": found,
-        "chord": picture(brains.chord, atlas, importance.edges, save_as=out / f"{stem}_chord"),
-    }
+    section = {"found": found, "chord": picture(brains.chord, atlas, importance.edges, save_as=out / f"{stem}_chord")}
     views = {
         "connections": (importance.edges, None, TOP_CONNECTIONS),
         "regions": (None, importance.regions, len(found.regions)),

@@ -11,11 +11,7 @@ from restdx.report.pages import picture, render
 
 def write_inspection(inspection: Inspection, out: Path) -> Path:
     cohort = inspection.cohort
-    names = {
-        "tr": "stated TR (s)",
-        "edge_hz": "filter edge (Hz)",
-        "implied_tr": "TR that would fit, if another",
-    }
+    names = {"tr": "stated TR (s)", "edge_hz": "filter edge (Hz)", "implied_tr": "TR that would fit, if another"}
     page = render(
         "inspection.html",
         cohort=cohort,

@@ -19,18 +19,7 @@ from restdx._version import __version__
 from restdx.files import write_atomically
 
 INK, MUTED, RED, BLUE = "#1c2733", "#5b6875", "#c0392b", "#2166ac"
-PALETTE = (
-    "#0b6e8a",
-    "#d55e00",
-    "#009e73",
-    "#b5559b",
-    "#e69f00",
-    "#56b4e9",
-    "#6a51a3",
-    "#8c564b",
-    "#7a8b22",
-    "#333333",
-)
+PALETTE = ("#0b6e8a", "#d55e00", "#009e73", "#b5559b", "#e69f00", "#56b4e9", "#6a51a3", "#8c564b", "#7a8b22", "#333333")
 STYLE: dict[RcKeyType, Any] = {
     # A region's name may hold a dollar sign.
     "text.parse_math": False,
@@ -42,7 +31,7 @@ STYLE: dict[RcKeyType, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": MUTED,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "legend.frameon": False,
     "legend.fontsize": 8,
     "text.color": INK,

@@ -20,9 +20,7 @@ def person_page(model: TrainedModel, person: Cohort, answer: Answer, atlas: str 
     context: dict[str, Any] = {"model": model, "cohort": person, "answer": answer}
     context["facts"] = person.people.filter(["tr", "frames", *model.covariates]).iloc[0].dropna().to_dict()
     if answer.probability is not None:
-        context |= _meaning(model, answer.probability) | _figures(
-            model, person, atlas or next(iter(model.atlases))
-        )
+        context |= _meaning(model, answer.probability) | _figures(model, person, atlas or next(iter(model.atlases)))
     return render("person.html", **context)
 
 
@@ -36,12 +34,7 @@ def _meaning(model: TrainedModel, probability: float) -> dict[str, float]:
         controls = (1 - prevalence) * (1 - specificity if probability >= 0.5 else specificity)
         return float((patients if probability >= 0.5 else controls) / (patients + controls + 1e-12))
 
-    return {
-        "share": share,
-        "right": right(share),
-        "rare": LOW_PREVALENCE,
-        "right_if_rare": right(LOW_PREVALENCE),
-    }
+    return {"share": share, "right": right(share), "rare": LOW_PREVALENCE, "right_if_rare": right(LOW_PREVALENCE)}
 
 
 def _figures(model: TrainedModel, person: Cohort, name: str) -> dict[str, Any]:
@@ -56,9 +49,7 @@ def _figures(model: TrainedModel, person: Cohort, name: str) -> dict[str, Any]:
     def towards(values: Any) -> Any:
         return np.where(values > 0, model.classes[1], model.classes[0])
 
-    regions = pd.DataFrame(
-        {"region": names[best], "log-odds": by_region[best], "towards": towards(by_region[best])}
-    )
+    regions = pd.DataFrame({"region": names[best], "log-odds": by_region[best], "towards": towards(by_region[best])})
     connections = pd.DataFrame({
         "connection": [f"{a} – {b}" for a, b in zip(first, second, strict=True)],
         "log-odds": upper(moved)[top].astype(float),

@@ -56,8 +56,7 @@ class Schedule:
         usual = {"holdout": 0} | ({"epochs": 1, "pretrain_epochs": 1, "trees": 20} if self.quick else {})
         settings = {name: value for name, value in usual.items() if name in known}
         return on_device(
-            make_model(arm.model, **settings | dict(self.settings.get(arm.model, {})) | dict(arm.settings)),
-            self.device,
+            make_model(arm.model, **settings | dict(self.settings.get(arm.model, {})) | dict(arm.settings)), self.device
         )
 
     def arms(self, part: Part) -> list[Arm]:
@@ -65,13 +64,10 @@ class Schedule:
         if not (self.quick and part.kind == "sweep"):
             return list(part.arms)
         curves = [
-            [arm for arm in part.arms if arm.curve == curve]
-            for curve in dict.fromkeys(a.curve for a in part.arms)
+            [arm for arm in part.arms if arm.curve == curve] for curve in dict.fromkeys(a.curve for a in part.arms)
         ]
         return [arms[at] for arms in curves for at in sorted({0, len(arms) // 2, len(arms) - 1})]
 
 
 def is_rest_meta_mdd(cohort: Cohort) -> bool:
-    return cohort.provenance.layout == rest_meta_mdd.LAYOUT or all(
-        map(rest_meta_mdd.ID.fullmatch, cohort.ids)
-    )
+    return cohort.provenance.layout == rest_meta_mdd.LAYOUT or all(map(rest_meta_mdd.ID.fullmatch, cohort.ids))

@@ -56,9 +56,7 @@ def parts(cohort: Cohort) -> list[Part]:
     atlas = "aal116" if "aal116" in cohort.atlases else next(iter(cohort.atlases))
 
     def arm(label: str, model: str, settings: dict[str, Any], percent: tuple[float, ...] = ()) -> Arm:
-        published = {
-            name: value / 100 for name, value in zip(PUBLISHED_METRICS, percent, strict=False) if theirs
-        }
+        published = {name: value / 100 for name, value in zip(PUBLISHED_METRICS, percent, strict=False) if theirs}
         own = {"atlases": (atlas,)} if model in ("svm", "forest", "tangent") else {"atlas": atlas}
         return Arm(label, model, own | settings, where, published=published)
 
@@ -66,13 +64,7 @@ def parts(cohort: Cohort) -> list[Part]:
     return [
         *(Part(name, title, "table", [arm(*row) for row in rows]) for (name, title), rows in TABLES.items()),
         *(
-            Part(
-                name,
-                title,
-                "sweep",
-                [arm(f"{value:g}", "hwstcl", {setting: value}) for value in values],
-                setting,
-            )
+            Part(name, title, "sweep", [arm(f"{value:g}", "hwstcl", {setting: value}) for value in values], setting)
             for (name, title, setting), values in SWEEPS.items()
         ),
         Part("fig4", "Fig. 4. Salient regions and connections", "explanation", main),

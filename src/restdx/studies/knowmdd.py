@@ -18,9 +18,7 @@ def parts(cohort: Cohort) -> list[Part]:
     from restdx.models.knowmdd import ABLATIONS, usual_walk_length
 
     main_pair = tuple(make_model("knowmdd").atlases_in(cohort))
-    pairs = [main_pair] + [
-        pair for pair in combinations(list(cohort.atlases)[:3], 2) if set(pair) != set(main_pair)
-    ]
+    pairs = [main_pair] + [pair for pair in combinations(list(cohort.atlases)[:3], 2) if set(pair) != set(main_pair)]
     theirs = is_rest_meta_mdd(cohort)
     (where,) = selection("knowmdd").conditions if theirs else (None,)
     by_size = [str(site) for site, _ in Counter(cohort.sites).most_common()]
@@ -33,13 +31,9 @@ def parts(cohort: Cohort) -> list[Part]:
         return Arm(label, model, {"atlases": pair} | walk | settings, where, curve=" + ".join(pair))
 
     comparison = [
-        arm(f"{label}, {' + '.join(pair)}", pair, model)
-        for pair in pairs
-        for label, model in COMPARED.items()
+        arm(f"{label}, {' + '.join(pair)}", pair, model) for pair in pairs for label, model in COMPARED.items()
     ]
-    singles = [
-        Arm(f"GAE-FCNN, {atlas}", "gae", {"atlas": atlas}, where) for atlas in list(cohort.atlases)[:3]
-    ]
+    singles = [Arm(f"GAE-FCNN, {atlas}", "gae", {"atlas": atlas}, where) for atlas in list(cohort.atlases)[:3]]
     transfers = [
         arm(f"{source} to {site}")._replace(
             where=f"site in {[source, *targets]}",

@@ -24,9 +24,7 @@ class Outcome:
 
 
 def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], skipped: Sequence[str]) -> Outcome:
-    found = Outcome(
-        part, [*skipped, *(f"Failed: {text}" for _, result in results for text in result.failures[:1])]
-    )
+    found = Outcome(part, [*skipped, *(f"Failed: {text}" for _, result in results for text in result.failures[:1])])
     whole = [(arm, result) for arm, result in results if result.names]
     if part.kind == "explanation":
         for _, result in whole:
@@ -68,12 +66,7 @@ def _epoch_bias(result: Evaluation) -> list[dict[str, object]]:
         np.array([[METRICS[metric](y, p).value for metric in SHOWN_METRICS] for p in table]).mean(axis=0)
         for table in (last, picked)
     )
-    rows = {
-        "Last epoch (honest)": honest,
-        "Epoch picked on the test fold (biased)": biased,
-        "Bias": biased - honest,
-    }
+    rows = {"Last epoch (honest)": honest, "Epoch picked on the test fold (biased)": biased, "Bias": biased - honest}
     return [
-        {"method": label, "people": len(y), **dict(zip(SHOWN_METRICS, row, strict=True))}
-        for label, row in rows.items()
+        {"method": label, "people": len(y), **dict(zip(SHOWN_METRICS, row, strict=True))} for label, row in rows.items()
     ]

@@ -36,9 +36,7 @@ class ModelInfo(BaseModel):
     description: str
     classes: tuple[str, str] = Field(description="Control first.")
     atlases: dict[str, int] = Field(description="Each atlas that it needs, with its number of regions.")
-    covariates: dict[str, list[str]] = Field(
-        description="Each that it needs, with its levels unless it is a number."
-    )
+    covariates: dict[str, list[str]] = Field(description="Each that it needs, with its levels unless it is a number.")
     performance: dict[str, Any] = Field(description="The protocol; each metric as value, low, high.")
     simulated: bool
     sample: bool
@@ -54,13 +52,9 @@ class Prediction(BaseModel):
     page: str | None = Field(description="The printable page, as HTML, if it was asked for.")
 
 
-def create_app(
-    models: Mapping[str, TrainedModel], token: str | None = None, sample: Cohort | None = None
-) -> FastAPI:
+def create_app(models: Mapping[str, TrainedModel], token: str | None = None, sample: Cohort | None = None) -> FastAPI:
     # FastAPI's own docs pages load their scripts from the internet.
-    app = FastAPI(
-        title="restdx", version=__version__, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
-    )
+    app = FastAPI(title="restdx", version=__version__, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     # Scoring holds the interpreter's lock anyway, and one at a time keeps memory flat.
@@ -72,9 +66,7 @@ def create_app(
 
     @app.exception_handler(RequestValidationError)
     def bad_form(request: Request, error: RequestValidationError) -> JSONResponse:
-        return bad_input(
-            request, InputError(" ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors()))
-        )
+        return bad_input(request, InputError(" ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors())))
 
     def find(model_id: str) -> TrainedModel:
         if model_id not in models:
@@ -112,9 +104,7 @@ def create_app(
     @app.post("/api/models/{model_id}/predict")
     def predict(
         model_id: str,
-        files: Annotated[
-            list[UploadFile], File(description="One person's series in each atlas, or their 4D image.")
-        ],
+        files: Annotated[list[UploadFile], File(description="One person's series in each atlas, or their 4D image.")],
         tr: Annotated[str, Form(description="In seconds; an image's header may give it.")] = "",
         covariates: Annotated[str, Form(description='A JSON object: {"age": 34, "sex": "F"}.')] = "{}",
         atlas: ShownAtlas = "",
@@ -148,14 +138,9 @@ def create_app(
 def _stored(uploads: Sequence[UploadFile], folder: Path) -> list[Path]:
     """The uploads as files. Their names say their format and atlas, so all that is harmless in them is kept."""
     names = [
-        re.sub(r'[\x00-\x1f<>:"|?*]', "_", re.split(r"[/\\]", each.filename or "")[-1]).lstrip(". ")
-        for each in uploads
+        re.sub(r'[\x00-\x1f<>:"|?*]', "_", re.split(r"[/\\]", each.filename or "")[-1]).lstrip(". ") for each in uploads
     ]
-    if (
-        len(names) > MOST_FILES
-        or len(set(names)) < len(names)
-        or not all(0 < len(n.encode()) < 200 for n in names)
-    ):
+    if len(names) > MOST_FILES or len(set(names)) < len(names) or not all(0 < len(n.encode()) < 200 for n in names):
         raise InputError(f"Upload 1 to {MOST_FILES} files, each under its own name of under 200 characters.")
     folder.mkdir(parents=True)
     for upload, name in zip(uploads, names, strict=True):

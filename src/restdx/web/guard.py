@@ -10,7 +10,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LARGEST_UPLOAD = 2 << 30
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
@@ -58,8 +60,5 @@ class Guard:
         if "transfer-encoding" in headers:
             return 411, "Send the upload with a Content-Length."
         if int(headers.get("content-length", 0)) > LARGEST_UPLOAD:
-            return (
-                413,
-                f"The upload is over {LARGEST_UPLOAD >> 20} MB. Run restdx extract, and upload the series.",
-            )
+            return (413, f"The upload is over {LARGEST_UPLOAD >> 20} MB. Run restdx extract, and upload the series.")
         return None

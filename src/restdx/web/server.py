@@ -31,13 +31,9 @@ def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | 
     if len({file.stem for file in files}) < len(files):
         raise InputError("The page lists models by their files' names, and two are the same. Rename one.")
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise InputError(
-            f"Cannot listen on {host}, port {port} ({error.strerror}). Choose another --port."
-        ) from None
+        raise InputError(f"Cannot listen on {host}, port {port} ({error.strerror}). Choose another --port.") from None
     with listener:
         models, sample = _demo() if demo else ({file.stem: load_model(file) for file in files}, None)
         app = create_app(models, token, sample)

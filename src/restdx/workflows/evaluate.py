@@ -55,15 +55,9 @@ def evaluate(
         cohort, test = _in_role(cohort, "train").joined(_in_role(test, "test")), "role == 'test'"
     protocol, resources = Protocol(cv, folds, seeds, test), Resources(jobs, scheduler)
     cohort, asked = without_duplicates(cohort), named(models)
-    added = (
-        {name: model for name, model in baselines_for(cohort).items() if name not in asked}
-        if baselines
-        else {}
-    )
+    added = {name: model for name, model in baselines_for(cohort).items() if name not in asked} if baselines else {}
     planned = plan(asked | added, cohort, protocol, permutations)
-    request = run_request(
-        "evaluate", cohort, planned.models, protocol=asdict(protocol), permutations=permutations
-    )
+    request = run_request("evaluate", cohort, planned.models, protocol=asdict(protocol), permutations=permutations)
     with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
         result = planned.result(run_tasks(planned.tasks, cohort, folder, resources), added)
         if folder.path:
@@ -79,9 +73,7 @@ def named(models: Models) -> dict[str, Model]:
         pairs = list(models.items())
     else:
         listed = models if isinstance(models, Sequence) else [models]
-        pairs = [
-            (each, make_model(each)) if isinstance(each, str) else (_name(each), each) for each in listed
-        ]
+        pairs = [(each, make_model(each)) if isinstance(each, str) else (_name(each), each) for each in listed]
     if not pairs or not all(isinstance(model, Model) for _, model in pairs):
         raise InputError("Name one model or more, or give restdx estimators such as restdx.Tangent().")
     result: dict[str, Model] = {}
@@ -91,13 +83,7 @@ def named(models: Models) -> dict[str, Model]:
 
 
 def _name(model: object) -> str:
-    return (
-        _name(model.model)
-        if isinstance(model, Search)
-        else name_of(model)
-        if isinstance(model, Model)
-        else ""
-    )
+    return _name(model.model) if isinstance(model, Search) else name_of(model) if isinstance(model, Model) else ""
 
 
 def _in_role(cohort: Cohort, role: str) -> Cohort:
@@ -107,13 +93,7 @@ def _in_role(cohort: Cohort, role: str) -> Cohort:
 def run_request(command: str, cohort: Cohort, models: Mapping[str, Model], **options: Any) -> dict[str, Any]:
     """What makes one run the same as another."""
     described = {name: description(model) for name, model in models.items()}
-    return {
-        "command": command,
-        "data": cohort.digest(),
-        "code": code_version(),
-        "models": described,
-        **options,
-    }
+    return {"command": command, "data": cohort.digest(), "code": code_version(), "models": described, **options}
 
 
 def finish_run(folder: RunFolder, cohort: Cohort, failures: Sequence[str], **facts: Any) -> None:

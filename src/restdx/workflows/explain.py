@@ -33,14 +33,10 @@ def explain(
     """Findings for each atlas. Given diagnoses, the model is refitted on `folds` folds to see what recurs."""
     model.check(cohort)
     if len(cohort) < FEWEST_PEOPLE:
-        raise InputError(
-            f"Explaining a model needs {FEWEST_PEOPLE} people. For one person, use `predict --report`."
-        )
+        raise InputError(f"Explaining a model needs {FEWEST_PEOPLE} people. For one person, use `predict --report`.")
     models = {model.name: clone(model.estimator)}
     cohort = without_duplicates(cohort) if cohort.labelled else cohort
-    tasks = (
-        plan(models, cohort, Protocol(folds=folds), explain=True).tasks if folds and cohort.labelled else []
-    )
+    tasks = plan(models, cohort, Protocol(folds=folds), explain=True).tasks if folds and cohort.labelled else []
     request = run_request("explain", cohort, models, folds=folds, trained=[model.training, model.performance])
     with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
         done = run_tasks(tasks, cohort, folder, Resources(jobs, scheduler))
@@ -50,8 +46,7 @@ def explain(
         with threadpool_limits(1):
             importance = model.estimator.importance(cohort)
         found = {
-            name: findings(model.atlases[name], each, importance_in(fits, name))
-            for name, each in importance.items()
+            name: findings(model.atlases[name], each, importance_in(fits, name)) for name, each in importance.items()
         }
         if folder.path:
             from restdx.report.explanation import write_explanation

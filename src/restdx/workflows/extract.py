@@ -39,18 +39,11 @@ def extract(
     runs = _named([image for path in images for image in _images_in(path)])
     raise_all([problem for path in runs.values() if (problem := _header_problem(path, cleaning))])
     volumes = {name: atlas_volumes(name, atlas_dir) for name in atlases}
-    request = {
-        "command": "extract",
-        "data": digest(list(runs)),
-        "code": __version__,
-        "atlases": list(volumes),
-    }
+    request = {"command": "extract", "data": digest(list(runs)), "code": __version__, "atlases": list(volumes)}
     with claim(out, request | asdict(cleaning)), threadpool_limits(1):
         # Unpacking and summing both release the interpreter's lock.
         parallel = Parallel(workers, backend="threading", return_as="generator")
-        jobs_done = parallel(
-            delayed(_extract_one)(name, path, volumes, cleaning, out) for name, path in runs.items()
-        )
+        jobs_done = parallel(delayed(_extract_one)(name, path, volumes, cleaning, out) for name, path in runs.items())
         records = list(tracked(jobs_done, "Extracting", len(runs)))
         raise_all([record for record in records if isinstance(record, str)])
         _write_tables(dict(zip(runs, records, strict=True)), list(volumes), out)
@@ -61,9 +54,7 @@ def _images_in(path: Path) -> list[Path]:
     """Of an fMRIPrep folder, each resting run in one MNI space; of any other folder, every image."""
     if not path.is_dir():
         return [path]
-    found = [
-        each for each in sorted(path.rglob("*.nii*")) if is_image(each) and not each.name.startswith(".")
-    ]
+    found = [each for each in sorted(path.rglob("*.nii*")) if is_image(each) and not each.name.startswith(".")]
     found = [each for each in found if "desc-preproc_bold" in each.name] or found
     found = [each for each in found if "rest" in bids.entities(each).get("task", "").lower()] or found
     in_mni = [each for each in found if "space-MNI152" in each.name]
@@ -77,17 +68,9 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     """Each image by its name or, where images share one as DPABI's do, by its folder's."""
     stems = [re.sub(r"(?i)\.nii(\.gz)?$", "", path.name) for path in paths]
     names = stems if len(set(stems)) == len(stems) else [path.absolute().parent.name for path in paths]
-    runs = [
-        tuple(map(bids.entities(path).get, bids.RUN_ENTITIES))
-        for path in paths
-        if path.name.startswith("sub-")
-    ]
+    runs = [tuple(map(bids.entities(path).get, bids.RUN_ENTITIES)) for path in paths if path.name.startswith("sub-")]
     if len(set(names)) < len(names) or len(set(runs)) < len(runs):
-        twice = [
-            str(name)
-            for name, count in (Counter(stems) + Counter(run[0] for run in runs)).items()
-            if count > 1
-        ]
+        twice = [str(name) for name, count in (Counter(stems) + Counter(run[0] for run in runs)).items() if count > 1]
         raise InputError(f"Some images have one name, or are one run ({some(twice)}). Give each run once.")
     return {file_name(name): path for name, path in zip(names, paths, strict=True)}
 
@@ -100,9 +83,7 @@ def _header_problem(path: Path, cleaning: Cleaning) -> str:
     return ""
 
 
-def _extract_one(
-    name: str, path: Path, volumes: Mapping[str, list[Path]], cleaning: Cleaning, out: Path
-) -> Any:
+def _extract_one(name: str, path: Path, volumes: Mapping[str, list[Path]], cleaning: Cleaning, out: Path) -> Any:
     """The run's record, or its problem as text."""
     kept, source = out / "runs" / f"{name}.json", [path.stat().st_size, path.stat().st_mtime_ns]
     if kept.is_file() and (record := json.loads(kept.read_bytes()))["source"] == source:
@@ -133,9 +114,7 @@ def _write_tables(records: Mapping[str, Any], atlases: Sequence[str], out: Path)
     )
     write_csv(out / "coverage.csv", coverage)
     if len(lost := coverage[coverage["coverage"] < LEAST_COVERAGE]):
-        say(
-            f"{len(lost)} of {len(coverage)} regions, over all runs, are under half covered and are n/a: see coverage.csv."
-        )
+        say(f"{len(lost)} of {len(coverage)} regions are under half covered, and are n/a: see coverage.csv.")
     runs = pd.DataFrame([
         {"participant_id": name.split("_")[0] if name.startswith("sub-") else RUN.sub("", name), "run": name}
         | {key: record[key] for key in ("tr", "mean_fd")}

@@ -17,18 +17,12 @@ from restdx.readers.tables import as_number
 
 
 def load_people(
-    model: TrainedModel,
-    paths: Sequence[Path],
-    covariates: Mapping[str, str],
-    tr: str | None = None,
-    **options: Any,
+    model: TrainedModel, paths: Sequence[Path], covariates: Mapping[str, str], tr: str | None = None, **options: Any
 ) -> Cohort:
     """A cohort from a folder or a table, or one person from their files."""
     if len(paths) == 1 and (paths[0].is_dir() or is_table_of_people(paths[0])):
         if covariates:
-            raise InputError(
-                "--covariate is for one person's files. For a cohort, put the columns in its table."
-            )
+            raise InputError("--covariate is for one person's files. For a cohort, put the columns in its table.")
         return load_cohort(
             paths[0], atlases=list(model.atlases), regions=model.atlases, tr=tr, labelled=False, **options
         )
@@ -51,6 +45,4 @@ def write_pages(model: TrainedModel, cohort: Cohort, out: Path) -> None:
 
     for at in tracked(range(len(cohort)), "Writing pages", len(cohort)):
         person = cohort.alone(at)
-        write_atomically(
-            out / f"{file_name(person.ids[0])}.html", person_page(model, person, model.answer(person))
-        )
+        write_atomically(out / f"{file_name(person.ids[0])}.html", person_page(model, person, model.answer(person)))

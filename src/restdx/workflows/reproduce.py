@@ -79,10 +79,7 @@ def prepare(paper: Paper, cohort: Cohort, schedule: Schedule, only: Sequence[str
     def identity(arm: Arm) -> str:
         return digest(description(schedule.model(arm)), arm.where, arm.test)
 
-    extras = {
-        kind: {identity(a) for p in parts if p.kind == kind for a in p.arms}
-        for kind in ("bias", "explanation")
-    }
+    extras = {kind: {identity(a) for p in parts if p.kind == kind for a in p.arms} for kind in ("bias", "explanation")}
     planned = []
     for part in parts:
         arms, skipped = [], [] if part.arms else ["Skipped: the cohort has one site."]
@@ -94,10 +91,7 @@ def prepare(paper: Paper, cohort: Cohort, schedule: Schedule, only: Sequence[str
                     raise
                 skipped.append(f"Skipped {arm.label}: {error}")
                 continue
-            flags = {
-                "trace": identity(arm) in extras["bias"],
-                "explain": identity(arm) in extras["explanation"],
-            }
+            flags = {"trace": identity(arm) in extras["bias"], "explain": identity(arm) in extras["explanation"]}
             arms.append(PlannedArm(arm, own, _in_whole(own, cohort, **flags)))
         planned.append(PlannedPart(part, arms, skipped, not only or part.name in only))
     return Prepared(paper, cohort, schedule, protocol, planned)
@@ -115,12 +109,7 @@ def _plan_arm(part: Part, arm: Arm, cohort: Cohort, schedule: Schedule, protocol
 def _in_whole(own: Plan, cohort: Cohort, trace: bool, explain: bool) -> list[Task]:
     rows = pd.Index(cohort.ids).get_indexer(pd.Index(own.cohort.ids))
     return [
-        replace(
-            t,
-            fold=t.fold._replace(train=rows[t.fold.train], test=rows[t.fold.test]),
-            trace=trace,
-            explain=explain,
-        )
+        replace(t, fold=t.fold._replace(train=rows[t.fold.train], test=rows[t.fold.test]), trace=trace, explain=explain)
         for t in own.tasks
     ]
 
@@ -146,38 +135,24 @@ def estimate(prepared: Prepared, jobs: int | None = None) -> str:
     )
 
 
-def reproduce(
-    prepared: Prepared, out: Path, jobs: int | None = None, scheduler: str | None = None
-) -> list[str]:
+def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler: str | None = None) -> list[str]:
     """Run the chosen parts, and report them with any that the folder already holds. Returns the failures."""
     from restdx.report.reproduction import write_reproduction
 
     cohort, tasks, schedule = prepared.cohort, prepared.tasks, prepared.schedule
-    models = {
-        name: model for part in prepared.parts for arm in part.arms for name, model in arm.plan.models.items()
-    }
+    models = {name: model for part in prepared.parts for arm in part.arms for name, model in arm.plan.models.items()}
     request = run_request(
-        f"reproduce {prepared.paper.name}",
-        cohort,
-        models,
-        protocol=vars(prepared.protocol),
-        quick=schedule.quick,
+        f"reproduce {prepared.paper.name}", cohort, models, protocol=vars(prepared.protocol), quick=schedule.quick
     )
     with claim(out, request) as folder:
         fits = run_tasks(tasks, cohort, folder, Resources(jobs, scheduler))
         outcomes, predictions = [], []
         for planned in prepared.parts:
-            fits |= {
-                task.key: fit
-                for task in planned.tasks
-                if task.key not in fits and (fit := folder.saved(task))
-            }
+            fits |= {task.key: fit for task in planned.tasks if task.key not in fits and (fit := folder.saved(task))}
             if planned.chosen or (planned.arms and all(task.key in fits for task in planned.tasks)):
                 results = [(arm.arm, arm.result(fits)) for arm in planned.arms]
                 outcomes.append(outcome(planned.part, results, planned.skipped))
-                predictions += [
-                    result.predictions for _, result in results if planned.part.kind in ("table", "sweep")
-                ]
+                predictions += [result.predictions for _, result in results if planned.part.kind in ("table", "sweep")]
         failures = [f"{task}: {fits[task.key].error}" for task in tasks if fits[task.key].error]
         if predictions:
             write_csv(out / "predictions.csv", pd.concat(predictions))

@@ -86,9 +86,7 @@ def train(
 def _performance(runs: list[tuple[Array, Array]], protocol: Protocol, folds: int) -> dict[str, Any]:
     fewest, inflate = int(np.bincount(runs[0][0]).min()), statistics.inflation(folds)
     return {"protocol": protocol.describe(folds)} | {
-        name: list(
-            statistics.proportion_interval(average([METRICS[name](*run) for run in runs]), inflate, fewest)
-        )
+        name: list(statistics.proportion_interval(average([METRICS[name](*run) for run in runs]), inflate, fewest))
         for name in ("auc", "sensitivity", "specificity")
     }
 
@@ -100,9 +98,7 @@ def _earlier(path: Path, name: str, model: Model, cohort: Cohort) -> tuple[Proto
         raise InputError(f"{path} holds no finished evaluation. Run `restdx evaluate` to its end first.")
     if run["data"] != cohort.digest():
         raise InputError(f"{path} evaluated other people, scans or atlases. {fix}")
-    predictions = pd.read_csv(
-        path / "predictions.csv", dtype={"participant_id": str}, float_precision="round_trip"
-    )
+    predictions = pd.read_csv(path / "predictions.csv", dtype={"participant_id": str}, float_precision="round_trip")
     if name not in set(predictions["model"]):
         raise InputError(f"{path} evaluated {some(predictions['model'].unique())}, and not {name}. {fix}")
     if changed := differences(run["models"][name], json.loads(json.dumps(description(model)))):

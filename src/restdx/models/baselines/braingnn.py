@@ -64,9 +64,7 @@ class BrainGNNNetwork(Network):
         logits, scores = self.logits_and_scores(*inputs)
         # Pooling loss: kept scores towards 1, dropped ones towards 0.
         halves = [score.sort(descending=True).values.chunk(2, dim=1) for score in scores]
-        pooling = -torch.stack(
-            [logsigmoid(half[0]).mean() + logsigmoid(-half[-1]).mean() for half in halves]
-        ).sum()
+        pooling = -torch.stack([logsigmoid(half[0]).mean() + logsigmoid(-half[-1]).mean() for half in halves]).sum()
         # Consistency loss: people of one class should keep the same regions.
         groups = [scores[0][y == label].sigmoid() for label in (0, 1)]
         consistency = torch.stack([g.var(dim=0, correction=0).sum() for g in groups if len(g)]).sum()

@@ -20,9 +20,7 @@ class EdgeToEdge(nn.Module):
     def __init__(self, regions: int, channels: int, out: int) -> None:
         super().__init__()
         self.row = nn.Linear(regions * channels, out)
-        self.column = nn.Parameter(
-            torch.empty(regions, channels, out).uniform_(-1, 1) / (regions * channels) ** 0.5
-        )
+        self.column = nn.Parameter(torch.empty(regions, channels, out).uniform_(-1, 1) / (regions * channels) ** 0.5)
 
     def forward(self, E: Tensor) -> Tensor:
         """(B, N, N, C) to (B, N, N, out)."""
@@ -44,9 +42,7 @@ class BrainNetCNNNetwork(Network):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
         # A few people at a time keep the (B, N, N, 64) activations in the processor's cache.
-        nodes = torch.cat(
-            [self.to_nodes(self.edges(few[..., None]).flatten(2)) for few in inputs[0].split(2)]
-        )
+        nodes = torch.cat([self.to_nodes(self.edges(few[..., None]).flatten(2)) for few in inputs[0].split(2)])
         return self.dense(self.to_graph(leaky_relu(nodes[..., 0], LEAK))), None
 
 

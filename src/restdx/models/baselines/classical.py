@@ -50,13 +50,11 @@ class SVM(EdgeModel):
         machine = SVC(C=self.c, kernel="precomputed").fit(gram * scale, y)
         self.weights_ = scale * machine.dual_coef_[0] @ centred[machine.support_]
         self.intercept_ = float(machine.intercept_[0])
-        folds = StratifiedKFold(
-            min(5, int(np.bincount(y).min())), shuffle=True, random_state=self.random_state
-        )
+        folds = StratifiedKFold(min(5, int(np.bincount(y).min())), shuffle=True, random_state=self.random_state)
         return np.asarray(cross_val_predict(machine, gram * scale, y, cv=folds, method="decision_function"))
 
     def _scores(self, edges: Array) -> Array:
-        return np.array([np.sum((row - self.mean_) * self.weights_) for row in edges]) + self.intercept_
+        return np.asarray(np.array([np.sum((row - self.mean_) * self.weights_) for row in edges]) + self.intercept_)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -64,10 +62,8 @@ class Forest(EdgeModel):
     trees: Count = 300
 
     def _fit_edges(self, edges: Array, y: Array) -> Array:
-        self.forest_ = RandomForestClassifier(self.trees, oob_score=True, random_state=self.random_state).fit(
-            edges, y
-        )
-        return np.nan_to_num(self.forest_.oob_decision_function_[:, 1], nan=y.mean())
+        self.forest_ = RandomForestClassifier(self.trees, oob_score=True, random_state=self.random_state).fit(edges, y)
+        return np.asarray(np.nan_to_num(self.forest_.oob_decision_function_[:, 1], nan=y.mean()))
 
     def _scores(self, edges: Array) -> Array:
         return np.asarray(self.forest_.predict_proba(edges)[:, 1])

@@ -32,6 +32,4 @@ class Columns(Model):
         return np.column_stack([self.covariates_.transform(cohort.people), np.zeros(len(cohort))])
 
     def _log_odds(self, cohort: Cohort) -> Array:
-        return np.asarray(
-            (self._design(cohort) * self.regression_.coef_).sum(axis=1) + self.regression_.intercept_
-        )
+        return np.asarray((self._design(cohort) * self.regression_.coef_).sum(axis=1) + self.regression_.intercept_)

@@ -46,10 +46,7 @@ class GAE(OneAtlasNetwork):
         return [cohort.features(ledoit_wolf, name), cohort.features(strongest, name, density=self.density)]
 
     def _stages(self) -> list[Stage]:
-        return [
-            Stage("pretraining", self.pretrain_epochs, self.learning_rate, self.weight_decay),
-            *super()._stages(),
-        ]
+        return [Stage("pretraining", self.pretrain_epochs, self.learning_rate, self.weight_decay), *super()._stages()]
 
     def _build(self) -> Network:
         return GAENetwork(self._size, self.dropout)

@@ -52,6 +52,4 @@ def mean_and_max(H: Tensor) -> Tensor:
 
 
 def classifier(width: int, dropout: float) -> nn.Module:
-    return nn.Sequential(
-        nn.Linear(width, WIDTH), nn.ReLU(), nn.Dropout(dropout), nn.Linear(WIDTH, 1), nn.Flatten(0)
-    )
+    return nn.Sequential(nn.Linear(width, WIDTH), nn.ReLU(), nn.Dropout(dropout), nn.Linear(WIDTH, 1), nn.Flatten(0))

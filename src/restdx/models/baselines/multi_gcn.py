@@ -21,9 +21,7 @@ class MultiGCNNetwork(Network):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
         atlases = zip(self.gcns, inputs[::2], inputs[1::2], strict=True)
-        return self.head(
-            torch.cat([mean_and_max(gcn(X, with_self_loops(A)).relu()) for gcn, X, A in atlases], 1)
-        ), None
+        return self.head(torch.cat([mean_and_max(gcn(X, with_self_loops(A)).relu()) for gcn, X, A in atlases], 1)), None
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

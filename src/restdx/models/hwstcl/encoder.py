@@ -5,10 +5,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import Function
 from torch.nn.functional import softplus
 
-from restdx.models.ops import matmul, product
+from restdx.models.ops import Operation, matmul, product
 
 
 class HawkesKernel(nn.Module):
@@ -31,10 +30,10 @@ class HawkesKernel(nn.Module):
     def forward(self) -> Tensor:
         """(T, T): entry [t, s] is the weight with which window t receives from the earlier window s."""
         alpha, beta = self.alpha_beta
-        return alpha * torch.exp(-beta * self.lags) * self.linked
+        return torch.exp(-beta * self.lags).mul(alpha) * self.linked
 
 
-class _Aggregate(Function):
+class _Aggregate(Operation):
     """The joint operator of Eq. 9-12, never built: A mixes regions in a window, K mixes windows of a region."""
 
     @staticmethod
@@ -72,9 +71,7 @@ class Encoder(nn.Module):
     def __init__(self, width: int, hidden: int, joint: list[bool]) -> None:
         """`joint` says of each layer whether it also passes messages between windows."""
         super().__init__()
-        self.layers = nn.ModuleList(
-            GINLayer(hidden if at else width, hidden, j) for at, j in enumerate(joint)
-        )
+        self.layers = nn.ModuleList(GINLayer(hidden if at else width, hidden, j) for at, j in enumerate(joint))
 
     def forward(self, X: Tensor, A: Tensor, w: Tensor) -> Tensor:
         """X (B, T, N, d), A (B, T, N, N) and the kernel w (T, T) to Z (B, T, N, C)."""

@@ -156,14 +156,10 @@ class HWSTCLNetwork(Network):
         prior = None if model.prior_ is None else torch.tensor(model.prior_)
         self.register_buffer("prior", prior, persistent=False)
         self.kernel = HawkesKernel(model.windows, model.max_lag)
-        joint = [False] * (model.spatial_layers * model.spatial_gin) + [
-            model.joint_graph
-        ] * model.joint_layers
+        joint = [False] * (model.spatial_layers * model.spatial_gin) + [model.joint_graph] * model.joint_layers
         self.encoder = Encoder(model.width_, model.hidden, joint)
         (regions,) = model.regions_.values()
-        self.head = Head(
-            model.head, model.pooling, len(regions), model.hidden, model.embedding, model.dropout
-        )
+        self.head = Head(model.head, model.pooling, len(regions), model.hidden, model.embedding, model.dropout)
 
     def adjacency(self, strengths: Tensor) -> Tensor:
         """Eq. 4 and 7. They are cheap, so a sweep over tau shares one set of strengths."""
@@ -182,7 +178,5 @@ class HWSTCLNetwork(Network):
         X, strengths = inputs
         A = self.adjacency(strengths)
         Z, w = self.encode(X, A)
-        contrastive = (
-            self.lambda_hw * hawkes_contrastive_loss(Z, w, self.lambda_neg) if self.training else None
-        )
+        contrastive = self.lambda_hw * hawkes_contrastive_loss(Z, w, self.lambda_neg) if self.training else None
         return self.head(Z, A), contrastive

@@ -39,9 +39,7 @@ class Head(nn.Module):
         if self.kind in RECURRENT:
             self.over_time = RECURRENT[self.kind](embedding, embedding, batch_first=True, bidirectional=True)
         elif self.kind == "tcn":
-            convolutions = [
-                nn.Conv1d(embedding, embedding, 3, padding=step, dilation=step) for step in (1, 2)
-            ]
+            convolutions = [nn.Conv1d(embedding, embedding, 3, padding=step, dilation=step) for step in (1, 2)]
             self.over_time = nn.Sequential(convolutions[0], nn.ReLU(), convolutions[1], nn.ReLU())
         else:
             self.over_time = nn.Sequential(nn.Linear(embedding, embedding), nn.ReLU())

@@ -3,12 +3,11 @@
 from typing import Any
 
 from torch import Tensor
-from torch.autograd import Function
 
-from restdx.models.ops import product
+from restdx.models.ops import Operation, product
 
 
-class _Similarities(Function):
+class _Similarities(Operation):
     """From Z (B, T, N, C): each region's cosines between windows, and the sum of all squared cosines."""
 
     @staticmethod

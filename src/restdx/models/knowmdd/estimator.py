@@ -98,10 +98,7 @@ class KnowMDD(NetworkModel):
         return Walker(self.graphs_[name], self.seeds_[name], self.walk_length_)
 
     def _inputs(self, cohort: Cohort) -> Inputs:
-        return [
-            *(cohort.features(fisher_z, name) for name in self.regions_),
-            self.covariates_.transform(cohort.people),
-        ]
+        return [*(cohort.features(fisher_z, name) for name in self.regions_), self.covariates_.transform(cohort.people)]
 
     def _build(self) -> KnowMDDNetwork:
         graphs = [
@@ -136,7 +133,5 @@ class KnowMDD(NetworkModel):
                     "mean attention that the region receives",
                 )
             edges = from_upper(self.t_values_[name])
-            result[name] = Importance(
-                edges, regions, "Welch's t, patients against controls in training", method
-            )
+            result[name] = Importance(edges, regions, "Welch's t, patients against controls in training", method)
         return result

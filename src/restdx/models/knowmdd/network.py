@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import Function
 from torch.nn.functional import cross_entropy, mish, normalize
 
 from restdx.arrays import Array
 from restdx.models.knowmdd.walks import Walker
 from restdx.models.ops import (
+    Operation,
     SparseSymmetric,
     matmul,
     mish_dropout,
@@ -32,7 +32,7 @@ class AtlasGraph(NamedTuple):
     pooling: Array  # (N,) each region's mean weight over many walks
 
 
-class _Received(Function):
+class _Received(Operation):
     """The mean over rows of softmax(Q K'), whose gradient is the same for every row."""
 
     @staticmethod

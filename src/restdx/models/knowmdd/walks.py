@@ -30,7 +30,7 @@ def matching_regions(atlas: Atlas, word: str) -> Array:
         return (atlas.regions[CORE] == 1).to_numpy() if CORE in atlas.regions else np.zeros(len(atlas), bool)
     networks, names = ([text.casefold() for text in texts] for texts in (atlas.networks, atlas.names))
     if word in networks or word in names:
-        return np.array(networks if word in networks else names) == np.str_(word)
+        return np.asarray(np.array(networks if word in networks else names) == np.str_(word))
     return np.array([word in name for name in names])
 
 

@@ -26,15 +26,11 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
     files = []
     for path in paths:
         if match := re.fullmatch(r"([A-Za-z]\w*_\d{7})_rois_(\w+)\.1D", path.name):
-            strategy = [
-                at for at, part in enumerate(path.parts) if re.fullmatch(r"(no)?filt_(no)?global", part)
-            ]
+            strategy = [at for at, part in enumerate(path.parts) if re.fullmatch(r"(no)?filt_(no)?global", part)]
             variant = "/".join(path.parts[strategy[-1] - 1 : strategy[-1] + 1]) if strategy else ""
             tr = next((tr for site, tr in OTHER_TRS.items() if path.name.startswith(site)), USUAL_TR)
             # ABIDE's other atlases are not in the order of restdx's tables of the same name.
-            files.append(
-                SeriesFile(match[1], ATLASES.get(match[2], f"abide_{match[2]}"), path, variant, tr=tr)
-            )
+            files.append(SeriesFile(match[1], ATLASES.get(match[2], f"abide_{match[2]}"), path, variant, tr=tr))
     if not files:
         return None
     study = Study("ABIDE PCP", files, usual_variant=USUAL_VARIANT, low_pass=0.1)

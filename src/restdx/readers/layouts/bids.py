@@ -20,9 +20,7 @@ NOT_VARIANT = {"sub", "ses", "acq", "dir", "run", "atlas", "seg", "stat", "den",
 def find(folder: Path, paths: list[Path]) -> Study | None:
     chosen: dict[tuple[tuple[str, str], ...], Path] = {}
     # XCP-D writes a run as TSV and as CIFTI; the TSV comes last, and wins.
-    for path in sorted(
-        (path for path in paths if SERIES.fullmatch(path.name)), key=lambda p: p.suffix != ".nii"
-    ):
+    for path in sorted((path for path in paths if SERIES.fullmatch(path.name)), key=lambda p: p.suffix != ".nii"):
         keys = bids.entities(path)
         if {"atlas", "seg"} & set(keys) or keys.get("desc") == "Mean":
             chosen[tuple(sorted(item for item in keys.items() if item[0] != "den"))] = path
@@ -40,9 +38,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
     layout = "HALFpipe" if "feature" in first else "C-PAC" if first.get("desc") == "Mean" else "XCP-D"
     names: dict[str, str] = {}
     files = [_series_file(path, layout, names) for path in found]
-    motion = pd.DataFrame(
-        {"participant_id": [f.person for f in files], "mean_fd": [_mean_fd(f.path) for f in files]}
-    )
+    motion = pd.DataFrame({"participant_id": [f.person for f in files], "mean_fd": [_mean_fd(f.path) for f in files]})
     around = [folder.resolve(), *list(folder.resolve().parents)[:3]]
     table = next((top / "participants.tsv" for top in around if (top / "participants.tsv").is_file()), None)
     return Study(layout, files, motion.groupby("participant_id", as_index=False).mean(), table)

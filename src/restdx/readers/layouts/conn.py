@@ -11,11 +11,7 @@ from restdx.readers.tables import plain_name
 
 
 def find(folder: Path, paths: list[Path]) -> Study | None:
-    found = [
-        (m[1], path)
-        for path in paths
-        if (m := re.fullmatch(r"ROI_(Subject\d+)_Condition000\.mat", path.name))
-    ]
+    found = [(m[1], path) for path in paths if (m := re.fullmatch(r"ROI_(Subject\d+)_Condition000\.mat", path.name))]
     if not found:
         if other := next(
             (p for p in paths if re.fullmatch(r"ROI_Subject\d+_(Session|Condition)\d+\.mat", p.name)), None

@@ -38,9 +38,9 @@ def signal_files(paths: list[Path]) -> list[tuple[str, Path]]:
     """(ID, file). DPABI writes each series twice, and the .mat is the faster to read."""
     found: dict[tuple[Path, str], Path] = {}
     for path in paths:
-        if match := re.fullmatch(r"ROISignals_(.+)\.(mat|txt)", path.name):
-            if match[2] == "mat" or (path.parent, match[1]) not in found:
-                found[path.parent, match[1]] = path
+        match = re.fullmatch(r"ROISignals_(.+)\.(mat|txt)", path.name)
+        if match and (match[2] == "mat" or (path.parent, match[1]) not in found):
+            found[path.parent, match[1]] = path
     return [(person, path) for (_, person), path in found.items()]
 
 
@@ -56,17 +56,11 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
     files, width = [], None
     for person, path in signals:
         if (key := path.with_name(f"ROI_OrderKey_{person}.tsv")).exists():
-            files += [
-                SeriesFile(person, a, path, branch(path), columns, names=n) for a, columns, n in read_key(key)
-            ]
+            files += [SeriesFile(person, a, path, branch(path), columns, names=n) for a, columns, n in read_key(key)]
             continue
         width = width or _width(path)
-        atlases = [
-            name for name, block in BLOCKS.items() if width in DEFAULT_WIDTHS and block.stop <= (width or 0)
-        ]
-        files += [
-            SeriesFile(person, name, path, branch(path), BLOCKS.get(name)) for name in atlases or [UNNAMED]
-        ]
+        atlases = [name for name, block in BLOCKS.items() if width in DEFAULT_WIDTHS and block.stop <= (width or 0)]
+        files += [SeriesFile(person, name, path, branch(path), BLOCKS.get(name)) for name in atlases or [UNNAMED]]
     return Study("DPABI", files, usual_variant=NO_GLOBAL_REGRESSION)
 
 

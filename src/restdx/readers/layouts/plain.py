@@ -14,9 +14,7 @@ from restdx.readers.series import SUFFIXES
 from restdx.readers.study import UNNAMED, SeriesFile, Study
 from restdx.readers.tables import TABLES
 
-PEOPLE = re.compile(
-    r"participants?|subjects?|pheno|people|demograph|labels|cohort|clinical|metadata", re.IGNORECASE
-)
+PEOPLE = re.compile(r"participants?|subjects?|pheno|people|demograph|labels|cohort|clinical|metadata", re.IGNORECASE)
 NOT_SERIES = re.compile(
     r"^ROI(Correlation|_OrderKey|_CenterOfMass)|^readme|^licen[cs]e|confounds|_dseg\.|relmat", re.IGNORECASE
 )
@@ -48,17 +46,11 @@ def find(
     series = [
         path
         for path in paths
-        if path.name.lower().endswith(SUFFIXES)
-        and not NOT_SERIES.search(path.name)
-        and path.resolve() not in tables
+        if path.name.lower().endswith(SUFFIXES) and not NOT_SERIES.search(path.name) and path.resolve() not in tables
     ]
     if not series:
         images = any(path.name.endswith((".nii", ".nii.gz")) for path in paths)
-        fix = (
-            "Run `restdx extract` on its images first."
-            if images
-            else "Point at a cohort table, or at the series."
-        )
+        fix = "Run `restdx extract` on its images first." if images else "Point at a cohort table, or at the series."
         raise InputError(f"{folder} holds no region series. {fix}")
     listed = {loose_id(person) for person in ([] if people is None else people["participant_id"])}
     names = sorted({*KNOWN_ATLASES, *atlases}, key=len, reverse=True)
@@ -66,15 +58,11 @@ def find(
     for path in series:
         text = path.relative_to(folder).as_posix()
         text = text[: -len(next(suffix for suffix in SUFFIXES if text.lower().endswith(suffix)))]
-        atlas = next(
-            (n for n in names if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z0-9])", text.lower())), UNNAMED
-        )
+        atlas = next((n for n in names if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z0-9])", text.lower())), UNNAMED)
         text = RUN.sub("", re.sub(rf"(?i)[_-]?(atlas-)?{re.escape(atlas)}", "", text) if atlas else text)
         person = _person(text, listed)
         # Files that differ in more than person, atlas and run are different kinds, never runs to be joined.
-        files.append(
-            SeriesFile(person, atlas, path, text.rpartition("/")[2].replace(person, "*") + path.suffix)
-        )
+        files.append(SeriesFile(person, atlas, path, text.rpartition("/")[2].replace(person, "*") + path.suffix))
     if len({(f.person, f.atlas, f.variant) for f in files}) == len({(f.person, f.atlas) for f in files}):
         files = [replace(file, variant="") for file in files]
     places = Counter((file.person, file.atlas, file.path.name) for file in files)
@@ -82,8 +70,7 @@ def find(
         (
             f
             for f in files
-            if places[f.person, f.atlas, f.path.name] > 1
-            and not re.search(r"(?i)/(ses|run)", f.path.as_posix())
+            if places[f.person, f.atlas, f.path.name] > 1 and not re.search(r"(?i)/(ses|run)", f.path.as_posix())
         ),
         None,
     ):
@@ -100,6 +87,4 @@ def _person(text: str, listed: set[str]) -> str:
     spans = [text[a.start() : b.end()] for at, a in enumerate(words) for b in words[at : at + 6]]
     matches = [span for span in spans if "/" not in span and loose_id(span) in listed]
     subject = re.search(r"sub-[A-Za-z0-9]+", text)
-    return (
-        max(matches, key=len) if matches else subject[0] if subject else text.rpartition("/")[2].strip("_-")
-    )
+    return max(matches, key=len) if matches else subject[0] if subject else text.rpartition("/")[2].strip("_-")

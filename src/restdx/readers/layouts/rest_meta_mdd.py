@@ -27,17 +27,13 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
         for person, path in signals
         for name, block in atlases.items()
     ]
-    ids = sorted(
-        {person for person, _ in signals}, key=lambda person: [*map(int, re.findall(r"\d+", person))]
-    )
+    ids = sorted({person for person, _ in signals}, key=lambda person: [*map(int, re.findall(r"\d+", person))])
     # The user may point at Results/ or below, and the workbook is sent apart from the download.
     around = [folder.resolve(), *list(folder.resolve().parents)[:3]]
     motion = {path.name: path for path in paths if path.name.startswith("FD_Jenkinson_")}
     if not motion:
         motion = {path.name: path for top in around for path in top.glob("RealignParameter/*/FD_Jenkinson_*")}
-    workbooks = [path for path in paths if path.match(WORKBOOK)] or [
-        p for top in around for p in top.glob(WORKBOOK)
-    ]
+    workbooks = [path for path in paths if path.match(WORKBOOK)] or [p for top in around for p in top.glob(WORKBOOK)]
     people = pd.DataFrame({
         "participant_id": ids,
         "diagnosis": ["MDD" if "-1-" in person else "control" for person in ids],
@@ -45,9 +41,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
         "mean_fd": [_mean_fd(motion.get(f"FD_Jenkinson_{person}.txt")) for person in ids],
     })  # fmt: skip
     people["tr"] = people["site"].map(OTHER_TRS).fillna(USUAL_TR)
-    notes = [
-        "REST-meta-MDD's files hold no TR; restdx's table by site is unconfirmed, and `inspect` checks it."
-    ]
+    notes = ["REST-meta-MDD's files hold no TR; restdx's table by site is unconfirmed, and `inspect` checks it."]
     workbook = max(workbooks, default=None)
     return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, {}, notes, 0.1, _repeated_site)
 
