@@ -83,7 +83,7 @@ def dense_losses(model, network, X, strengths, y):
     B, T, N, _ = X.shape
     A = adjacency(network, strengths, model.tau)
     weights = lag_weights(network, T, model.max_lag)
-    K = sum(w * torch.diag(torch.ones(T - lag), -lag) for lag, w in weights.items())
+    K = sum(w * torch.diag(X.new_ones(T - lag), -lag) for lag, w in weights.items())
     h = X
     for layer in network.encoder.layers:
         total = (1 + layer.epsilon) * h + A @ h

@@ -14,7 +14,7 @@ from restdx.errors import InputError
 if TYPE_CHECKING:
     from restdx.evaluation.result import Evaluation
 
-DEMO_SCHEDULES = {"auto": {}, "hwstcl": {"pretrain_epochs": 2, "epochs": 15}, "knowmdd": {"epochs": 30}}
+DEMO_SCHEDULES = {"auto": {}, "hwstcl": {"pretrain_epochs": 2, "epochs": 12}, "knowmdd": {"epochs": 40}}
 
 
 def demo(
@@ -27,7 +27,7 @@ def demo(
     from restdx.workflows.evaluate import evaluate
 
     models = {name: make_model(name, **schedule) for name, schedule in DEMO_SCHEDULES.items()}
-    _show(evaluate(models, announced(simulate(120, effect=0.7)), folds=4, out=out, **vars(machines)), out)
+    _show(evaluate(models, announced(simulate(120)), folds=4, out=out, **vars(machines)), out)
 
 
 def evaluate(

@@ -55,8 +55,7 @@ def inspect(cohort: Cohort) -> Inspection:
         ),
         *_unmatched(cohort),
         *(
-            f"The groups differ in {row.variable} (p = {row.p:.2g}), so a model may learn that instead. `evaluate` "
-            "sets each model beside these confounds."
+            f"The groups differ in {row.variable} (p = {row.p:.2g}), so a model may learn that instead."
             for row in balance[balance["p"] < 0.05].itertuples()
         ),
         *_poor_scans(cohort, dead),

@@ -1,6 +1,6 @@
 """Simulated cohorts with a planted effect of known place and size.
 
-Patients alone have one extra source, shared by eight regions (connectivity), confined to 0.06-0.09 Hz
+Patients alone have one extra source, shared by sixteen regions (connectivity), confined to 0.06-0.09 Hz
 (spectrum), and waxing and waning over about two minutes (dynamics). `effect` is its typical amplitude, relative
 to a region's own signal.
 """
@@ -19,15 +19,20 @@ from restdx.cohort.cohort import Cohort
 from restdx.errors import InputError
 from restdx.files import file_name, require_unused
 
-PLANTED = (
-    "Frontal_Sup_Medial_L",
-    "Frontal_Mid_R",
-    "Cingulum_Ant_R",
-    "Insula_L",
-    "Hippocampus_L",
-    "Amygdala_R",
-    "Angular_L",
-    "Precuneus_R",
+# Medial frontal cortex and striatum. Neighbours, because HWSTCL's distance prior mutes far connections.
+PLANTED = tuple(
+    f"{region}_{side}"
+    for region in (
+        "Frontal_Sup_Medial",
+        "Frontal_Med_Orb",
+        "Frontal_Sup_Orb",
+        "Cingulum_Ant",
+        "Rectus",
+        "Olfactory",
+        "Caudate",
+        "Putamen",
+    )
+    for side in "LR"
 )
 SITE_SCANS = ((2.0, 200), (2.0, 232), (2.5, 168), (2.0, 200), (1.5, 240))  # TR, frames
 SOURCES = 24
@@ -35,7 +40,7 @@ MOST_PEOPLE = 100_000
 
 
 def planted_regions(atlas: Atlas) -> Array:
-    """The columns that carry the effect: in any atlas, those nearest the eight AAL regions."""
+    """The columns that carry the effect: in any atlas, those nearest the sixteen AAL regions."""
     aal = known_atlas("aal116")
     places = aal.coordinates[[aal.names.index(name) for name in PLANTED]]
     return np.asarray(linear_sum_assignment(cdist(places, atlas.coordinates))[1])

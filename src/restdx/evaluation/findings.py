@@ -27,6 +27,12 @@ class Findings:
     refits: int
     agreement: float  # the mean correlation of two refits' maps of connections
 
+    @property
+    def regions_stand_out(self) -> bool:
+        """An attention that learned nothing is nearly even, and still has a top 20%."""
+        sizes = np.abs(self.importance.regions)
+        return bool(sizes.max() > 1.1 * sizes.mean())
+
 
 def largest(values: Array, count: int) -> Array:
     """Where the values of largest size are, largest first."""

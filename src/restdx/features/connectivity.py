@@ -107,6 +107,12 @@ def distance_prior(coordinates: Array) -> Array:
     return np.asarray(np.exp(-distances / np.median(upper(distances))), np.float32)
 
 
+def correlation_with(scores: Array, edges: Array) -> Array:
+    """Each column's correlation with the scores, over people; 0 where it does not vary."""
+    unit = ((scores - scores.mean()) / (scores.std() + 1e-12)).astype(edges.dtype)
+    return np.asarray(unit @ edges / len(unit) / (edges.std(axis=0) + 1e-6))
+
+
 def welch_test(first: Array, second: Array) -> tuple[Array, Array]:
     """t and p for each column of two groups; 0 and 1 where neither group varies."""
     moments = [(g.mean(axis=0, dtype=float), g.std(axis=0, ddof=1).astype(float), len(g)) for g in (first, second)]

@@ -46,12 +46,12 @@ class Calibration:
 
     @classmethod
     def rescaling(cls, log_odds: Array, y: Array) -> "Calibration":
-        """Only the slope, kept near 1 by weak evidence, so that no decision changes."""
+        """Only a slope of 1 or less: it tempers probabilities that are too sure, and changes no decision."""
 
         def loss(slope: float) -> float:
             return float(np.logaddexp(0, (1 - 2 * y) * slope * log_odds).sum() + np.log(slope) ** 2 / 2)
 
-        return cls(float(minimize_scalar(loss, bounds=(0.01, 4)).x))
+        return cls(float(minimize_scalar(loss, bounds=(0.01, 1)).x))
 
     def __call__(self, scores: Array) -> Array:
         return self.slope * scores + self.intercept

@@ -9,7 +9,7 @@ from pydantic import Field
 from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.cohort.store import Rows
-from restdx.features.connectivity import correlations, fisher_z_edges, from_upper
+from restdx.features.connectivity import correlation_with, correlations, fisher_z_edges, from_upper
 from restdx.features.tangent import shrunk, tangent_vector, vector_as_matrix, whitener
 from restdx.models import ridge
 from restdx.models.adjustment import Adjustable, Adjustment
@@ -60,11 +60,9 @@ class Tangent(Adjustable):
     def importance(self, cohort: Cohort) -> dict[str, Importance]:
         """Activation patterns (Haufe et al. 2014): a weight may only cancel noise, a pattern shows signal."""
         scores = self.decision_function(cohort)
-        unit = (scores - scores.mean()) / (scores.std() + 1e-12)
         result = {}
         for atlas in self.regions_:
-            edges = cohort.features(fisher_z_edges, atlas)[:]
-            pattern = from_upper(unit.astype(np.float32) @ edges / len(unit) / (edges.std(axis=0) + 1e-6))
+            pattern = from_upper(correlation_with(scores, cohort.features(fisher_z_edges, atlas)[:]))
             result[atlas] = Importance(
                 pattern,
                 np.sqrt(np.square(pattern).mean(axis=1)),

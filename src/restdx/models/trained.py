@@ -45,9 +45,10 @@ class TrainedModel:
 
     def describe(self) -> str:
         kind = "simulated " * self.training["simulated"]
+        disorder = f" ({self.classes[1]})" * (self.classes[1] != "patient")
         auc, sensitivity, specificity = (self.performance[name] for name in ("auc", "sensitivity", "specificity"))
         return (
-            f"{self.name}, trained on {self.training['patients']} {kind}patients ({self.classes[1]}) and "
+            f"{self.name}, trained on {self.training['patients']} {kind}patients{disorder} and "
             f"{self.training['controls']} controls. By {self.performance['protocol']}: AUC {auc[0]:.2f} ({auc[1]:.2f} "
             f"to {auc[2]:.2f}), sensitivity {sensitivity[0]:.0%}, specificity {specificity[0]:.0%}."
         )

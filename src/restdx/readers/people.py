@@ -45,8 +45,9 @@ def read_people(path: Path, label: str | None = None) -> pd.DataFrame:
             # One sheet for each group, as in REST-meta-MDD.
             groups = [s if "diagnosis" in s else s.assign(diagnosis=name) for name, s in sheets.items()]
             table = pd.concat(groups)
-        # A row of one cell and no ID is a note under the table.
-        table = table[table["participant_id"].notna() | (table.notna().sum(axis=1) > 1)]
+        # A row of one cell, with no ID or with words in its place, is a note under the table.
+        has_id = table["participant_id"].str.fullmatch(r"\S+", na=False) | (table.shape[1] == 1)
+        table = table[has_id | (table.notna().sum(axis=1) > 1)]
         if table.empty:
             raise InputError("it lists nobody")
         problems = [f"row {line} has no ID; give it one" for line in table.index[table["participant_id"].isna()]]
@@ -126,7 +127,7 @@ def _one_row_each(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         mixed = merged["participant_id"][groups[name].nunique() > 1]
         problems += [f"the rows of {person} differ in {name}; keep the rows of one" for person in mixed]
     for name in [name for name in table.columns if name.startswith("series_")]:
-        merged[name] = groups[name].agg(lambda paths: "|".join(paths.dropna()) or None)
+        merged[name] = groups[name].agg(lambda paths: "|".join(paths.dropna())).replace("", None)
     return merged, problems
 
 

@@ -27,7 +27,7 @@ def load_person(
     paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, covariates: Mapping[str, str]
 ) -> Cohort:
     """A cohort of one. Each file goes to the atlas that its name and its regions say."""
-    name = _person_name(paths[0])
+    name = _person_name(paths[0], [*atlases, *KNOWN_ATLASES])
     if images := [path for path in paths if re.search(r"(?i)(?<!tseries)\.nii(\.gz)?$", path.name)]:
         scans = _from_images(images, atlases, tr)
     else:
@@ -39,9 +39,9 @@ def load_person(
     return Cohort(described(people, stores), stores, np.arange(1), provenance=Provenance(name))
 
 
-def _person_name(path: Path) -> str:
+def _person_name(path: Path, atlases: Sequence[str]) -> str:
     subject = bids.entities(path).get("sub")
-    extras = rf"^ROISignals_|_rois_\w+|[_-]?({'|'.join(KNOWN_ATLASES)})|(\.\w+)+$"
+    extras = rf"^ROISignals_|_rois_\w+|[_-]?({'|'.join(map(re.escape, atlases))})|(\.\w+)+$"
     return f"sub-{subject}" if subject else re.sub(extras, "", path.name) or "person"
 
 

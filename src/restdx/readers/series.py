@@ -43,6 +43,8 @@ def read_series(path: Path) -> Series:
         raise InputError("it is an image, not region series; run `restdx extract` on it first")
     else:
         raise InputError(f"its type is not one that holds series; use {', '.join(SUFFIXES)}")
+    if {"trans_x", "framewise_displacement"} & set(series.names or ()):
+        raise InputError("it is a table of confounds, not region series; give the series, or the image to `extract`")
     if series.values.ndim != 2 or series.values.dtype.kind not in "fiu":
         raise InputError(
             f"it holds {series.values.dtype} of shape {series.values.shape}, not numbers in frames x regions"
@@ -112,7 +114,7 @@ def _from_cifti(path: Path) -> Series:
     try:
         image = Cifti2Image.from_filename(path)
         check_size(8 * int(np.prod(image.shape)))
-        time, parcels, values = image.header.get_axis(0), image.header.get_axis(1), np.array(image.dataobj)
+        time, parcels, values = image.header.get_axis(0), image.header.get_axis(1), np.asarray(image.dataobj).copy()
     except InputError:
         raise
     except Exception as error:  # nibabel has no one class for a damaged file.

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 from python_calamine import CalamineError
 
-from restdx.errors import InputError, some
+from restdx.errors import InputError
 from restdx.readers.text import MISSING, check_file, check_size, read_text
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -38,7 +38,7 @@ def read_tables(path: Path, keys: Collection[str]) -> dict[str, pd.DataFrame]:
         sheets = {"": list(islice(_text_rows(text, separator), MOST_ROWS + 1))}
     headers = {name: _header_row(rows[:MOST_TITLE_ROWS], keys) for name, rows in sheets.items()}
     if all(at is None for at in headers.values()):
-        raise InputError(f"no heading row was found; name one column {some(keys, 1).split(' and ')[0]}")
+        raise InputError(f"no heading row was found; add one, with a column called {next(iter(keys))!r}")
     return {name: _table(sheets[name], at) for name, at in headers.items() if at is not None}
 
 

@@ -26,7 +26,7 @@ NETWORK_COLOURS = {
     "cerebellum": "#8c96a0",
 }
 OTHER = "#c9d0d6"
-CHORDS, LABELLED_CHORDS, LONGEST_LABEL = 60, 15, 32
+CHORDS, LABELLED_CHORDS, LONGEST_LABEL = 60, 15, 28
 
 
 def _by_network(atlas: Atlas) -> tuple[Array, list[tuple[str, int, int]]]:
@@ -70,8 +70,12 @@ def matrix(atlas: Atlas, deviations: Array) -> Figure:
 
 def chord(atlas: Atlas, edges: Array) -> Figure:
     """The strongest connections, round a ring of the regions sorted by network."""
-    figure = Figure(figsize=(6.6, 7))
-    axes = figure.add_axes((0, 0.4 / 7, 1, 6.6 / 7), xlim=(-2.1, 2.1), ylim=(-2.1, 2.1))
+    pairs, values = _strongest(edges, CHORDS)
+    labelled = np.unique(pairs[:LABELLED_CHORDS])
+    # The ring takes what the longest label leaves.
+    reach = 1.2 / (1 - 0.0165 * max(len(_short(atlas.names[region])) for region in labelled))
+    figure = Figure(figsize=(6, 6.4))
+    axes = figure.add_axes((0, 0.4 / 6.4, 1, 6 / 6.4), xlim=(-reach, reach), ylim=(-reach, reach))
     axes.set_axis_off()
     order, networks = _by_network(atlas)
     angles = (np.argsort(order) + 0.5) * 2 * np.pi / len(atlas)
@@ -89,7 +93,6 @@ def chord(atlas: Atlas, edges: Array) -> Figure:
                 zorder=2 + marked,
             )
         )
-    pairs, values = _strongest(edges, CHORDS)
     ends = np.exp(1j * angles[pairs])
     along = np.linspace(0, 1, 24)
     curves = (
@@ -98,7 +101,7 @@ def chord(atlas: Atlas, edges: Array) -> Figure:
         + ends.mean(axis=1, keepdims=True) * 0.6 * along * (1 - along)
     )
     axes.add_collection(_lines(np.stack([curves.real, curves.imag], axis=-1), values, 2.2))
-    _label(axes, atlas, angles, np.unique(pairs[:LABELLED_CHORDS]))
+    _label(axes, atlas, angles, labelled, 0.042 * reach)
     if networks:
         keys = [
             Patch(
@@ -118,10 +121,10 @@ def _lines(points: Array, values: Array, widest: float) -> LineCollection:
     return LineCollection(list(points), colors=colours, linewidths=widest * (0.3 + 0.7 * size), alpha=0.65, zorder=1.5)
 
 
-def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array) -> None:
+def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array, gap: float) -> None:
     regions = regions[np.argsort(angles[regions])]
     # The nearest angles that keep the labels a line apart, and inside one turn.
-    gaps = 0.085 * np.arange(len(regions))
+    gaps = gap * np.arange(len(regions))
     spread = np.clip(isotonic_regression(angles[regions] - gaps).x, 0.04, 2 * np.pi - 0.04 - gaps[-1]) + gaps
     for region, angle in zip(regions, spread, strict=True):
         leader = np.array([1.07 * np.exp(1j * angles[region]), 1.15 * np.exp(1j * angle), 1.17 * np.exp(1j * angle)])
@@ -142,7 +145,7 @@ def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array) -> None:
 def glass_brain(atlas: Atlas, edges: Array | None, regions: Array | None, count: int) -> Figure:
     """The `count` strongest connections, or else regions, from the side, the back and above."""
     figure = Figure(figsize=(9, 3.1))
-    display = plot_glass_brain(None, figure=figure, display_mode="xyz", alpha=0.45, colorbar=False)
+    display = plot_glass_brain(None, figure=figure, display_mode="ortho", alpha=0.45, colorbar=False)
     # Which two of x, y and z each view shows.
     for view, plane in {"x": [1, 2], "y": [0, 2], "z": [0, 1]}.items():
         axes, places = display.axes[view].ax, atlas.coordinates[:, plane]

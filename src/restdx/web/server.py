@@ -47,9 +47,9 @@ def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | 
 
 def _demo() -> tuple[dict[str, TrainedModel], Cohort]:
     say("Training two models on simulated people; it takes about half a minute.")
-    cohort = simulate(91, effect=0.7)
+    cohort = simulate(91, effect=0.5)
     patient = int(cohort.labels.argmax())
     others = cohort[[at for at in range(len(cohort)) if at != patient]]
-    models = {"auto": make_model("auto"), "knowmdd": make_model("knowmdd", epochs=30)}
+    models = {"auto": make_model("auto"), "knowmdd-plus": make_model("knowmdd-plus", epochs=10)}
     trained = {f"{name} (simulated)": train(model, others, folds=3) for name, model in models.items()}
     return trained, cohort.alone(patient).blind()

@@ -98,7 +98,7 @@ def _earlier(path: Path, name: str, model: Model, cohort: Cohort) -> tuple[Proto
         raise InputError(f"{path} holds no finished evaluation. Run `restdx evaluate` to its end first.")
     if run["data"] != cohort.digest():
         raise InputError(f"{path} evaluated other people, scans or atlases. {fix}")
-    predictions = pd.read_csv(path / "predictions.csv", dtype={"participant_id": str}, float_precision="round_trip")
+    predictions = pd.read_csv(path / "predictions.csv", dtype={"participant_id": str})
     if name not in set(predictions["model"]):
         raise InputError(f"{path} evaluated {some(predictions['model'].unique())}, and not {name}. {fix}")
     if changed := differences(run["models"][name], json.loads(json.dumps(description(model)))):

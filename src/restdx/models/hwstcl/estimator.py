@@ -13,7 +13,7 @@ from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.errors import InputError
 from restdx.features import spectra
-from restdx.features.connectivity import distance_prior, window_strengths
+from restdx.features.connectivity import correlation_with, distance_prior, from_upper, upper, window_strengths
 from restdx.models import training
 from restdx.models.base import Importance, first_atlas
 from restdx.models.hwstcl.encoder import Encoder, HawkesKernel
@@ -124,22 +124,29 @@ class HWSTCL(NetworkModel):
         return {"alpha": alpha, "beta": beta, "node features": self.width_}
 
     def _importance(self, cohort: Cohort) -> dict[str, Importance]:
-        """Section IV-F: gradient saliency of each connection, and its sum at each region."""
+        """Section IV-F: gradient saliency of each connection, and its sum at each region.
+
+        The gradient alone is largest at hubs, whatever the labels, so it is weighted by how closely the connection
+        follows the logit.
+        """
         ((name, regions),) = self.regions_.items()
         network, inputs = self._network, self._inputs(cohort)
         assert isinstance(network, HWSTCLNetwork)
-        saliency = torch.zeros(len(regions), len(regions))
+        slope, logits, connections = torch.zeros(len(regions), len(regions)), [], []
         for people in np.array_split(np.arange(len(cohort)), -(-len(cohort) // 16)):
             X, strengths = training.gather(inputs, people)
             A = network.adjacency(strengths).requires_grad_()
-            (gradient,) = torch.autograd.grad(network.head(network.encode(X, A)[0], A).sum(), A)
-            saliency += ((gradient + gradient.mT) * A.detach()).sum(dim=1).abs().sum(dim=0)
-        edges = (saliency / len(cohort)).numpy()
+            logit = network.head(network.encode(X, A)[0], A)
+            (gradient,) = torch.autograd.grad(logit.sum(), A)
+            slope += (gradient + gradient.mT).sum(dim=1).abs().sum(dim=0) / len(cohort)
+            logits.append(logit.detach().numpy())
+            connections.append(upper(A.detach().mean(dim=1).numpy()))
+        edges = slope.numpy() * from_upper(correlation_with(np.concatenate(logits), np.concatenate(connections))) ** 2
         return {
             name: Importance(
                 edges,
                 edges.sum(axis=1),
-                "saliency: mean size of the logit's gradient times the connection",
+                "saliency: the size of the logit's gradient, times the connection's squared correlation with the logit",
                 "sum of the saliency of the region's connections",
             )
         }

@@ -128,10 +128,8 @@ class KnowMDD(NetworkModel):
             if view.attention:
                 batches = np.array_split(np.arange(len(cohort)), -(-len(cohort) // 32))
                 received = [view.attention.received(*training.gather([fc], people)) for people in batches]
-                regions, method = (
-                    torch.cat(received).mean(dim=(0, 1)).numpy(),
-                    "mean attention that the region receives",
-                )
+                regions = torch.cat(received).mean(dim=(0, 1)).numpy() * len(regions)
+                method = "mean attention that the region receives, where 1 is an even share"
             edges = from_upper(self.t_values_[name])
             result[name] = Importance(edges, regions, "Welch's t, patients against controls in training", method)
         return result

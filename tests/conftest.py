@@ -1,0 +1,51 @@
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+from restdx.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+# Tests run side by side, and so do the processes that they start.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+threadpool_limits(1)
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command line in this process. Any traceback fails the test."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["restdx", *map(str, arguments)])
+        handler = signal.getsignal(signal.SIGTERM)
+        with pytest.raises(SystemExit) as ended:
+            main()
+        signal.signal(signal.SIGTERM, handler)
+        return Outcome(ended.value.code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not os.environ.get("RESTDX_TEST_DATA"):
+        pytest.skip("RESTDX_TEST_DATA does not name the folder of real cohorts, atlas volumes and format samples")
+    return Path(os.environ["RESTDX_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def volumes(shared, monkeypatch):
+    monkeypatch.setenv("RESTDX_ATLAS_DIR", str(shared / "atlases/volumes"))
+    return shared / "atlases/volumes"

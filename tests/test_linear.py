@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import noise, small_cohort
+from hypothesis import given
+from hypothesis import strategies as st
+from neuroCombat import neuroCombat
+from scipy.special import expit
+from sklearn.linear_model import Ridge
+
+import restdx
+from restdx.features.harmonisation import ComBat
+from restdx.models import ridge
+from restdx.models.adjustment import Adjustment
+from restdx.models.calibration import Calibration
+
+
+@given(st.integers(0, 1000), st.floats(0.1, 100))
+def test_leave_one_out_scores_are_those_of_refits(seed, penalty):
+    X, y = noise(seed, 12, 30), np.arange(12) % 2.0
+    centred = X - X.mean(axis=0)
+    (fit,) = ridge.solve(centred @ centred.T, (y - y.mean())[:, None], [penalty])
+    refits = np.array([
+        Ridge(penalty).fit(X[rest], y[rest]).predict(X[~rest])[0] - y[rest].mean() for rest in ~np.eye(12, dtype=bool)
+    ])  # fmt: skip
+    assert np.allclose(fit.held_out[:, 0], refits / refits.std(), atol=1e-4)
+
+
+def test_the_cheap_permutations_are_real_refits():
+    train, test = small_cohort()[:30], small_cohort()[30:]
+    shuffles = np.random.default_rng(0).permuted(np.tile(train.labels, (3, 1)), axis=1)
+    cheap = restdx.Auto().fit_and_permute(train, train.labels, shuffles, test)
+    refits = [restdx.Auto().fit(train, y).decision_function(test) for y in (train.labels, *shuffles)]
+    assert np.allclose(cheap, refits, atol=1e-3)
+
+
+def test_a_persons_contributions_add_up_to_their_score():
+    cohort = small_cohort()
+    model = restdx.Auto().fit(cohort[1:], cohort.labels[1:])
+    total = sum(np.triu(parts).sum() for parts in model.contributions(cohort[:1]).values())
+    assert total + model.intercept_ == pytest.approx(model.decision_function(cohort[:1])[0], abs=1e-3)
+
+
+def site_effects():
+    sites = np.repeat(["a", "b", "c"], [12, 20, 7])
+    return noise(0, 39, 50) * np.repeat([1, 2, 0.5], [12, 20, 7])[:, None] + (sites == "b")[:, None], sites
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_combat_gives_neurocombats_values():
+    features, sites = site_effects()
+    theirs = neuroCombat(features.T, pd.DataFrame({"site": sites}), "site")["data"].T
+    assert np.allclose(ComBat.fit(features, sites).transform(features, sites), theirs, atol=1e-3)
+
+
+def test_combat_passes_an_unseen_site_a_one_person_site_and_a_constant_feature():
+    features, sites = site_effects()
+    features[:, 0], sites[0] = 3, "d"
+    combat = ComBat.fit(features, sites)
+    result = combat.transform(features, sites)
+    assert np.array_equal(result[0], features[0]) and np.allclose(result[:, 0], 3)
+    assert not np.allclose(result[1], features[1])
+    assert np.array_equal(combat.transform(features, np.full(39, "z")), features)
+
+
+def test_regression_removes_a_confound():
+    cohort = small_cohort()
+    age = cohort.people["age"].to_numpy()
+    features = noise(0, 40, 5) + age[:, None]
+    cleaned = Adjustment.fit(features, cohort, cohort.labels, False, ["age"]).apply(features, cohort.blind())
+    assert np.abs(np.corrcoef(age, cleaned.T)[0, 1:]).max() < 1e-4
+
+
+def test_calibration_recovers_a_known_slope_and_never_reverses_the_ranking():
+    rng = np.random.default_rng(0)
+    scores = rng.standard_normal(20_000)
+    y = (rng.random(20_000) < expit(1.5 * scores - 1)).astype(int)
+    fit = Calibration.fit(scores, y)
+    assert (fit.slope, fit.intercept) == pytest.approx((1.5, -1), abs=0.07)
+    assert 0 < Calibration.fit(-scores, y).slope < 0.01
+    assert Calibration.rescaling(2 * (1.5 * scores - 1), y).slope == pytest.approx(0.5, abs=0.03)

@@ -1,0 +1,105 @@
+"""Real cohorts and format samples, which the project may not hold."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import noise, people_table, run, with_series
+
+import restdx
+from restdx import InputError, load_cohort
+from restdx.cohort.quality import inspect
+from restdx.readers.people import read_people
+from restdx.readers.regions import read_region_table
+from restdx.readers.series import read_series
+
+pytestmark = pytest.mark.xdist_group("real")
+
+
+@pytest.fixture(scope="module")
+def cohorts(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohorts")
+    subprocess.run([sys.executable, shared / "cohorts/unpack", folder], check=True, capture_output=True)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module")
+def abide(cohorts):
+    return load_cohort(cohorts / "abide")
+
+
+def test_abide_has_one_duplicate_pair_and_right_trs(abide):
+    assert list(abide.exclusions["participant_id"]) == ["Yale_0050578", "Yale_0050602"]
+    filters = inspect(abide).filters
+    assert filters["edge_hz"].between(0.09, 0.11).all() and filters["implied_tr"].isna().all()
+
+
+def test_abide_as_downloaded_equals_its_cohort_table(cohorts, abide):
+    (cohorts / "abide/cohort.tsv").unlink()
+    raw = load_cohort(cohorts / "abide")
+    raw = raw[[raw.ids.index(person) for person in abide.ids]] if len(raw) == len(abide) else raw
+    assert raw.provenance.layout == "ABIDE PCP" and raw.ids == abide.ids and (raw.labels == abide.labels).all()
+    for name in abide.atlases:
+        assert all(
+            np.array_equal(a.values, b.values) and a.tr == b.tr
+            for a, b in zip(raw.scans(name), abide.scans(name), strict=True)
+        )
+
+
+def test_depression_has_one_duplicate_and_tangent_reaches_its_figure(cohorts):
+    cohort = load_cohort(cohorts / "depression")
+    assert list(cohort.exclusions["participant_id"]) == ["NC019"]
+    assert run("tangent", cohort).interval("tangent").value >= 0.59
+
+
+def test_few_ordinary_people_get_cannot_say_and_all_spoiled_scans_do(abide):
+    held = np.isin(abide.sites, ["NYU", "OHSU", "CMU", "UM_2"])
+    model = restdx.train(
+        restdx.Tangent(atlases="aal116", shrinkage=0.5), abide[~held][::3], folds=2, jobs=1, progress=False
+    )
+    assert model.predict(abide[held])["probability"].isna().mean() < 0.05
+    rng = np.random.default_rng(0)
+    for spoil in (lambda at, v: noise(at, *v.shape), lambda _, v: rng.permutation(v, axis=1)):
+        assert model.predict(with_series(abide[held][::4], spoil))["probability"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("sample", "options", "atlas", "shape", "tr"),
+    [
+        ("abide/Pitt_0050003_rois_ho.1D", {}, "ho111", (196, 111), 1.5),
+        ("dpabi/ROISignals_MDD001.mat", {"tr": 2}, "rois164", (180, 164), 2),
+        ("halfpipe", {}, "halfpipe434", (152, 434), 2),
+    ],
+)
+def test_a_real_series_is_read(shared, tmp_path, sample, options, atlas, shape, tr):
+    source = shared / "formats" / sample
+    folder = source if source.is_dir() else shutil.copy(source, tmp_path) and tmp_path
+    (scan,) = load_cohort(folder, labelled=False, **options).scans(atlas)
+    assert (scan.values.shape, scan.tr) == (shape, tr)
+
+
+@pytest.mark.parametrize(
+    ("sample", "cause"),
+    [
+        ("mat73/testhdf5_7.4_GLNX86.mat", "no frames x regions table"),
+        ("bold/functional.nii", "restdx extract"),
+        ("cifti/Conte69.MyelinAndCorrThickness.32k_fs_LR.ptseries.nii", "Too short"),
+        ("fmriprep/sub-10159_task-rest_desc-confounds_timeseries.tsv", "a table of confounds"),
+    ],
+)
+def test_a_real_file_that_is_no_usable_series_is_refused_with_the_true_reason(shared, tmp_path, sample, cause):
+    table = people_table(tmp_path / "cohort.tsv", ["a"], tr=2, series_own=shared / "formats" / sample)
+    with pytest.raises(InputError, match=cause):
+        restdx.Tangent().check(load_cohort(table, labelled=False))
+
+
+def test_real_tables_are_read(shared):
+    people = read_people(shared / "formats/participants/participants.tsv")
+    assert set(people["diagnosis"]) == {"depr", "control"} and set(people["sex"]) == {"M", "F"}
+    assert len(read_region_table("4s", shared / "formats/xcpd/atlas-4S156Parcels_dseg.tsv").networks) == 156
+    with pytest.raises(InputError, match="no heading row"):
+        read_region_table("own", shared / "formats/halfpipe/atlas-Schaefer2018Combined_dseg.tsv")
+    assert read_series(next((shared / "formats/cifti").iterdir())).names

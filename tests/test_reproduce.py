@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+from generated import rest_meta_mdd
+from helpers import small_cohort, with_series, write_small
+
+from restdx import load_cohort
+from restdx.studies import PAPERS
+from restdx.studies.design import Schedule
+from restdx.workflows.reproduce import prepare
+
+
+@pytest.fixture(scope="module")
+def download(tmp_path_factory):
+    return rest_meta_mdd(tmp_path_factory.mktemp("rest-meta-mdd"), both_branches=False)
+
+
+def test_hwstcls_study_has_its_size_and_cohort_and_shares_the_full_model(download):
+    prepared = prepare(PAPERS["hwstcl"], load_cohort(download), Schedule(seeds=1))
+    # 7 other methods, the full model once, 4 + 4 + 5 variants, and 7 + 15 + 6 other points of the sweeps.
+    assert len(prepared.tasks) == 10 * (7 + 1 + 13 + 28)
+    assert {site for task in prepared.tasks for site in prepared.cohort.sites[task.fold.train]} == {
+        "S19",
+        "S20",
+        "S21",
+        "S25",
+    }
+    assert sum(task.trace for task in prepared.tasks) == 10
+
+
+def test_a_point_that_the_cohort_cannot_support_is_skipped_with_the_reason():
+    cohort = with_series(small_cohort(), lambda _, values: values[:150])
+    (sweep,) = (
+        part for part in prepare(PAPERS["hwstcl"], cohort, Schedule(seeds=1)).parts if part.part.name == "fig3a"
+    )
+    assert len(sweep.arms) == 6 and "Skipped 24: HWSTCL needs scans of 168 frames" in sweep.skipped[0]
+
+
+@pytest.mark.parametrize(("paper", "tables"), [("hwstcl", 8), ("knowmdd", 7)])
+def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper, tables):
+    cohort = small_cohort(24, sites=3)
+    command = ["reproduce", paper, tmp_path / "data", "--out", tmp_path / "out", "--quick", "--jobs", 1]
+    command += write_small(tmp_path / "data", cohort)
+    dry = cli(*command, "--dry-run", "--only", "table1,bias")
+    assert "fits" in dry.out and "table1" in dry.out and "table2" not in dry.out and not (tmp_path / "out").exists()
+    assert cli(*command, "--only", "bias").code == 0
+    done = cli(*command)
+    assert done.code == 0 and "Resuming: 2 of" in done.err
+    for kind in ("csv", "tex"):
+        files = list((tmp_path / "out/tables").glob(f"*.{kind}"))
+        assert len(files) == tables and all("smoke run" in path.read_text() for path in files)
+    assert len(list((tmp_path / "out/figures").rglob("*.pdf"))) >= 6
+    page = (tmp_path / "out/report.html").read_text()
+    assert "smoke run" in page and "[70.43]" not in page and page.count("(biased)") == 1
+
+
+def test_on_rest_meta_mdd_transfer_is_from_s20_with_the_published_figures_beside(download, tmp_path, cli):
+    assert (
+        cli("reproduce", "knowmdd", download, "--out", tmp_path, "--quick", "--only", "table3", "--jobs", 1).code == 0
+    )
+    table = pd.read_csv(tmp_path / "tables/table3.csv")
+    assert table[["method", "people", "published_accuracy"]].to_numpy().tolist() == [
+        ["S20 to S21", 10, 0.641],
+        ["S20 to S25", 10, 0.6711],
+    ]
+    assert len(list((tmp_path / "fits").iterdir())) == 1 and "[64.10]" in (tmp_path / "report.html").read_text()
+
+
+def test_picking_the_epoch_on_the_test_fold_inflates_a_null_result(tmp_path, cli):
+    regions = write_small(tmp_path / "data", small_cohort(effect=0))
+    options = ["--only", "bias", "--set", "knowmdd.epochs=30", "--set", "knowmdd.learning_rate=0.01", "--jobs", 1]
+    assert cli("reproduce", "knowmdd", tmp_path / "data", "--out", tmp_path / "out", *regions, *options).code == 0
+    honest, biased, bias = pd.read_csv(tmp_path / "out/tables/bias.csv")["accuracy"]
+    assert bias > 0.05 and np.isclose(biased - honest, bias)

@@ -1,0 +1,193 @@
+"""The runner: equal results however it runs, and whatever stops it."""
+
+import errno
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from helpers import noise, quick, run, small_cohort, start, with_series, write_small
+from sklearn.metrics import accuracy_score, roc_auc_score
+
+import restdx
+from restdx import InputError
+from restdx.evaluation import tasks, workers
+from restdx.evaluation.folder import claim
+from restdx.evaluation.plan import plan
+from restdx.evaluation.splits import Protocol
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def saved(out):
+    return sorted((out / "fits").glob("*.json"))
+
+
+def all_gone(processes):
+    def gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(map(gone, processes))
+
+
+def test_jobs_and_company_change_no_prediction_and_seeds_do():
+    models = [quick("hwstcl"), quick("knowmdd"), quick("auto")]
+    one, two = (run(models, small_cohort(), cv="kfold", folds=2, seeds=2, jobs=jobs).predictions for jobs in (1, 2))
+    assert one.equals(two)
+    alone = run(models[1], small_cohort(), cv="kfold", folds=2).predictions
+    first, second = (one.query(f"model == 'knowmdd' and seed == {seed}")["probability"].tolist() for seed in (0, 1))
+    assert alone["probability"].tolist() == first != second
+
+
+def test_the_outputs_agree_with_each_other(tmp_path):
+    run([quick("knowmdd"), "tangent"], small_cohort(), seeds=2, out=tmp_path)
+    predictions = pd.read_csv(tmp_path / "predictions.csv")
+    assert list(predictions) == ["participant_id", "model", "seed", "fold", "label", "probability"]
+    metrics = pd.read_csv(tmp_path / "metrics.csv").set_index(["model", "seed"])
+    for key, rows in predictions.groupby(["model", "seed"]):
+        assert sorted(rows["participant_id"]) == small_cohort().ids
+        assert metrics.loc[key, "auc"] == pytest.approx(roc_auc_score(rows["label"], rows["probability"]))
+        assert metrics.loc[key, "accuracy"] == pytest.approx(accuracy_score(rows["label"], rows["probability"] >= 0.5))
+    record = json.loads((tmp_path / "run.json").read_text())
+    assert (
+        record["models"]["knowmdd"]["epochs"] == 2 and record["cohort"]["simulated"] and "torch" in record["libraries"]
+    )
+    page = (tmp_path / "report.html").read_text()
+    assert all(text in page for text in ("Simulated data", "Learning curves", "2 epochs in place of 250", "age, sex"))
+    assert 'src="http' not in page
+
+
+def test_a_rerun_repeats_only_what_is_missing_or_damaged(tmp_path, monkeypatch):
+    first = run("tangent", small_cohort(), seeds=2, out=tmp_path).predictions
+    saved(tmp_path)[0].unlink()
+    saved(tmp_path)[0].write_text('{"scores": [')
+    ran, run_task = [], workers.run_task
+    monkeypatch.setattr(workers, "run_task", lambda *arguments: ran.append(1) or run_task(*arguments))
+    assert run("tangent", small_cohort(), seeds=2, out=tmp_path).predictions.equals(first)
+    assert len(ran) == 2
+
+
+def test_a_folder_with_other_data_settings_or_code_is_refused_untouched(tmp_path, monkeypatch):
+    run("site", small_cohort(), out=tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    other = with_series(small_cohort(), lambda at, values: values + (at == 5) * noise(0, *values.shape))
+    with pytest.raises(InputError, match="differs in data"):
+        run("site", other, out=tmp_path)
+    with pytest.raises(InputError, match=r"differs in models\.site\.columns"):
+        run({"site": quick("motion")}, small_cohort(), out=tmp_path)
+    monkeypatch.setitem(tasks.code_version(), "source", "another")
+    with pytest.raises(InputError, match=r"differs in code\.source"):
+        run("site", small_cohort(), out=tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    request = {"data": "", "code": ""}
+    with claim(tmp_path, request), pytest.raises(InputError, match="Another run is writing"), claim(tmp_path, request):
+        pass
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_failed_fit_is_reported_and_costs_no_other(tmp_path, jobs):
+    @dataclass(repr=False, eq=False, kw_only=True)
+    class Fragile(restdx.Tangent):
+        def _fit_each(self, cohort, labellings):
+            if "sim-0001" in cohort.ids:
+                raise RuntimeError("no luck") if jobs == 1 else os._exit(1)
+            return super()._fit_each(cohort, labellings)
+
+    result = run([Fragile(), "tangent"], small_cohort(), out=tmp_path, jobs=jobs)
+    assert result.names == ["tangent"] and len(result.failures) == 1 and len(saved(tmp_path)) == 3
+    assert ("no luck" if jobs == 1 else "worker was killed") in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("writes", [0, 2, 5])
+def test_a_run_stopped_by_a_full_disk_resumes(tmp_path, monkeypatch, writes):
+    left = iter(range(writes))
+
+    def fsync(_):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", fsync)
+        run("motion", small_cohort(), seeds=2, out=tmp_path)
+    assert not list(tmp_path.rglob("*.partial"))
+    resumed = run("motion", small_cohort(), seeds=2, out=tmp_path)
+    assert resumed.predictions.equals(run("motion", small_cohort(), seeds=2).predictions)
+
+
+def test_workers_are_limited_by_free_memory(monkeypatch):
+    planned = plan({"tangent": restdx.Tangent()}, small_cohort(), Protocol(folds=10))
+    memory = psutil.virtual_memory()._replace(available=3 * restdx.Tangent().memory_needed(small_cohort()))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    assert workers.worker_count(planned.tasks, small_cohort(), 8) == 3
+
+
+def test_a_run_that_is_killed_or_interrupted_leaves_no_worker_and_resumes_to_the_same_result(tmp_path, cli):
+    command = ["evaluate", tmp_path / "data", "--seeds", 4, "--no-baselines", *write_small(tmp_path / "data")]
+    out, rng = tmp_path / "stopped", np.random.default_rng(0)
+    for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
+        enough = len(saved(out)) + rng.integers(1, 5)
+        with start(*command, "--out", out, "--jobs", 2, start_new_session=True, stderr=subprocess.PIPE) as process:
+            wait_until(lambda enough=enough: len(saved(out)) >= enough)
+            children = psutil.Process(process.pid).children(recursive=True)
+            time.sleep(rng.random() / 50)
+            # A terminal sends Ctrl-C to the whole group; a kill reaches the parent alone.
+            (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+            assert "Traceback" not in process.communicate()[1]
+        assert len(children) >= 2 and not (out / "predictions.csv").exists()
+        wait_until(lambda children=children: all_gone(children), 20)
+    assert "Resuming" in cli(*command, "--out", out, "--jobs", 1).err
+    assert cli(*command, "--out", tmp_path / "whole", "--jobs", 1).code == 0
+    assert (out / "predictions.csv").read_bytes() == (tmp_path / "whole/predictions.csv").read_bytes()
+    assert not list(out.glob(".scratch*"))
+
+
+def test_a_cluster_gives_the_local_predictions_also_when_a_worker_is_killed(tmp_path, monkeypatch):
+    from distributed import Client
+
+    from restdx.evaluation.folder import RunFolder
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    with ExitStack() as stack:
+
+        def dask(*arguments):
+            command = [sys.executable, "-m", "dask", *arguments, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            process = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        dask("scheduler", "--host", address)
+        processes = [dask("worker", address, "--host", "127.0.0.1", "--nthreads", "2", "--no-nanny") for _ in range(2)]
+        with Client(address, timeout=90) as client:
+            client.wait_for_workers(2, timeout=90)
+        models, finished = [quick("knowmdd", 3), quick("tangent")], []
+
+        def kill_halfway(*_):
+            finished.append(1)
+            if len(finished) == 8:
+                processes[0].kill()
+
+        local = run(models, small_cohort(), seeds=4).predictions
+        monkeypatch.setattr(RunFolder, "save", kill_halfway)
+        assert run(models, small_cohort(), seeds=4, scheduler=address).predictions.equals(local)
+        assert processes[0].wait(5) == -signal.SIGKILL and processes[1].poll() is None

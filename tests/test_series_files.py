@@ -1,0 +1,126 @@
+"""One series, as different tools and people save it."""
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import noise, people_table, same_scan
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.io import savemat
+
+from restdx import InputError, load_cohort
+from restdx.atlases import known_atlas
+from restdx.readers import text
+from restdx.readers.series import read_series
+from restdx.readers.series_text import parse_series
+
+AAL = known_atlas("aal116")
+
+
+def named(values):
+    return pd.DataFrame(values, columns=AAL.names)
+
+
+def mat73(path, values):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file.create_dataset("ROISignals", data=values.T, compression="gzip").attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+WRITERS = {
+    "spaces.txt": np.savetxt,
+    "turned.txt": lambda path, v: np.savetxt(path, v.T),
+    "plain.csv": lambda path, v: np.savetxt(path, v, delimiter=","),
+    "afni.1D": lambda path, v: np.savetxt(path, v, header="made by a tool\nand a second line"),
+    "abide.1D": lambda path, v: np.savetxt(
+        path, v, delimiter="\t", header="\t#".join(map(str, AAL.regions["abide_label"]))
+    ),
+    "pandas.csv": lambda path, v: pd.DataFrame(v).to_csv(path),
+    "pandas_turned.csv": lambda path, v: pd.DataFrame(v.T).to_csv(path),
+    "shuffled.tsv": lambda path, v: named(v).sample(frac=1, axis=1, random_state=0).to_csv(path, sep="\t", index=False),
+    "rows.csv": lambda path, v: named(v).T[::-1].to_csv(path),
+    "labels.csv": lambda path, v: pd.DataFrame(v, columns=AAL.regions["label"]).iloc[:, ::-1].to_csv(path, index=False),
+    "excel.csv": lambda path, v: named(v).to_csv(path, sep=";", decimal=",", encoding="utf-8-sig", index=False),
+    "timed.csv": lambda path, v: named(v).set_index(np.arange(len(v)) * 2.0).to_csv(path, index_label="time"),
+    "array.npy": np.save,
+    "turned.npy": lambda path, v: np.save(path, v.T.astype(np.float32)),
+    "old.mat": lambda path, v: savemat(path, {"tc": v, "tr": 2}, do_compression=True),
+    "hdf5.mat": mat73,
+}
+
+
+def two_people(folder, name, write):
+    for seed in (0, 1):
+        write(folder / f"{seed}{name}", noise(seed))
+    return people_table(folder / "cohort.tsv", ["a", "b"], tr=2, series_aal116=[f"0{name}", f"1{name}"])
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_format_gives_the_same_scan(tmp_path, name):
+    assert same_scan(load_cohort(two_people(tmp_path, name, WRITERS[name])).scans()[1], noise(1))
+
+
+@given(
+    st.integers(0, 1000),
+    st.sampled_from(["\t", ",", ";", " ", "  ", ", "]),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_text_is_read_whatever_its_separator(seed, separator, heading, trailing, newline):
+    values = noise(seed, 9, 4).round(4)
+    rows = [["a", "b", "c", "d"]] * heading + [list(map(str, row)) for row in values.tolist()]
+    found, names = parse_series(newline.join(separator.join(row) + separator * trailing for row in rows) + 2 * newline)
+    assert np.array_equal(found, values) and names == (rows[0] if heading else None)
+
+
+def test_a_region_that_a_named_file_lacks_is_dead_and_shifts_no_other(tmp_path):
+    table = two_people(tmp_path, ".csv", lambda path, v: named(v).drop(columns="Insula_L").to_csv(path, index=False))
+    scan = load_cohort(table).scans()[0]
+    assert [AAL.names[at] for at in np.flatnonzero(scan.dead)] == ["Insula_L"]
+    assert np.corrcoef(scan.values[:, -1], noise(0)[:, -1])[0, 1] > 0.999
+
+
+def test_names_of_another_atlas_are_never_matched_by_position(tmp_path):
+    table = two_people(tmp_path, ".csv", lambda path, v: named(v).add_prefix("other_").to_csv(path, index=False))
+    with pytest.raises(InputError, match="atlas aal116 has no region 'other_Precentral_L'"):
+        load_cohort(table)
+
+
+def test_all_problems_are_listed_at_once_by_file(tmp_path):
+    np.savetxt(tmp_path / "cut.txt", noise(0))
+    savemat(tmp_path / "cut.mat", {"ROISignals": noise(1)})
+    np.save(tmp_path / "cut.npy", noise(2))
+    for path in tmp_path.glob("cut.*"):
+        path.write_bytes(path.read_bytes()[:-700])
+    np.savetxt(tmp_path / "matrix.txt", np.corrcoef(noise(3).T))
+    np.savetxt(tmp_path / "infinite.txt", np.where(np.eye(60, 116), np.inf, noise(4)))
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    (tmp_path / "empty.txt").touch()
+    causes = {
+        "cut.txt": "cut short",
+        "cut.mat": "cut short",
+        "cut.npy": "not a whole",
+        "matrix.txt": "connectivity matrix",
+    }
+    causes |= {"infinite.txt": "infinite", "objects.npy": "NumPy array of numbers", "empty.txt": "is empty"}
+    with pytest.raises(InputError, match="7 problems") as caught:
+        load_cohort(people_table(tmp_path / "cohort.tsv", list("abcdefg"), tr=2, series_aal116=list(causes)))
+    for line, (name, cause) in zip(str(caught.value).splitlines()[1:], causes.items(), strict=True):
+        assert cause in line.partition(name)[2]
+
+
+@pytest.mark.parametrize("write", [lambda path, v: savemat(path, {"x": v}, do_compression=True), mat73])
+def test_a_compressed_file_is_refused_by_its_unpacked_size(tmp_path, monkeypatch, write):
+    write(tmp_path / "big.mat", np.zeros((1000, 500)))
+    monkeypatch.setattr(text, "LARGEST_FILE", 1 << 20)
+    with pytest.raises(InputError, match="unpacked, it takes 3 MB"):
+        read_series(tmp_path / "big.mat")
+
+
+def test_too_many_regions_are_refused(tmp_path):
+    np.save(tmp_path / "a.npy", noise(0, 40, 1300))
+    with pytest.raises(InputError, match="limit is 1,200"):
+        load_cohort(people_table(tmp_path / "cohort.tsv", ["a", "b"], tr=2, series_own="a.npy"))
