@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import psutil
 from joblib import cpu_count
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 
 from restdx.cohort import Cohort
 from restdx.evaluation.tasks import Fit, Task, run_task
@@ -90,6 +90,8 @@ def _start(scratch: Path, parent: int) -> None:
     # The parent answers Ctrl-C, and ends its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    # loky would take the mapped features for a leak, and restart the worker with a warning.
+    process_executor._USE_PSUTIL = False
     outline, sizes = pickle.loads((scratch / "cohort").read_bytes())
     memory = np.memmap(scratch / "arrays", np.uint8, "c").data
     starts = pairwise(accumulate((size + -size % ALIGNMENT for size in sizes), initial=0))

@@ -92,7 +92,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def memory_needed(self, cohort: Cohort) -> int:
         """About how many bytes one fit takes, apart from what fits share."""
-        return 300_000_000 + 16 * len(cohort) * sum(len(cohort.atlas(a)) ** 2 // 2 for a in self.atlases_in(cohort))
+        edges = sum(len(cohort.atlas(name)) ** 2 // 2 for name in self.atlases_in(cohort))
+        return 300_000_000 + 16 * len(cohort) * (edges + len(cohort))
 
     def refits_cheaply(self) -> bool:
         """Whether `fit_and_permute` costs little more than one fit."""

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import cholesky, get_lapack_funcs
 from scipy.special import softmax
 
 from restdx.arrays import Array
 from restdx.models.calibration import Calibration
+
+# Beyond this many people the solves would take most of a fit, and single precision halves them.
+MOST_IN_DOUBLE = 2000
 
 
 class Ridge(NamedTuple):
@@ -28,11 +31,14 @@ class Blend(NamedTuple):
 def solve(gram: Array, targets: Array, penalties: Sequence[float]) -> list[Ridge]:
     """Ridge with a free intercept, from the Gram matrix of centred features, for centred targets."""
     people = len(gram)
+    precision = np.float32 if people > MOST_IN_DOUBLE else np.float64
     candidates = []
     for penalty in penalties:
-        factor = cholesky(gram + penalty * np.eye(people), lower=True, overwrite_a=True, check_finite=False)
-        root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-        duals = root.T @ (root @ targets)
+        system = gram.T.astype(precision)
+        system[np.diag_indices(people)] += penalty
+        factor = cholesky(system, lower=True, overwrite_a=True, check_finite=False)
+        root = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0]
+        duals = root.T @ (root @ targets.astype(precision))
         # The diagonal of the inverse, less the intercept's part, gives every leave-one-out residual.
         leverage = np.einsum("ij,ij->j", root, root) - 1 / (people * penalty)
         # Leaving someone out tilts the mean against them; that tilt is no part of their score.

@@ -107,12 +107,16 @@ class Tangent(Adjustable):
             [self._block(cohort, labellings[:, 0], atlas, shrinkage) for atlas in self.regions_]
             for shrinkage in self.shrinkage
         ]
-        candidates, scales = [], []
+        candidates = []
+        scales: list[list[float]] = []
         for group in groups:
-            grams = [(vectors @ vectors.T).astype(float) for _, vectors in group]
-            # Every atlas gets an equal say, and a penalty of 1 equals one person's squared length.
-            scales.append([len(cohort) / (np.trace(gram) + 1e-12) / len(grams) for gram in grams])
-            kernel = np.einsum("a,aij->ij", scales[-1], grams)
+            kernel = np.zeros((len(cohort),) * 2, np.float32)
+            scales.append([])
+            for _, vectors in group:
+                gram = vectors @ vectors.T
+                # Every atlas gets an equal say, and a penalty of 1 equals one person's squared length.
+                scales[-1].append(len(cohort) / (float(np.trace(gram)) + 1e-12) / len(group))
+                kernel += np.multiply(gram, scales[-1][-1], out=gram)
             candidates.append(ridge.solve(kernel, labellings - labellings.mean(axis=0), self.penalty))
         blend = ridge.blend(candidates, labellings)
         self.blocks_ = [
