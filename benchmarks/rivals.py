@@ -1,0 +1,149 @@
+"""restdx beside the alternatives, in one run and on the same cores."""
+
+import multiprocessing
+import pickle
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from generated import RESULTS, bold_image, rest_meta_mdd
+from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, row, seconds
+from scipy.io import loadmat
+
+import restdx
+
+EXTRACTED = ("aal116", "ho111", "cc200")
+
+
+def _steps_a_second(name, form, steps, threads, cohort_file, barrier):
+    import steps as timing
+    from reference import hwstcl, knowmdd
+
+    model = restdx.make_model(name)
+    state = timing.prepared(model, pickle.loads(cohort_file.read_bytes()))
+    barrier.wait()
+    if form == "restdx":
+        return 1 / timing.seconds_a_step(model, *state, steps), peak_gigabytes(), timing.flops_a_step(model, *state)
+    losses = getattr(hwstcl if name == "hwstcl" else knowmdd, form)
+    return 1 / timing.plain_seconds_a_step(losses, model, *state, steps, threads), peak_gigabytes(), 0
+
+
+def _sgemm_flops():
+    a = np.ones((2000, 2000), np.float32)
+    return 2 * 2000**3 / min(seconds(np.matmul, a, a + 1) for _ in range(10))
+
+
+def networks(cohort, scratch):
+    """A fit on each core, as cross-validation runs them; the dense form takes folds in turn, on all threads."""
+    cohort_file = scratch / "cohort.pickle"
+    cohort_file.write_bytes(pickle.dumps(cohort[np.random.default_rng(0).permutation(len(cohort))[:667]]))
+
+    def measure(name, form, steps, fits=CORES):
+        with multiprocessing.Manager() as manager:
+            job = _steps_a_second, name, form, steps, CORES // fits, cohort_file, manager.Barrier(fits)
+            rates, peaks, flops = zip(*in_fresh_processes([job] * fits, fits, CORES // fits), strict=True)
+        return sum(rates), max(peaks), flops[0]
+
+    heading("training steps a second", "restdx", "against", "its speed", "ratio")
+    ours, peak, flops = measure("hwstcl", "restdx", 100)
+    for label, arguments in {
+        "edge lists": ("edge_list_losses", 3),
+        "dense, folds in turn": ("dense_losses", 50, 1),
+    }.items():
+        theirs = measure("hwstcl", *arguments)[0]
+        row(f"HWSTCL ({peak:.1f} GB a fit)", f"{ours:.1f}", label, f"{theirs:.2f}", f"{ours / theirs:.1f}x")
+    sgemm = sum(in_fresh_processes([(_sgemm_flops,)] * CORES))
+    row("HWSTCL, GFLOP/s", f"{ours * flops / 1e9:.0f}", "sgemm", f"{sgemm / 1e9:.0f}", f"{ours * flops / sgemm:.0%}")
+    (ours, peak, _), theirs = measure("knowmdd", "restdx", 200), measure("knowmdd", "edge_list_losses", 10)[0]
+    row(f"KnowMDD ({peak:.1f} GB a fit)", f"{ours:.1f}", "torch-geometric", f"{theirs:.2f}", f"{ours / theirs:.1f}x")
+
+
+def linear(cohort, scratch):
+    """Whole cross-validations, with the workers' start. restdx's include their 199 permutations."""
+    from reference.nilearn_pipeline import NilearnTangent
+
+    cv = "column:fold" if "fold" in cohort.people else "kfold"
+    models = {
+        "nilearn's pipeline, cc200": NilearnTangent(atlases=("cc200",)),
+        "tangent, cc200, shrinkage fixed": restdx.Tangent(atlases=("cc200",), shrinkage=(0.5,)),
+        "tangent, cc200": restdx.Tangent(atlases=("cc200",)),
+        "auto, three atlases": restdx.Auto(),
+    }
+    heading("10 folds", "seconds", "AUC", "times as fast as nilearn")
+    times, results = [], []
+    for name, model in models.items():
+        times.append(
+            seconds(
+                lambda m: results.append(restdx.evaluate({"": m}, cohort, cv=cv, baselines=False, progress=False)),
+                model,
+            )
+        )
+        row(name, f"{times[-1]:.0f}", f"{results[-1].interval('').value:.3f}", f"{times[0] / times[-1]:.1f}x")
+
+
+def _mask(images):
+    from nilearn.maskers import NiftiLabelsMasker
+
+    from restdx.readers.downloads import atlas_volumes
+
+    warnings.simplefilter("ignore")
+    maskers = [
+        NiftiLabelsMasker(*atlas_volumes(a), detrend=True, high_pass=0.01, low_pass=0.1, t_r=2) for a in EXTRACTED
+    ]
+    return seconds(lambda: [masker.fit_transform(image) for image in images for masker in maskers])
+
+
+def extraction(cohort, scratch):
+    from restdx.readers.downloads import atlas_volumes
+    from restdx.workflows.extract import extract
+
+    images = [scratch / f"images/{number}.nii.gz" for number in range(2 * CORES)]
+    for number, path in enumerate(images):
+        bold_image(path, *atlas_volumes("aal116"), frames=200, millimetres=3, seed=number)
+    theirs = max(in_fresh_processes([(_mask, images[core::CORES]) for core in range(CORES)]))
+    ours = seconds(extract, images, scratch / "series", EXTRACTED)
+    heading("extract", "restdx", "nilearn's masker, once an atlas", "ratio")
+    row(
+        f"{len(images)} images of 3 mm and 200 frames, three atlases",
+        f"{ours:.1f} s",
+        f"{theirs:.1f} s",
+        f"{theirs / ours:.1f}x",
+    )
+
+
+def _load(folder):
+    from restdx.readers import load_cohort
+
+    return seconds(load_cohort, folder), peak_gigabytes()
+
+
+def _loadmat_loop(folder):
+    return seconds(lambda: [loadmat(path)["ROISignals"].shape for path in (folder / RESULTS).rglob("*.mat")])
+
+
+def loading(cohort, scratch):
+    heading("generated REST-meta-MDD", "load_cohort", "its peak", "a bare loadmat loop", "ratio")
+    for people in (242, 2428):
+        sites = {
+            f"S{100 + at}": ((len(part) + 1) // 2, len(part) // 2, 230, 2.0)
+            for at, part in enumerate(np.array_split(range(people), 25))
+        }
+        folder = rest_meta_mdd(scratch / f"mdd{people}", sites, both_branches=False)
+        size = sum(path.stat().st_size for path in folder.rglob("*.mat")) / 1e9
+        # The files are in the page cache for both, and each takes its better of two.
+        runs = in_fresh_processes([(_loadmat_loop, folder), (_load, folder)] * 2, 1, CORES)
+        theirs, (ours, peak) = min(runs[::2]), min(runs[1::2])
+        row(
+            f"{people:,} files, {size:.1f} GB",
+            f"{ours:.1f} s",
+            f"{peak:.1f} GB",
+            f"{theirs:.1f} s",
+            f"{ours / theirs:.2f}",
+        )
+
+
+def start_up(cohort, scratch):
+    times = [seconds(subprocess.run, [sys.executable, "-m", "restdx", "--help"], capture_output=True) for _ in range(9)]
+    print(f"\n`restdx --help`: {pd.Series(times).median():.2f} s")

@@ -1,0 +1,100 @@
+"""Time and peak memory of each path, on simulated cohorts of several sizes."""
+
+import io
+import pickle
+from collections import defaultdict
+
+import numpy as np
+from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, row, seconds
+
+import restdx
+from restdx.models.registry import CONFOUND_MODELS, MODELS
+
+SIZES = ((100, "aal116"), (1000, "aal116"), (10_000, "aal116"), (100, "schaefer400"), (1000, "schaefer400"))
+STEPS, PREDICTED = 3, 20
+# A preset's cost is its network's plus auto's.
+TIMED_MODELS = [name for name in MODELS if name not in CONFOUND_MODELS and not name.endswith("-plus")]
+
+
+def _cohort(folder, atlases):
+    return restdx.Cohort(*pickle.loads((folder / f"{len(atlases)}.pickle").read_bytes()))
+
+
+def _model(name, folder, atlas):
+    cohort = _cohort(folder, [atlas, "ho112"] if name in ("knowmdd", "multi-gcn") else [atlas])
+    model = restdx.make_model(name)
+    if hasattr(model, "epochs"):
+        import steps
+
+        state = []
+        set_up = seconds(lambda: state.extend(steps.prepared(model, cohort)))
+        fit = f"{set_up:.1f} s + {1000 * steps.seconds_a_step(model, *state, STEPS):.0f} ms a step"
+        predict = seconds(
+            lambda: [steps.training.logits(state[2], model._inputs(cohort.alone(at))) for at in range(PREDICTED)]
+        )
+    else:
+        fit = f"{seconds(model.fit, cohort, cohort.labels):.1f} s"
+        predict = seconds(lambda: [model.decision_function(cohort.alone(at)) for at in range(PREDICTED)])
+    return {f"`{name}`: fit; a prediction": f"{fit}; {1000 * predict / PREDICTED:.0f} ms ({peak_gigabytes():.1f} GB)"}
+
+
+def _paths(folder, atlas):
+    """The peak is that of this row and those above it."""
+    from starlette.testclient import TestClient
+
+    from restdx.cohort.quality import inspect
+    from restdx.report.evaluation import evaluation_page
+    from restdx.report.inspection import write_inspection
+    from restdx.web.app import create_app
+
+    cells = {}
+
+    def timed(label, work):
+        result = []
+        cells[label] = f"{seconds(lambda: result.append(work())):.2f} s ({peak_gigabytes():.1f} GB)"
+        return result[0]
+
+    cohort = timed("load, with the duplicate search", lambda: restdx.load_cohort(folder))
+    timed("`inspect`, with its page", lambda: write_inspection(inspect(cohort), folder / "inspection"))
+    result = restdx.evaluate("confounds,motion,site", cohort, baselines=False, jobs=1, progress=False)
+    timed("the report of three models", lambda: evaluation_page(result))
+    model = restdx.train("auto", cohort[:: len(cohort) // 50], folds=2, jobs=1, progress=False)
+    timed(
+        "`explain` of `auto`, no refits",
+        lambda: restdx.explain(model, cohort, folds=0, out=folder / "why", progress=False),
+    )
+    client = TestClient(create_app({"auto": model}), base_url="http://localhost")
+    np.savetxt(text := io.BytesIO(), cohort.scans()[0].values, "%.5f")
+    for label, page in {"web: the probability": False, "web: the whole page": True}.items():
+        form = {"files": {"files": ("a.txt", text.getvalue())}, "data": {"tr": 2, "page": page}}
+        timed(label, lambda form=form: client.post("/api/models/auto/predict", **form).raise_for_status())
+    return cells
+
+
+def _write(folder, people, atlas):
+    folder.mkdir()
+    cohort = restdx.simulate(people, effect=0.3, atlases=[atlas, "ho112"])
+    for stores in ({atlas: cohort.stores[atlas]}, cohort.stores):
+        (folder / f"{len(stores)}.pickle").write_bytes(pickle.dumps((cohort.people, stores, cohort.rows)))
+    for person, scan in zip(cohort.ids, cohort.scans(atlas), strict=True):
+        np.save(folder / f"{person}.npy", scan.values)
+    cohort.people.assign(**{f"series_{atlas}": cohort.people["participant_id"] + ".npy"}).to_csv(
+        folder / "cohort.csv", index=False
+    )
+
+
+def scaling(cohort, scratch):
+    """One job on each core, each with one thread, as cross-validation runs them."""
+    folders = [scratch / f"{people}-{atlas}" for people, atlas in SIZES]
+    in_fresh_processes([(_write, folder, *size) for folder, size in zip(folders, SIZES, strict=True)])
+    places = [(folder, atlas) for folder, (_, atlas) in zip(folders, SIZES, strict=True)]
+    jobs = [(_model, name, *place) for name in TIMED_MODELS for place in places] + [
+        (_paths, *place) for place in places
+    ]
+    table = defaultdict(list)
+    for cells in in_fresh_processes(jobs, min(CORES, 2)):
+        for label, cell in cells.items():
+            table[label].append(cell)
+    heading("people x regions", *(f"{people:,} x {atlas[-3:]}" for people, atlas in SIZES))
+    for label, cells in table.items():
+        row(label, *cells)
