@@ -79,7 +79,8 @@ def test_a_folder_of_other_files_is_left_alone(study, cli):
 def test_typed_options_override_the_config_file(study, tmp_path, cli):
     config = tmp_path / "run.toml"
     config.write_text(
-        'model = ["tangent"]\nfolds = 5\nseeds = 2\njobs = 1\nbaselines = false\n[tangent]\nshrinkage = [0.2]\npenalty = 2\n'
+        'model = ["tangent"]\nfolds = 5\nseeds = 2\njobs = 1\nbaselines = false\n'
+        "[tangent]\nshrinkage = [0.2]\npenalty = 2\n"
     )
     options = ["--config", config, "--folds", 2, "--set", "tangent.penalty=3", "--search", "tangent.parts=1,2"]
     assert cli("evaluate", study, "--out", tmp_path / "out", *options).code == 0

@@ -14,8 +14,10 @@ SAVED = {
     "european": CLEAN.replace(",", ";").replace(".", ","),
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "title and blanks": "Study of 2024,,,\n\n" + CLEAN.replace("\n0", "\n,,,\n0") + "\nChecked in May,,,\n",
-    "spaces and case": "Subject ID , GROUP , Age (years) ,Gender\n 001 , mdd ,30.5, female\n002, HC ,41,Male\n010,MDD,n/a,f\n011,hc,25,m",
+    "spaces and case": "Subject ID , GROUP , Age (years) ,Gender\n"
+    " 001 , mdd ,30.5, female\n002, HC ,41,Male\n010,MDD,n/a,f\n011,hc,25,m",
     "zeros eaten": "ID,dx,age,sex\n1,1,30.5,2\n2,0,41,1\n10,1.0,-9999,2\n11,0,25,1\n",
+    "padded": CLEAN.replace("001,MDD", "001,MDD\0"),
     "prefixed": CLEAN.replace("\n0", "\nsub-0"),
 }
 

@@ -76,6 +76,11 @@ def test_text_is_read_whatever_its_separator(seed, separator, heading, trailing,
     assert np.array_equal(found, values) and names == (rows[0] if heading else None)
 
 
+def test_a_bad_cell_in_the_first_frame_is_not_taken_for_a_heading():
+    with pytest.raises(InputError, match="line 2 holds text"):
+        parse_series("a,b,c\n1.5,#DIV/0!,2.5\n0.5,1.5,2.5\n3.5,1.5,0.5\n")
+
+
 def test_a_region_that_a_named_file_lacks_is_dead_and_shifts_no_other(tmp_path):
     table = two_people(tmp_path, ".csv", lambda path, v: named(v).drop(columns="Insula_L").to_csv(path, index=False))
     scan = load_cohort(table).scans()[0]

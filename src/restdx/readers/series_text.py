@@ -9,7 +9,7 @@ from restdx.arrays import Array
 from restdx.errors import InputError
 from restdx.readers.text import MISSING
 
-NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+NUMBER = re.compile(r"[+−-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 
 
 def parse_series(text: str) -> tuple[Array, list[str] | None]:
@@ -46,7 +46,9 @@ def _cells(line: str, separator: str | None) -> list[str]:
 
 
 def _is_data(cells: list[str]) -> bool:
-    """Whether all after the first cell, which may name the row, are numbers or marked as missing."""
+    """Whether most cells are numbers, or all after the first, which may name the row, are numbers or missing."""
+    if sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > max(1, len(cells) / 2):
+        return True
     rest = [cell for cell in cells[1:12] + cells[-3:] if cell]
     return len(cells) > 1 and bool(rest) and all(NUMBER.fullmatch(c) or c.casefold() in MISSING for c in rest)
 
@@ -78,7 +80,10 @@ def _numbers(data: list[tuple[int, str]], separator: str | None) -> tuple[Array,
             )
         else:
             try:
-                row[:] = ["nan" if cell.casefold() in MISSING else cell.replace(",", ".") for cell in cells[named:]]
+                row[:] = [
+                    "nan" if cell.casefold() in MISSING else cell.replace(",", ".").replace("−", "-")
+                    for cell in cells[named:]
+                ]
             except ValueError as error:
                 raise InputError(f"line {number} holds text among the numbers ({error}); remove it") from None
     # Empty columns at the edges come from a separator at the end of a line, or from a spreadsheet.

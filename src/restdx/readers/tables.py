@@ -73,7 +73,8 @@ def _table(rows: list[list[str]], header: int) -> pd.DataFrame:
     names = [plain_name(cell) for cell in rows[header]]
     body = {}
     for line, row in enumerate(rows[header + 1 :], start=header + 2):
-        cells = [cell.strip() for cell in row]
+        # Fixed-width exports pad with NUL, where pandas would cut some texts and not others.
+        cells = [cell.replace("\0", "").replace("\xa0", " ").strip() for cell in row]
         if not any(cells) or [plain_name(cell) for cell in cells] == names:
             continue
         if any(cells[len(names) :]):
