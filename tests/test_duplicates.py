@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from helpers import noise, run, with_series
 from hypothesis import given, settings
@@ -5,6 +7,8 @@ from hypothesis import strategies as st
 
 import restdx
 from restdx.cohort.duplicates import find_duplicates
+from restdx.cohort.store import ScanStore
+from restdx.features.scan import Scan
 
 COHORT = restdx.simulate(40, sites=1, atlases=["aal116"])
 
@@ -27,3 +31,10 @@ def test_evaluate_keeps_one_copy_or_none_where_diagnoses_differ_and_says_so(tmp_
         tested = run("site", with_copy(a, target, 0.1), cv="kfold", out=out).predictions["participant_id"]
         assert set(COHORT.ids) - set(tested) == {COHORT.ids[at] for at in gone}
         assert all(COHORT.ids[a] in (out / name).read_text() for name in ("exclusions.csv", "report.html"))
+
+
+def test_a_copy_is_found_as_someones_second_run():
+    scans = COHORT.scans()
+    scans[9] = Scan.join([scans[9], scans[3]])
+    cohort = replace(COHORT, stores={"aal116": ScanStore(COHORT.atlas("aal116"), scans)})
+    assert [pair[:2] for pair in find_duplicates(cohort)] == [(3, 9)]

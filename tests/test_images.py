@@ -153,3 +153,12 @@ def test_extracted_series_join_a_table_of_people(tmp_path, volumes, cli):
     assert cli("extract", tmp_path / "FunImg", "--out", tmp_path / "out", "--atlas", "aal116").code == 0
     cohort = load_cohort(tmp_path / "out", participants=people_table(tmp_path / "people.tsv", ["P2", "P1"]))
     assert dict(zip(cohort.ids, cohort.labels, strict=True)) == {"P2": 1, "P1": 0}
+
+
+def test_another_image_of_the_same_name_replaces_nothing(tmp_path, volumes, cli):
+    codes = []
+    for seed in (1, 2):
+        bold_image(tmp_path / f"{seed}/scan.nii", volumes / f"{AAL}.gz", 20, seed=seed)
+        done = cli("extract", tmp_path / f"{seed}/scan.nii", "--out", tmp_path / "out", "--atlas", "aal116")
+        codes.append((done.code, read(tmp_path / "out", "aal116")[0, 0]))
+    assert codes == [(0, codes[0][1]), (2, codes[0][1])] and "from another image" in done.err

@@ -1,6 +1,7 @@
 """Each tool's folder, generated as the tool writes it."""
 
 import json
+from functools import partial
 
 import nibabel as nib
 import numpy as np
@@ -169,3 +170,33 @@ def test_a_plain_folder_with_runs_and_zeroed_frames(tmp_path):
     people_table(tmp_path / "participants.tsv", SUBJECTS, tr=2)
     cohort = load_cohort(tmp_path, atlases="aal116")
     assert cohort.people["frames"].tolist() == [117, 60] and cohort.scans()[0].censored == 3
+
+
+@pytest.mark.parametrize("name", ["{}.npy", "ROISignals_{}.txt", "{}_task-rest_atlas-aal116_timeseries.tsv"])
+@pytest.mark.parametrize(("folders", "joined"), [(("raw", "gsr"), False), (("ses-1", "ses-2"), True)])
+def test_one_name_in_two_folders_is_joined_only_across_sessions(tmp_path, name, folders, joined):
+    for seed, path in enumerate(tmp_path / "runs" / folder / name.format(s) for folder in folders for s in SUBJECTS):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (np.save if path.suffix == ".npy" else np.savetxt)(path, noise(seed))
+    load = partial(load_cohort, tmp_path / "runs", participants=people_table(tmp_path / "list.tsv", SUBJECTS), tr=2)
+    if joined:
+        assert load().people["frames"].tolist() == [120, 120]
+    else:
+        with pytest.raises(InputError, match="nothing says that they are runs"):
+            load()
+
+
+def test_sessions_are_joined_with_a_note_or_one_is_picked(tmp_path):
+    for seed, (subject, session) in enumerate((s, when) for s in SUBJECTS for when in ("pre", "post")):
+        np.savetxt(tmp_path / f"{subject}_ses-{session}_atlas-aal116_timeseries.tsv", noise(seed))
+    people_table(tmp_path / "participants.tsv", SUBJECTS, tr=2)
+    assert "sessions were joined" in load_cohort(tmp_path).provenance.notes[0]
+    assert same_scan(load_cohort(tmp_path, variant="ses-post").scans()[1], noise(3))
+
+
+def test_trs_by_site(download):
+    load = partial(load_cohort, download, atlases="aal116", where="site in ['S1', 'S5']")
+    for typed, expected in {"S1=2,5": [2.5, 3], "1.5,S5=2": [1.5, 2]}.items():
+        assert load(tr=typed).people["tr"].unique().tolist() == expected
+    with pytest.raises(InputError, match="Unknown site 's55'"):
+        load(tr="S1=2,S55=3")

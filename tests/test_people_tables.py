@@ -1,5 +1,7 @@
 """Tables of people, as they are really saved."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,3 +97,28 @@ def test_everyone_left_out_is_listed_with_the_reason(load, tmp_path):
         "002": "does not meet age < 40 or sex == 'f'",
         "013": "no diagnosis",
     }
+
+
+def test_a_sheet_for_each_site(load, tmp_path):
+    table = pd.read_csv(io.StringIO(CLEAN))
+    with pd.ExcelWriter(tmp_path / "people.xlsx") as workbook:
+        for name, rows in {"Bern": table[:2], "Köln": table[2:]}.items():
+            rows.to_excel(workbook, sheet_name=name, index=False)
+    assert_as_clean(load(None, "people.xlsx"))
+
+
+def test_a_vague_column_of_codes_is_not_taken_for_the_diagnosis(load):
+    with pytest.raises(InputError, match="--label"):
+        load("id,Dx (SCID),status\n1,MDD,0\n2,control,0\n10,MDD,1\n11,control,1\n")
+
+
+def test_conditions_compare_numbers_as_numbers_and_refuse_a_code_that_was_decoded(load):
+    table = "id,dx,site,sex\n1,1,2,1\n2,0,2,2\n10,1,10,1\n11,0,10,2\n"
+    assert load(table, where="site < 5").ids == load(table, where="5 > site").ids == ["001", "002"]
+    with pytest.raises(InputError, match="Unknown value of sex '2'"):
+        load(table, where="sex != 2")
+
+
+def test_inspect_goes_on_where_the_diagnoses_are_unusable(load):
+    cohort = load(CLEAN.replace("control", "MDD"), labelled=None)
+    assert len(cohort) == 4 and "one class" in cohort.provenance.notes[0]

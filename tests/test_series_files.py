@@ -129,3 +129,23 @@ def test_too_many_regions_are_refused(tmp_path):
     np.save(tmp_path / "a.npy", noise(0, 40, 1300))
     with pytest.raises(InputError, match="limit is 1,200"):
         load_cohort(people_table(tmp_path / "cohort.tsv", ["a", "b"], tr=2, series_own="a.npy"))
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_empty_regions_at_the_edges_and_empty_frames_shift_nothing(tmp_path, separator):
+    def write(path, values):
+        values[:, [0, -1]] = values[20:25] = np.nan
+        named(values).to_csv(path, sep=separator, index=separator == ",")
+
+    scan = load_cohort(two_people(tmp_path, ".txt", write)).scans()[0]
+    assert np.flatnonzero(scan.dead).tolist() == [0, 115] and scan.censored == 5
+    assert np.corrcoef(scan.values[:20, 1], noise(0)[:20, 1])[0, 1] > 0.999
+
+
+def test_another_atlas_with_this_many_frames_is_not_taken_for_a_turned_file(tmp_path):
+    heading = "\t#".join(map(str, range(1, 201)))
+    table = two_people(
+        tmp_path, ".1D", lambda path, _: np.savetxt(path, noise(0, 116, 200), "%g", "\t", header=heading)
+    )
+    with pytest.raises(InputError, match="it has 200 regions, and atlas aal116 has 116"):
+        load_cohort(table)

@@ -132,3 +132,9 @@ def test_transfer_tests_only_the_others_and_trains_on_no_copy_of_them():
 def test_a_protocol_that_cannot_work_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         run("tangent", small_cohort(), **options)
+
+
+def test_folds_too_small_to_shuffle_in_get_no_permutation_test_and_keep_their_names():
+    cohort = small_cohort(20)
+    result = run("tangent", with_columns(cohort, family=1e7 + np.arange(20)), cv="column:family", permutations=None)
+    assert result.folds == 20 and not result.permutation_p and result.predictions["fold"][1] == "10000001"

@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 import restdx
 from restdx import InputError
 from restdx.models.registry import TRAINABLE
+from restdx.workflows.predict import load_people
 
 DATA = Path(__file__).parent / "data"
 
@@ -163,3 +164,17 @@ def test_from_the_command_line_one_persons_files_score_as_in_the_cohort(tmp_path
     assert alone.iloc[0, :3].tolist() == everyone.iloc[0, :3].tolist()
     assert (tmp_path / "pages/sim-0001.html").read_text().count("<img") == 3
     assert cli(*one, "--tr", 2, *given).code == 2
+
+
+def test_one_persons_covariates_mean_what_they_did_in_training(tmp_path):
+    cohort = with_columns(small_cohort(), sex=["1", "0"] * 20)
+    model = trained(restdx.Tangent(regress=("sex", "age")), cohort)
+    write_small(tmp_path, cohort)
+
+    def alone(age, files=("sim-0001_first.npy", "sim-0001_second.npy")):
+        return model.answers(load_people(model, [tmp_path / name for name in files], {"sex": "1", "age": age}, "2"))[0]
+
+    assert alone(str(cohort.people["age"][0])).probability == pytest.approx(model.answers(cohort)[0].probability, 1e-4)
+    assert "age is missing" in alone("n/a").warnings[-1] and "age is 3400" in alone("3400").reason
+    with pytest.raises(InputError, match="different people"):
+        alone("30", ("sim-0001_first.npy", "sim-0002_second.npy"))

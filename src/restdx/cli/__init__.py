@@ -47,5 +47,5 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        print(f"Error: {error}. Mend that and repeat the command; finished fits are kept.", file=sys.stderr)
+        print(f"Error: {error}. Mend that, and repeat the command.", file=sys.stderr)
         sys.exit(1)

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from restdx.cli.options import Data, Machines, OutFolder, Settings, Splits, Study, announced, dotted
-from restdx.errors import InputError
+from restdx.errors import InputError, about
 
 if TYPE_CHECKING:
     from restdx.evaluation.result import Evaluation
@@ -41,6 +41,8 @@ def evaluate(
         str, Option(metavar="A,B", help="auto, tangent, hwstcl, knowmdd, their -plus forms, or baselines.")
     ] = "auto",
     test: Annotated[Path | None, Option(metavar="DATA", help="Transfer: test on this other cohort.")] = None,
+    test_participants: Annotated[Path | None, Option(metavar="FILE", help="That cohort's table of people.")] = None,
+    test_tr: Annotated[str | None, Option(metavar="SECONDS", help="That cohort's TR.")] = None,
     test_where: Annotated[str | None, Option(metavar="CONDITION", help="Transfer: test on those who meet it.")] = None,
     search: Annotated[
         list[str] | None, Option(metavar="MODEL.NAME=A,B", help="Choose among these values inside each fold.")
@@ -60,8 +62,10 @@ def evaluate(
     for name, grid in dotted("--search", search, list(models)).items():
         models[name] = Search(model=models[name], grid={key: list(values.split(",")) for key, values in grid.items()})
     cohort = study.load(data)
-    # The options that pick people describe the first cohort alone.
-    others = study.load(test, participants=None, where=None, keep=None, select=None) if test else test_where
+    # The options that say who is who, and the TR, describe the first cohort alone.
+    own = {"participants": test_participants, "tr": test_tr, "where": None, "keep": None, "select": None}
+    with about("The test cohort (whose options are --test-participants and --test-tr)"):
+        others = study.load(test, **own) if test else test_where
     options = vars(splits) | vars(machines)
     _show(
         evaluate(models, cohort, test=others, permutations=permutations, baselines=baselines, out=out, **options), out

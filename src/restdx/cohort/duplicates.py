@@ -32,14 +32,18 @@ def find_duplicates(cohort: Cohort) -> list[Duplicate]:
     """Pairs whose series match, or whose connectivity is far closer than that of their other neighbours."""
     if len(cohort) < 2:
         return []
-    scans = cohort.scans(min(cohort.atlases, key=lambda name: len(cohort.atlas(name))))
+    whole = cohort.scans(min(cohort.atlases, key=lambda name: len(cohort.atlas(name))))
+    # Run by run: a copy may be anyone's second.
+    owners, scans = zip(*((person, run) for person, scan in enumerate(whole) for run in scan.split()), strict=True)
     regions = slice(None, None, -(-scans[0].values.shape[1] // MOST_REGIONS))
     edges = _unit_rows(np.stack([upper(pearson(scan.values[:, regions])) for scan in scans]))
     found = []
     for (first, second), (r, stands_out) in sorted(_close_pairs(edges).items()):
+        if owners[first] == owners[second]:
+            continue
         series_r = _series_similarity(scans[first], scans[second])
         if series_r >= SAME_SERIES or stands_out:
-            found.append(Duplicate(first, second, series_r, r))
+            found.append(Duplicate(owners[first], owners[second], series_r, r))
     return found
 
 

@@ -12,6 +12,7 @@ from restdx.arrays import Array
 from restdx.errors import InputError, unknown
 
 LONGEST_CONDITION = 2000
+DECODED = {"sex": ("f", "m"), "medication": ("yes", "no"), "first_episode": ("yes", "no")}
 COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -54,14 +55,29 @@ def _truth(node: ast.expr, people: pd.DataFrame) -> Array:
 
 def _compare(left: Any, op: ast.cmpop, right: Any) -> Array:
     if isinstance(left, pd.Series) and not isinstance(right, pd.Series):
-        # `site == 1` and `site == '1'` mean the same, whichever way the table was read.
-        like = float if pd.api.types.is_numeric_dtype(left) else lambda value: str(value).casefold()
-        right = [like(each) for each in right] if isinstance(right, list | tuple | set) else like(right)
+        left, right = _alike(left, right)
+    elif not isinstance(left, pd.Series):
+        right, left = _alike(right, left)
     result = COMPARISONS[type(op)](left, right)
     for side in (left, right):
         if isinstance(side, pd.Series):
             result = result & side.notna()
     return np.asarray(result.to_numpy(bool))
+
+
+def _alike(column: pd.Series, literal: Any) -> tuple[pd.Series, Any]:
+    """Both as numbers or both as text, so that `site == 1` and `site == '1'` mean the same."""
+    several = isinstance(literal, list | tuple | set)
+    values = list(literal) if several else [literal]
+    numbers, texts = pd.to_numeric(column, errors="coerce"), [str(value).casefold() for value in values]
+    as_number = any(not isinstance(value, str) for value in values)
+    if pd.api.types.is_numeric_dtype(column) or (as_number and numbers.count() == column.count()):
+        return numbers, [*map(float, values)] if several else float(literal)
+    # The table's own codes were decoded on reading, so `sex != 2` would quietly keep everyone.
+    held = {*column.dropna(), *DECODED.get(str(column.name), ())}
+    if (as_number or column.name in DECODED) and (strangers := [text for text in texts if text not in held]):
+        raise unknown(f"value of {column.name}", strangers[0], sorted(held))
+    return column, texts if several else texts[0]
 
 
 def _operand(node: ast.expr, people: pd.DataFrame) -> Any:

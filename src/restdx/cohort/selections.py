@@ -8,13 +8,14 @@ from restdx.errors import unknown
 
 class Selection(NamedTuple):
     conditions: tuple[str, ...]
+    columns: tuple[str, ...] = ()  # that the table must have
     smallest_group: int = 0  # a site with fewer patients, or fewer controls, is left out
 
 
 SELECTIONS = {
-    "usual": Selection(("18 <= age <= 65", "mean_fd < 0.2"), smallest_group=10),
+    "usual": Selection(("18 <= age <= 65", "mean_fd < 0.2"), ("age", "mean_fd"), smallest_group=10),
     "hwstcl": Selection(("frames >= 230",)),
-    "knowmdd": Selection(("site == 'S20'",)),
+    "knowmdd": Selection(("site == 'S20'",), ("site",)),
 }
 
 

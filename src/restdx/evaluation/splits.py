@@ -42,7 +42,7 @@ class Protocol:
         folds = []
         for name in pd.unique(groups.dropna().sort_values()):
             tested = (groups == name).to_numpy()
-            fold = Fold(f"{name:g}" if isinstance(name, float) else str(name), *map(np.flatnonzero, (~tested, tested)))
+            fold = Fold(str(name).removesuffix(".0"), *map(np.flatnonzero, (~tested, tested)))
             if (counts := np.bincount(labels[fold.train], minlength=2)).min() < 2:
                 raise InputError(
                     f"Fold {fold.name} would train on {counts[1]} patients and {counts[0]} controls, and needs two "
@@ -96,10 +96,18 @@ def stratified_folds(labels: Array, sites: Array, folds: int, seed: int) -> Arra
 
 
 def shuffled_labels(cohort: Cohort, folds: list[Fold], count: int) -> Array:
-    """(count, people): labels shuffled within each site and fold, which keeps what site alone can predict."""
+    """(count, people): labels shuffled within each site and fold, which keeps what site alone can predict.
+
+    There are none where the folds hold most labels still, as families of one diagnosis do: no test is possible.
+    """
     tested_in = np.full(len(cohort), -1)
     for number, fold in enumerate(folds):
         tested_in[fold.test] = number
+    free, within_folds = (
+        (pd.Series(cohort.labels).groupby(by).transform("nunique") > 1).sum()
+        for by in (cohort.sites, [cohort.sites, tested_in])
+    )
+    count *= bool(within_folds >= free / 2)
     shuffles = np.tile(cohort.labels.astype(np.int8), (count, 1))
     rng = np.random.default_rng(0)
     for members in pd.Series(tested_in).groupby([cohort.sites, tested_in]).indices.values():

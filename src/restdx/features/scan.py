@@ -58,6 +58,13 @@ class Scan:
             runs[0].tr,
         )
 
+    def split(self) -> list["Scan"]:
+        """Each run as a scan."""
+        if not self.runs.any():
+            return [self]
+        parts = [self.runs == run for run in np.unique(self.runs)]
+        return [Scan(self.values[at], self.times[at] - self.times[at][0], 0 * self.runs[at], self.tr) for at in parts]
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -34,7 +34,7 @@ def solve(gram: Array, targets: Array, penalties: Sequence[float]) -> list[Ridge
     precision = np.float32 if people > MOST_IN_DOUBLE else np.float64
     candidates = []
     for penalty in penalties:
-        system = gram.T.astype(precision)
+        system: Array = gram.T.astype(precision)
         system[np.diag_indices(people)] += penalty
         factor = cholesky(system, lower=True, overwrite_a=True, check_finite=False)
         root = get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0]

@@ -37,7 +37,7 @@ class TrainedModel:
     norms: dict[str, Norms]
     tr_range: tuple[float, float]
     confidence: float  # multiplies the log-odds, so that they match what cross-validation found
-    training: dict[str, Any]  # cohort, simulated, patients, controls
+    training: dict[str, Any]  # cohort, simulated, patients, controls; numeric covariates' mean and spread
     performance: dict[str, Any]  # protocol, and [value, low, high] for auc, sensitivity and specificity
 
     def __repr__(self) -> str:
@@ -99,6 +99,10 @@ class TrainedModel:
             for name, known in self.covariates.items()
             if pd.isna(row[name]) or (known and str(row[name]) not in known)
         ]
+        for name, (mean, spread) in self.training["covariates"].items():
+            if (distance := abs(pd.to_numeric(row[name], errors="coerce") - mean) / spread) > 4:
+                far = f"{name} is {row[name]}, far from the training people's {mean:.3g} (SD {spread:.2g})"
+                (refusals if distance > 15 else warnings).append(far)
         if refusals:
             return Answer(person.ids[0], None, CANNOT_SAY, "; ".join(refusals), warnings)
         probability = float(expit(self.confidence * self.estimator.decision_function(person)[0]))

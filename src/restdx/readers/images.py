@@ -60,11 +60,6 @@ class Bold(NamedTuple):
     mean_fd: float
 
 
-def is_image(path: Path) -> bool:
-    name = path.name.lower()
-    return name.endswith((".nii", ".nii.gz")) and not name.endswith("tseries.nii")
-
-
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     with about(path):

@@ -18,11 +18,12 @@ from restdx.cohort.selections import selection, without_small_sites
 from restdx.cohort.store import ScanStore
 from restdx.errors import InputError, about, raise_all, some
 from restdx.features.scan import Scan
+from restdx.readers.choosing import choose_files
 from restdx.readers.diagnoses import two_classes
 from restdx.readers.layouts import find_study
 from restdx.readers.people import match_ids, read_ids
 from restdx.readers.regions import read_region_table
-from restdx.readers.roster import TR, choose_files, roster, with_tr
+from restdx.readers.roster import TR, roster, with_tr
 from restdx.readers.scans import NotInFile, NoTR, plan_atlas, read_scans
 from restdx.readers.study import SeriesFile
 
@@ -48,7 +49,7 @@ def load_cohort(
 
     Everyone left out is in `cohort.exclusions`, copies of a scan among them. With `labelled=False` no diagnosis
     is needed or kept, and copies stay: that is for people who are only to be scored. `None` keeps diagnoses if
-    there are any.
+    there are two classes.
     """
     data, table = Path(data), Path(participants) if participants else None
     names = [name.strip().lower() for name in (atlases.split(",") if isinstance(atlases, str) else atlases)]
@@ -71,6 +72,8 @@ def load_cohort(
         exclusions.extend(more)
         return people[~people["participant_id"].isin([each.participant_id for each in more])]
 
+    if chosen and (absent := [name for name in chosen.columns if name not in people]):
+        raise InputError(f"--select {select} needs {some(absent)}, and {data} has none. Add it, or use --where.")
     people = leave_out(_without_files(people, files))
     if keep is not None:
         people = leave_out(_not_kept(people, keep, notes))
@@ -82,16 +85,21 @@ def load_cohort(
     people = leave_out(study.exclude(people))
     _require_people(len(people), data, exclusions)
     classes = ("control", "patient")
-    labelled = "diagnosis" in people if labelled is None else labelled
-    if not labelled:
+    if labelled is False or (labelled is None and "diagnosis" not in people):
         people = people.drop(columns="diagnosis", errors="ignore")
     elif "diagnosis" not in people:
         fix = f"{table} has no diagnosis column; name it with --label" if table else "give them with --participants"
         raise InputError(f"{data}: the diagnoses are missing: {fix}.")
     else:
-        with about(table or data):
-            people, classes, undiagnosed = two_classes(people, positive)
-        exclusions += undiagnosed
+        try:
+            with about(table or data):
+                people, classes, undiagnosed = two_classes(people, positive)
+            exclusions += undiagnosed
+        except InputError as error:
+            if labelled or positive:
+                raise
+            notes.append(f"The diagnoses were not used. {error}")
+            people = people.drop(columns="diagnosis")
 
     stores, people, lacking = _read(people, files, given)
     provenance = Provenance(
@@ -107,7 +115,7 @@ def load_cohort(
     )
     for condition in filter(FROM_SCANS.search, conditions):
         cohort = cohort.where(condition)
-    if labelled and len(cohort):
+    if cohort.labelled and len(cohort):
         cohort = without_duplicates(cohort)
         cohort = without_small_sites(cohort, chosen.smallest_group) if chosen else cohort
     _require_people(len(cohort), data, cohort.provenance.exclusions)

@@ -45,6 +45,9 @@ def read_people(path: Path, label: str | None = None) -> pd.DataFrame:
             # One sheet for each group, as in REST-meta-MDD.
             groups = [s if "diagnosis" in s else s.assign(diagnosis=name) for name, s in sheets.items()]
             table = pd.concat(groups)
+        else:
+            # Or one for each site.
+            table = pd.concat([sheet for sheet in sheets.values() if set(sheet) == set(table)])
         # A row of one cell, with no ID or with words in its place, is a note under the table.
         has_id = table["participant_id"].str.fullmatch(r"\S+", na=False) | (table.shape[1] == 1)
         table = table[has_id | (table.notna().sum(axis=1) > 1)]
@@ -59,7 +62,10 @@ def read_people(path: Path, label: str | None = None) -> pd.DataFrame:
 
 def _renamed(table: pd.DataFrame, label: str | None) -> pd.DataFrame:
     for name, aliases in ALIASES.items():
-        if name not in table and (found := [alias for alias in aliases.split() if alias in table]):
+        found = [alias for alias in aliases.split() if alias in table]
+        if name == "diagnosis":
+            found = [alias for alias in found if _may_be_diagnosis(table, alias)]
+        if name not in table and found:
             table = table.rename(columns={found[0]: name})
             if label and plain_name(label) == found[0]:
                 label = name
@@ -68,6 +74,13 @@ def _renamed(table: pd.DataFrame, label: str | None) -> pd.DataFrame:
             raise unknown("label column", label, table.columns)
         table = table.rename(columns={"diagnosis": "listed_diagnosis", plain_name(label): "diagnosis"})
     return table
+
+
+def _may_be_diagnosis(table: pd.DataFrame, column: str) -> bool:
+    """A vague heading counts if it names the controls; `group` and `label` also where no column looks likelier."""
+    if column.startswith("dx") or table[column].dropna().map(plain_name).isin(CONTROL_WORDS - {"no", "false"}).any():
+        return True
+    return column in ("group", "label") and not any(re.search(r"^dx|diagnos", name) for name in table.columns)
 
 
 def typed(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -1,13 +1,13 @@
 """One person, from loose files: their series in each atlas, or one preprocessed image."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from restdx.atlases import KNOWN_ATLASES, Atlas
+from restdx.atlases import Atlas
 from restdx.cohort import Cohort, Provenance
 from restdx.cohort.cohort import described
 from restdx.cohort.store import ScanStore
@@ -15,34 +15,47 @@ from restdx.errors import InputError, about, raise_all, some
 from restdx.features.scan import Scan
 from restdx.readers import bids
 from restdx.readers.layouts.dpabi import BLOCKS
-from restdx.readers.layouts.plain import RUN
+from restdx.readers.names import RUN, atlases_named, is_image, without_atlas
 from restdx.readers.people import typed
 from restdx.readers.regions import in_atlas_order
 from restdx.readers.scans import AtlasPlan, NoTR, atlas_part, scans_of
 from restdx.readers.series import Series, read_series
 from restdx.readers.study import SeriesFile
+from restdx.readers.text import MISSING
 
 
 def load_person(
-    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, covariates: Mapping[str, str]
+    paths: Sequence[Path],
+    atlases: Mapping[str, Atlas],
+    tr: float | None,
+    covariates: Mapping[str, str],
+    levels: Mapping[str, Sequence[str]],
 ) -> Cohort:
-    """A cohort of one. Each file goes to the atlas that its name and its regions say."""
-    name = _person_name(paths[0], [*atlases, *KNOWN_ATLASES])
-    if images := [path for path in paths if re.search(r"(?i)(?<!tseries)\.nii(\.gz)?$", path.name)]:
-        scans = _from_images(images, atlases, tr)
-    else:
-        scans = _from_series(paths, atlases, tr)
-    given = {key.lower(): value for key, value in covariates.items() if value.strip()}
-    people, problems = typed(pd.DataFrame([given | {"participant_id": name}], dtype="str"))
-    raise_all([f"{problem.capitalize()}." for problem in problems])
+    """A cohort of one. Each file goes to the atlas that its name and its regions say.
+
+    `levels` are the covariates' texts in training, which one row alone could not be decoded to.
+    """
+    images = [path for path in paths if is_image(path)]
+    scans = _from_images(images, atlases, tr) if images else _from_series(paths, atlases, tr)
+    names = [name for path in images or paths if (name := _person_name(path, atlases))]
+    if len({_person_name(path, atlases) for path in paths if atlases_named(path.name, atlases)} - {""}) > 1:
+        raise InputError(f"The files seem to be of different people: {some(dict.fromkeys(names))}. Name them alike.")
+    given = {key.lower(): value.strip() for key, value in covariates.items() if value.strip()}
+    row = {key: None if value.casefold() in MISSING else value for key, value in given.items()}
+    people, problems = typed(pd.DataFrame([row | {"participant_id": (names or ["person"])[0]}], dtype="str"))
+    raise_all([f"{problem[0].upper()}{problem[1:]}." for problem in problems])
+    people = people.assign(
+        **{k: level for k in given for level in levels.get(k, ()) if level.casefold() == given[k].casefold()}
+    )
     stores = {atlas: ScanStore(atlases[atlas], [Scan.join(runs)]) for atlas, runs in scans.items()}
-    return Cohort(described(people, stores), stores, np.arange(1), provenance=Provenance(name))
+    return Cohort(described(people, stores), stores, np.arange(1), provenance=Provenance(people["participant_id"][0]))
 
 
-def _person_name(path: Path, atlases: Sequence[str]) -> str:
-    subject = bids.entities(path).get("sub")
-    extras = rf"^ROISignals_|_rois_\w+|[_-]?({'|'.join(map(re.escape, atlases))})|(\.\w+)+$"
-    return f"sub-{subject}" if subject else re.sub(extras, "", path.name) or "person"
+def _person_name(path: Path, atlases: Iterable[str]) -> str:
+    if subject := bids.entities(path).get("sub"):
+        return f"sub-{subject}"
+    stem = re.sub(r"^ROISignals_|_rois_\w+|(\.\w+)+$", "", path.name)
+    return RUN.sub("", without_atlas(stem, next(iter(atlases_named(stem, atlases)), ""))).strip("_-")
 
 
 def _require_one_person(paths: Sequence[Path], what: str) -> None:
@@ -90,9 +103,7 @@ def _from_series(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float 
 
 def _atlases_of(path: Path, series: Series, atlases: Mapping[str, Atlas]) -> list[str]:
     """The atlases that a file holds: the one in its name, else those that fit its columns, else its rows."""
-    named = [
-        n for n in {*KNOWN_ATLASES, *atlases} if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z0-9])", path.name.lower())
-    ]
+    named = atlases_named(path.name, atlases)
     if named and not set(named) & set(atlases):
         raise InputError(f"its name says {named[0]}, and the model's atlases are {some(atlases)}; give series in those")
     if named:

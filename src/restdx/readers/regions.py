@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +57,18 @@ def _places(atlas: Atlas, names: tuple[str, ...]) -> Array:
     raise InputError(f"it has {len(keys)} regions, and atlas {atlas.name} has {len(atlas)}; name the right atlas")
 
 
+@cache
+def _known_sizes() -> set[int]:
+    return {len(known_atlas(name)) for name in KNOWN_ATLASES}
+
+
 def in_atlas_order(series: Series, atlas: Atlas, rows_are_regions: bool = False) -> Array:
     """(frames, the atlas's regions). `rows_are_regions` settles a square file."""
     values, size = series.values, len(atlas)
     numbered = series.names is None or _counts([region_key(name) for name in series.names])
+    # Labels from 1 over another atlas's width head regions, in a scan that happens to have this many frames.
+    if series.names and "0" not in series.names and values.shape[1] in _known_sizes():
+        numbered = False
     if numbered and len(values) == size and (values.shape[1] != size or rows_are_regions):
         return values.T
     if series.names is None:

@@ -1,66 +1,20 @@
 """Who is in a study: the layout's people and files, joined to the user's table."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from restdx.atlases import default_atlases
 from restdx.cohort import Exclusion
 from restdx.errors import InputError, about, some, unknown
 from restdx.features.scan import check_tr
 from restdx.readers.layouts import abide, rest_meta_mdd
 from restdx.readers.people import match_ids, read_people
-from restdx.readers.study import UNNAMED, SeriesFile, Study
+from restdx.readers.study import SeriesFile, Study
 from restdx.readers.tables import as_numbers, read_tables
 
 TR = float | str | Path | Mapping[str, float] | None
-
-
-def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> tuple[list[SeriesFile], list[str]]:
-    """The files of the wanted atlases, each in one preprocessing; and notes on what was chosen."""
-    files = study.files
-    found = list(dict.fromkeys(file.atlas for file in files))
-    if UNNAMED in found and len(strangers := [name for name in atlases if name not in found]) == 1:
-        files = [replace(file, atlas=strangers[0]) if file.atlas == UNNAMED else file for file in files]
-        found[found.index(UNNAMED)] = strangers[0]
-    for name in atlases:
-        if name not in found:
-            raise InputError(
-                f"The study has no series in atlas {name!r}. It has: {some((n or 'unnamed' for n in found), 12)}."
-            )
-    usual_order = {"aal116": 0, "ho112": 1, "ho111": 1, "cc200": 2}
-    # Beside files that name their atlas, those that do not are something else.
-    wanted = list(atlases) or sorted(
-        default_atlases([n for n in found if n] or found), key=lambda n: usual_order.get(n, 3)
-    )
-    chosen, notes = [], []
-    for name in wanted:
-        by_variant = defaultdict(list)
-        for file in files:
-            if file.atlas == name:
-                by_variant[file.variant].append(file)
-        pick = _pick_variant(list(by_variant), variant, study.usual_variant)
-        chosen += by_variant[pick]
-        if len(by_variant) > 1:
-            notes.append(f"Of {some(by_variant)}, only {pick} was read (--variant chooses).")
-    return chosen, list(dict.fromkeys(notes))
-
-
-def _pick_variant(found: list[str], wanted: str | None, usual: str) -> str:
-    if wanted is None and (len(found) == 1 or usual in found):
-        return usual if usual in found else found[0]
-    matching = [name for name in found if name == wanted] or [
-        n for n in found if wanted and wanted.lower() in n.lower()
-    ]
-    if len(matching) != 1:
-        raise InputError(
-            f"The series come as {some(found, 10)}, and preprocessings are never mixed. Name one, or a part of "
-            "its name, with --variant."
-        )
-    return matching[0]
 
 
 def roster(
@@ -105,25 +59,31 @@ def with_tr(people: pd.DataFrame, tr: TR) -> pd.DataFrame:
         by_site = _trs_by_site(tr)
         for seconds in by_site.values():
             check_tr(seconds)
-        if "" in by_site:
-            return people.assign(tr=by_site[""])
+        default = by_site.pop("", stated)
         sites = people.get("site", pd.Series("", people.index)).str.casefold()
-        if not sites.isin(by_site).any():
-            raise unknown("site", next(iter(by_site)), sites.dropna().unique())
-    return people.assign(tr=sites.map(by_site).fillna(stated))
+        # A table may list more sites than were downloaded; a typed one that is not here is a slip.
+        absent = [site for site in by_site if site not in set(sites)]
+        if absent and (len(absent) == len(by_site) or not _is_table(tr)):
+            raise unknown("site", absent[0], sites.dropna().unique())
+    return people.assign(tr=sites.map(by_site).astype(float).fillna(default))
+
+
+def _is_table(tr: TR) -> bool:
+    return isinstance(tr, Path) or (isinstance(tr, str) and "=" not in tr and Path(tr).is_file())
 
 
 def _trs_by_site(tr: TR) -> dict[str, float]:
     if isinstance(tr, Mapping):
         pairs = [(str(site), str(seconds)) for site, seconds in tr.items()]
-    elif Path(str(tr)).is_file():
+    elif _is_table(tr):
         table = next(iter(read_tables(Path(str(tr)), ("site",)).values())).dropna(subset="site")
         column = next((name for name in table.columns if name == "tr" or name.startswith(("tr_", "repetition"))), None)
         if column is None:
             raise InputError(f"{tr} needs the columns site and tr")
         pairs = list(zip(table["site"], table[column], strict=True))
     else:
-        items = str(tr).split(",") if "=" in str(tr) else [str(tr)]
+        # A comma that no site follows is a decimal comma.
+        items = re.split(r",(?=[^,=]*=)", str(tr))
         pairs = [(item.rpartition("=")[0], item.rpartition("=")[2]) for item in items]
     seconds = as_numbers(pd.Series([value for _, value in pairs]))
     if seconds.isna().any() or not pairs:

@@ -14,21 +14,21 @@ NUMBER = re.compile(r"[+−-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)",
 
 def parse_series(text: str) -> tuple[Array, list[str] | None]:
     """The numbers, and the region names if the file has them. With names, the columns are the regions."""
-    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
-    data = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
-    if len(data) < 2:
+    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(" ")]
+    filled = [line for _, line in lines if line.strip() and not line.lstrip().startswith("#")]
+    if len(filled) < 2:
         raise InputError("it has fewer than two rows of numbers; a series has one row for each frame")
-    separator = _separator(data[len(data) // 2][1])
+    separator = _separator(filled[len(filled) // 2])
+    # Where tabs separate, a line of them is an empty frame.
+    data = [(n, line) for n, line in lines if (line.strip() or separator == "\t") and not line.lstrip().startswith("#")]
     start = next((at for at, (_, line) in enumerate(data) if _is_data(_cells(line, separator))), None)
     if start is None:
         raise InputError("it has no rows of numbers; a series has one row for each frame")
     if start + 1 < len(data) and _is_label_row(*(_cells(line, separator) for _, line in data[start : start + 2])):
         start += 1
-    values, row_names = _numbers(data[start:], separator)
-    if row_names:
-        return values.T, row_names
     above = [_cells(line.lstrip(" #"), separator) for number, line in lines if number < data[start][0]]
-    return _without_margins(values, above)
+    values, row_names = _numbers(data[start:], separator, above)
+    return (values.T, row_names) if row_names else _without_margins(values, above)
 
 
 def _separator(line: str) -> str | None:
@@ -62,7 +62,9 @@ def _is_label_row(first: list[str], second: list[str]) -> bool:
     return counting or not all(cell.lstrip("-").isdigit() for cell in second[1:] if cell)
 
 
-def _numbers(data: list[tuple[int, str]], separator: str | None) -> tuple[Array, list[str] | None]:
+def _numbers(
+    data: list[tuple[int, str]], separator: str | None, above: list[list[str]]
+) -> tuple[Array, list[str] | None]:
     try:
         return np.loadtxt([line for _, line in data], delimiter=separator, ndmin=2, comments=None), None
     except ValueError:
@@ -86,8 +88,10 @@ def _numbers(data: list[tuple[int, str]], separator: str | None) -> tuple[Array,
                 ]
             except ValueError as error:
                 raise InputError(f"line {number} holds text among the numbers ({error}); remove it") from None
-    # Empty columns at the edges come from a separator at the end of a line, or from a spreadsheet.
-    used = np.flatnonzero([any(cells[at] for _, cells in rows if any(cells)) for at in range(named, width)])
+    # Empty columns at the edges come from a separator at the end of a line, or from a spreadsheet. One with a
+    # heading is a region without signal.
+    full = [cells for cells in (*above, *(cells for _, cells in rows)) if len(cells) == width]
+    used = np.flatnonzero([any(cells[at] for cells in full) for at in range(named, width)])
     return values[:, used[0] : used[-1] + 1], [cells[0] for _, cells in rows] if named else None
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from restdx.atlases import Atlas
 from restdx.cohort import Exclusion
 
 UNNAMED = ""  # the atlas of files that do not say theirs
@@ -34,7 +33,6 @@ class Study:
     people: pd.DataFrame | None = None  # what the layout itself knows; the user's table overrides it
     table: Path | None = None  # the table of people, if one lies with the files
     usual_variant: str = ""
-    atlases: dict[str, Atlas] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     low_pass: float | None = None
     exclude: Callable[[pd.DataFrame], list[Exclusion]] = lambda people: []

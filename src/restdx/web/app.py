@@ -120,7 +120,7 @@ def create_app(models: Mapping[str, TrainedModel], token: str | None = None, sam
             # Nested, so that no file of the server's own can pass for a sidecar above an upload.
             inner = Path(folder, *"abcd")
             try:
-                person = load_person(_stored(files, inner), model.atlases, seconds(tr), given)
+                person = load_person(_stored(files, inner), model.atlases, seconds(tr), given, model.covariates)
             except InputError as error:
                 raise InputError(str(error).replace(f"{inner}{os.sep}", "")) from None
         return score(model, person, atlas, page)

@@ -1,5 +1,6 @@
 """`extract`: images to series files and a cohort table."""
 
+import hashlib
 import json
 import re
 from collections import Counter
@@ -22,8 +23,8 @@ from restdx.files import digest, file_name, write_atomically, write_csv
 from restdx.progress import say, tracked
 from restdx.readers import bids
 from restdx.readers.downloads import atlas_volumes
-from restdx.readers.images import LEAST_COVERAGE, Cleaning, extract_series, is_image, open_bold
-from restdx.readers.layouts.plain import RUN
+from restdx.readers.images import LEAST_COVERAGE, Bold, Cleaning, extract_series, open_bold
+from restdx.readers.names import RUN, is_image
 
 
 def extract(
@@ -83,13 +84,28 @@ def _header_problem(path: Path, cleaning: Cleaning) -> str:
     return ""
 
 
+def _fingerprint(bold: Bold) -> str:
+    """Enough to tell one run from another, without reading all of it."""
+    with bold.path.open("rb") as file:
+        size = bold.path.stat().st_size
+        file.seek(size // 2)
+        sample = hashlib.sha256(file.read(1 << 20)).hexdigest()
+    return digest(size, sample, bold.tr, None if bold.confounds is None else bold.confounds.tolist())
+
+
 def _extract_one(name: str, path: Path, volumes: Mapping[str, list[Path]], cleaning: Cleaning, out: Path) -> Any:
     """The run's record, or its problem as text."""
-    kept, source = out / "runs" / f"{name}.json", [path.stat().st_size, path.stat().st_mtime_ns]
-    if kept.is_file() and (record := json.loads(kept.read_bytes()))["source"] == source:
-        return record
+    kept = out / "runs" / f"{name}.json"
     try:
-        found = extract_series(open_bold(path, cleaning), volumes, cleaning)
+        bold = open_bold(path, cleaning)
+        source = _fingerprint(bold)
+        if kept.is_file():
+            record = json.loads(kept.read_bytes())
+            other = (
+                f"{path}: {out} holds series of that name from another image, TR or confounds. Choose another --out."
+            )
+            return record if record["source"] == source else other
+        found = extract_series(bold, volumes, cleaning)
     except InputError as error:
         return str(error)
     for atlas, values in found.series.items():

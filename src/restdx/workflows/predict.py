@@ -28,7 +28,7 @@ def load_people(
         )
     if given := [name for name, value in options.items() if value]:
         raise InputError(f"--{given[0]} is for a cohort's folder or table, not for one person's files.")
-    return load_person(paths, model.atlases, seconds(tr), covariates)
+    return load_person(paths, model.atlases, seconds(tr), covariates, model.covariates)
 
 
 def seconds(tr: str | None) -> float | None:

@@ -76,6 +76,11 @@ def train(
         {
             "cohort": cohort.provenance.name,
             "simulated": cohort.provenance.simulated,
+            "covariates": {
+                c: [cohort.people[c].mean(), cohort.people[c].std()]
+                for c, known in estimator.columns_used().items()
+                if not known
+            },
             "patients": int(labels.sum()),
             "controls": int((1 - labels).sum()),
         },

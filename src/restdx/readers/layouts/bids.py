@@ -21,7 +21,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
     chosen: dict[tuple[tuple[str, str], ...], Path] = {}
     # XCP-D writes a run as TSV and as CIFTI; the TSV comes last, and wins.
     for path in sorted((path for path in paths if SERIES.fullmatch(path.name)), key=lambda p: p.suffix != ".nii"):
-        keys = bids.entities(path)
+        keys = bids.entities(path) | {"folder": str(path.parent)}
         if {"atlas", "seg"} & set(keys) or keys.get("desc") == "Mean":
             chosen[tuple(sorted(item for item in keys.items() if item[0] != "den"))] = path
     # With --combine-runs, XCP-D also writes a person's runs end to end.

@@ -1,14 +1,13 @@
 """A folder of series files named after people, in any format."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from restdx.atlases import KNOWN_ATLASES
 from restdx.errors import InputError
 from restdx.readers.layouts import table as cohort_table
+from restdx.readers.names import RUN, atlases_named, is_image, without_atlas
 from restdx.readers.people import loose_id, read_people
 from restdx.readers.series import SUFFIXES
 from restdx.readers.study import UNNAMED, SeriesFile, Study
@@ -18,7 +17,6 @@ PEOPLE = re.compile(r"participants?|subjects?|pheno|people|demograph|labels|coho
 NOT_SERIES = re.compile(
     r"^ROI(Correlation|_OrderKey|_CenterOfMass)|^readme|^licen[cs]e|confounds|_dseg\.|relmat", re.IGNORECASE
 )
-RUN = re.compile(r"[_-](?:run|ses|session)[-_]?[A-Za-z]*\d+|_ses-[A-Za-z]+", re.IGNORECASE)
 
 
 def people_table(folder: Path) -> Path | None:
@@ -49,42 +47,31 @@ def find(
         if path.name.lower().endswith(SUFFIXES) and not NOT_SERIES.search(path.name) and path.resolve() not in tables
     ]
     if not series:
-        images = any(path.name.endswith((".nii", ".nii.gz")) for path in paths)
+        images = any(map(is_image, paths))
         fix = "Run `restdx extract` on its images first." if images else "Point at a cohort table, or at the series."
         raise InputError(f"{folder} holds no region series. {fix}")
     listed = {loose_id(person) for person in ([] if people is None else people["participant_id"])}
-    names = sorted({*KNOWN_ATLASES, *atlases}, key=len, reverse=True)
     files = []
     for path in series:
         text = path.relative_to(folder).as_posix()
         text = text[: -len(next(suffix for suffix in SUFFIXES if text.lower().endswith(suffix)))]
-        atlas = next((n for n in names if re.search(rf"(?<![a-z]){re.escape(n)}(?![a-z0-9])", text.lower())), UNNAMED)
-        text = RUN.sub("", re.sub(rf"(?i)[_-]?(atlas-)?{re.escape(atlas)}", "", text) if atlas else text)
+        atlas = next(iter(atlases_named(text, atlases)), UNNAMED)
+        text = RUN.sub("", without_atlas(text, atlas))
         person = _person(text, listed)
         # Files that differ in more than person, atlas and run are different kinds, never runs to be joined.
         files.append(SeriesFile(person, atlas, path, text.rpartition("/")[2].replace(person, "*") + path.suffix))
     if len({(f.person, f.atlas, f.variant) for f in files}) == len({(f.person, f.atlas) for f in files}):
         files = [replace(file, variant="") for file in files]
-    places = Counter((file.person, file.atlas, file.path.name) for file in files)
-    if twice := next(
-        (
-            f
-            for f in files
-            if places[f.person, f.atlas, f.path.name] > 1 and not re.search(r"(?i)/(ses|run)", f.path.as_posix())
-        ),
-        None,
-    ):
-        raise InputError(
-            f"{twice.path} has a namesake in another folder, and nothing says that they are runs of one person. "
-            "Point at one folder, or list the files in a cohort table."
-        )
     return Study("plain folder", files, table=own_table)
 
 
 def _person(text: str, listed: set[str]) -> str:
-    """The longest run of whole words in a path that is a listed ID; otherwise the file's name."""
-    words = list(re.finditer(r"[^\W_]+", text))
-    spans = [text[a.start() : b.end()] for at, a in enumerate(words) for b in words[at : at + 6]]
-    matches = [span for span in spans if "/" not in span and loose_id(span) in listed]
+    """The longest run of whole words that is a listed ID, in the file's name or else its folders'; or the name."""
+    for part in reversed(text.split("/")):
+        words = list(re.finditer(r"[^\W_]+", part))
+        spans = [part[a.start() : b.end()] for at, a in enumerate(words) for b in words[at : at + 6]]
+        # A file named by a number is that person's, listed or not, whatever number its site's folder has.
+        if matches := [span for span in spans if loose_id(span) in listed] or [part] * part.isdigit():
+            return max(matches, key=len)
     subject = re.search(r"sub-[A-Za-z0-9]+", text)
-    return max(matches, key=len) if matches else subject[0] if subject else text.rpartition("/")[2].strip("_-")
+    return subject[0] if subject else text.rpartition("/")[2].strip("_-")

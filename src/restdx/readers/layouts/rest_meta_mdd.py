@@ -43,7 +43,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
     people["tr"] = people["site"].map(OTHER_TRS).fillna(USUAL_TR)
     notes = ["REST-meta-MDD's files hold no TR; restdx's table by site is unconfirmed, and `inspect` checks it."]
     workbook = max(workbooks, default=None)
-    return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, {}, notes, 0.1, _repeated_site)
+    return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, notes, 0.1, _repeated_site)
 
 
 def _mean_fd(path: Path | None) -> float:

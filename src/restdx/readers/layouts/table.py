@@ -8,6 +8,8 @@ from restdx.readers.layouts.dpabi import BLOCKS
 from restdx.readers.people import read_people
 from restdx.readers.study import SeriesFile, Study
 
+LAYOUT = "cohort table"
+
 
 def find(path: Path, label: str | None) -> Study:
     people = read_people(path, label)
@@ -24,4 +26,4 @@ def find(path: Path, label: str | None) -> Study:
         for name in re.split(r"[|;]", cell)
         if name.strip()
     ]
-    return Study("cohort table", files, people.drop(columns=columns))
+    return Study(LAYOUT, files, people.drop(columns=columns))
