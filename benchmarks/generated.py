@@ -32,7 +32,7 @@ def band_limited(rng, frames, count, tr):
     return np.fft.irfft(spectrum * ((hertz >= 0.01) & (hertz <= 0.1)), frames, axis=0)
 
 
-def rest_meta_mdd(root, sites=SMALL, both_branches=True):
+def rest_meta_mdd(root, sites=SMALL, both_branches=True, compressed=False):
     """With each quirk of the download: two widths and branches, constant regions, copies, and a messy workbook."""
     rng = np.random.default_rng(0)
     maps = rng.standard_normal((12, 1833)) * 0.3
@@ -52,7 +52,7 @@ def rest_meta_mdd(root, sites=SMALL, both_branches=True):
             for branch, values in branches.items():
                 folder = root / RESULTS / f"ROISignals_FunImg{branch}"
                 folder.mkdir(parents=True, exist_ok=True)
-                savemat(folder / f"ROISignals_{person}.mat", {"ROISignals": values})
+                savemat(folder / f"ROISignals_{person}.mat", {"ROISignals": values}, do_compression=compressed)
             motion = root / RESULTS.parent / "RealignParameter" / person
             motion.mkdir(parents=True)
             np.savetxt(motion / f"FD_Jenkinson_{person}.txt", np.full(frames, 0.3 if number == 4 else 0.05))

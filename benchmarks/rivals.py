@@ -125,18 +125,18 @@ def _loadmat_loop(folder):
 
 def loading(cohort, scratch):
     heading("generated REST-meta-MDD", "load_cohort", "its peak", "a bare loadmat loop", "ratio")
-    for people in (242, 2428):
+    for people, compressed in ((242, False), (2428, False), (242, True)):
         sites = {
             f"S{100 + at}": ((len(part) + 1) // 2, len(part) // 2, 230, 2.0)
             for at, part in enumerate(np.array_split(range(people), 25))
         }
-        folder = rest_meta_mdd(scratch / f"mdd{people}", sites, both_branches=False)
+        folder = rest_meta_mdd(scratch / f"mdd{people}{compressed}", sites, False, compressed)
         size = sum(path.stat().st_size for path in folder.rglob("*.mat")) / 1e9
         # The files are in the page cache for both, and each takes its better of two.
         runs = in_fresh_processes([(_loadmat_loop, folder), (_load, folder)] * 2, 1, CORES)
         theirs, (ours, peak) = min(runs[::2]), min(runs[1::2])
         row(
-            f"{people:,} files, {size:.1f} GB",
+            f"{people:,} files, {size:.1f} GB{', compressed' * compressed}",
             f"{ours:.1f} s",
             f"{peak:.1f} GB",
             f"{theirs:.1f} s",

@@ -7,11 +7,12 @@ import pytest
 from helpers import noise, people_table, same_scan
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.io import savemat
+from scipy.io import loadmat, savemat
 
 from restdx import InputError, load_cohort
 from restdx.atlases import known_atlas
 from restdx.readers import text
+from restdx.readers.matlab import leading_columns
 from restdx.readers.series import read_series
 from restdx.readers.series_text import parse_series
 
@@ -123,6 +124,20 @@ def test_a_compressed_file_is_refused_by_its_unpacked_size(tmp_path, monkeypatch
     monkeypatch.setattr(text, "LARGEST_FILE", 1 << 20)
     with pytest.raises(InputError, match="unpacked, it takes 3 MB"):
         read_series(tmp_path / "big.mat")
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_the_first_columns_of_a_dpabi_file_are_scipys_and_a_cut_one_is_still_refused(tmp_path, compressed):
+    def write(path, _):
+        savemat(path, {"ROISignals": noise(int(path.name[0]), 40, 1833)}, do_compression=compressed)
+
+    table, path = two_people(tmp_path, ".mat", write), tmp_path / "1.mat"
+    values, width = leading_columns(path, 428, [1833])
+    assert width == 1833 and np.array_equal(values, loadmat(path)["ROISignals"][:, :428])
+    assert leading_columns(path, 428, [1568]) is None
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(InputError, match="cut short"):
+        load_cohort(table)
 
 
 def test_too_many_regions_are_refused(tmp_path):

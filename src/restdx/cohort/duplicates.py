@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from restdx.arrays import Array
 from restdx.cohort.cohort import Cohort, Exclusion
-from restdx.features.connectivity import pearson, upper
+from restdx.features.connectivity import upper
 from restdx.features.scan import Scan
 
 # Two people's series correlate near zero (0.26 at most in the development cohorts); copies at 0.83 and more.
@@ -36,7 +36,8 @@ def find_duplicates(cohort: Cohort) -> list[Duplicate]:
     # Run by run: a copy may be anyone's second.
     owners, scans = zip(*((person, run) for person, scan in enumerate(whole) for run in scan.split()), strict=True)
     regions = slice(None, None, -(-scans[0].values.shape[1] // MOST_REGIONS))
-    edges = _unit_rows(np.stack([upper(pearson(scan.values[:, regions])) for scan in scans]))
+    # A run is z-scored, so its products are its correlations, up to a scale that `_unit_rows` removes.
+    edges = _unit_rows(np.stack([upper(values.T @ values) for scan in scans for values in [scan.values[:, regions]]]))
     found = []
     for (first, second), (r, stands_out) in sorted(_close_pairs(edges).items()):
         if owners[first] == owners[second]:

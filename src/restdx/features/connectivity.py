@@ -1,5 +1,7 @@
 """Connectivity of whole scans and of their windows."""
 
+from functools import cache
+
 import numpy as np
 from scipy import stats
 from sklearn.covariance import ledoit_wolf_shrinkage
@@ -25,9 +27,14 @@ def with_diagonal(matrices: Array, value: float) -> Array:
     return matrices
 
 
+@cache
+def _above_diagonal(size: int) -> Array:
+    return np.flatnonzero(np.triu(np.ones((size, size), bool), 1))
+
+
 def upper(matrices: Array) -> Array:
     """The entries above the diagonal, (..., edges)."""
-    return matrices[..., np.triu(np.ones(matrices.shape[-2:], bool), 1)]
+    return matrices.reshape(*matrices.shape[:-2], -1).take(_above_diagonal(matrices.shape[-1]), axis=-1)
 
 
 def from_upper(edges: Array) -> Array:

@@ -35,13 +35,12 @@ class Scan:
         numbers = np.arange(len(series)) if frame_numbers is None else frame_numbers
         if not np.isfinite(series.sum()):
             series = _without_missing(series)
-        kept = series.any(axis=1)
-        if not kept.all():
+        if not series[:, 0].all() and not (kept := series.any(axis=1)).all():
             series, numbers = series[kept], numbers[kept]
         if len(series) < 2:
             raise InputError("all its values are zero or missing; extract the series again")
         values = _z_scored(series)
-        if not values.any():
+        if not (values[0].any() or values.any()):
             raise InputError("no region varies over time; extract the series again")
         return cls(values, numbers * float(tr), np.zeros(len(values), np.int16), float(tr))
 
@@ -71,7 +70,7 @@ class Scan:
     @property
     def dead(self) -> Array:
         """Which regions have no signal."""
-        return np.asarray(~self.values.any(axis=0))
+        return np.asarray(~self.values[: 1 if self.values[0].all() else None].any(axis=0))
 
     @property
     def censored(self) -> int:

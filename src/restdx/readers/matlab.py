@@ -1,18 +1,27 @@
 """MATLAB files of any version, measured before they are unpacked."""
 
+import re
 import struct
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
 
+from restdx.arrays import Array
 from restdx.errors import InputError
 from restdx.readers.text import check_size
 
 HEADER_BYTES = 128
 COMPRESSED = 15
+# How DPABI's files start: the tags of a real matrix of doubles called ROISignals, around its shape.
+ROI_SIGNALS = re.compile(
+    rb"\x0e\0{3}.{4}\x06\0{3}\x08\0{3}\x06\0.{6}\x05\0{3}\x08\0{3}(.{8})\x01\0{3}\x0a\0{3}ROISignals\0{6}\x09\0{3}.{4}",
+    re.DOTALL,
+)
 
 
 def read_mat(path: Path) -> dict[str, object]:
@@ -29,6 +38,34 @@ def read_mat(path: Path) -> dict[str, object]:
     except Exception as error:  # scipy and h5py raise half a dozen classes for a damaged file.
         raise InputError(f"it is not a whole MATLAB file ({error}); copy it again") from None
     return {name: value for name, value in variables.items() if not name.startswith("__")}
+
+
+def leading_columns(path: Path, count: int, widths: Collection[int]) -> tuple[Array, int] | None:
+    """The first columns of a DPABI file of one of these widths, and its width; None for any other file.
+
+    MATLAB stores column after column, and the papers' atlases are the first quarter, so the rest is never unpacked.
+    """
+    try:
+        with path.open("rb") as file:
+            header = file.read(HEADER_BYTES + 8)
+            if header[124:128] != b"\0\1IM":
+                return None
+            check_size(_unpacked_size(file))
+            packed = header[HEADER_BYTES] == COMPRESSED
+            file.seek(HEADER_BYTES + 8 * packed)
+            unpacker, start = zlib.decompressobj(), file.read(4096 if packed else 72)
+            match = ROI_SIGNALS.fullmatch(unpacker.decompress(start, 72) if packed else start)
+            frames, width = struct.unpack("<ii", match[1]) if match else (0, 0)
+            size = 8 * frames * min(count, width)
+            if width not in widths or size <= 0:
+                return None
+            check_size(size)
+            # Packing adds a few bytes at most.
+            content = file.read(size + size // 8 * packed)
+            content = unpacker.decompress(unpacker.unconsumed_tail + content, size) if packed else content
+            return np.frombuffer(content).reshape(min(count, width), frames).T, width
+    except (OSError, ValueError, struct.error, zlib.error):
+        return None  # `read_mat` says what is wrong.
 
 
 def _unpacked_size(file: BinaryIO) -> int:

@@ -16,8 +16,9 @@ from restdx.features.scan import Scan
 from restdx.progress import tracked
 from restdx.readers import bids
 from restdx.readers.layouts.dpabi import DEFAULT_WIDTHS
+from restdx.readers.matlab import leading_columns
 from restdx.readers.regions import in_atlas_order, infer_atlas
-from restdx.readers.series import TEXT_SUFFIXES, Series, read_series
+from restdx.readers.series import LONGEST_SIDE, TEXT_SUFFIXES, Series, read_series
 from restdx.readers.study import SeriesFile
 
 SAMPLED_FILES = 6
@@ -36,7 +37,7 @@ class NotInFile(InputError):
 
 def atlas_part(series: Series, file: SeriesFile) -> Series:
     """The columns of the atlas that `file` stands for."""
-    width = series.values.shape[1]
+    width = series.width or series.values.shape[1]
     if file.prefix and series.names:
         at = [at for at, name in enumerate(series.names) if name.startswith(file.prefix)]
         places = None if series.coordinates is None else series.coordinates[at]
@@ -91,6 +92,14 @@ class NoTR(InputError):
     """Reported once for everyone whom it concerns."""
 
 
+def _needed_part(path: Path, files: Sequence[SeriesFile]) -> Series:
+    ends = [file.columns.stop for file in files if file.columns]
+    part = (
+        leading_columns(path, max(ends), DEFAULT_WIDTHS) if len(ends) == len(files) and path.suffix == ".mat" else None
+    )
+    return Series(part[0], width=part[1]) if part and len(part[0]) <= LONGEST_SIDE else read_series(path)
+
+
 def _read(
     batch: Sequence[tuple[Path, list[SeriesFile]]], plans: Mapping[str, AtlasPlan]
 ) -> list[tuple[SeriesFile, list[Scan] | InputError]]:
@@ -98,7 +107,7 @@ def _read(
     for path, files in batch:
         try:
             with about(path):
-                series = read_series(path)
+                series = _needed_part(path, files)
         except InputError as error:
             results += [(file, error) for file in files]
             continue

@@ -26,6 +26,7 @@ class Series:
     tr: float | None = None
     runs: Array | None = None  # each row's run
     coordinates: Array | None = None
+    width: int | None = None  # the file's, where `values` holds only its first columns
 
 
 def read_series(path: Path) -> Series:

@@ -47,7 +47,7 @@ def _strongest(edges: Array, count: int) -> tuple[Array, Array]:
 
 def _short(name: str) -> str:
     # The end of a name holds its side.
-    return name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 9]}…{name[-8:]}"
+    return name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 3]}…{name[-2:]}"
 
 
 def matrix(atlas: Atlas, deviations: Array) -> Figure:

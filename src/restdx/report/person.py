@@ -26,7 +26,11 @@ def person_page(model: TrainedModel, person: Cohort, answer: Answer, atlas: str 
 
 def _meaning(model: TrainedModel, probability: float) -> dict[str, float]:
     """How often a decision like this one is right, in a group like the training people and in a rarer one."""
-    sensitivity, specificity = (model.performance[name][0] for name in ("sensitivity", "specificity"))
+    # Half a person each way, so that a small sample without errors never promises certainty.
+    sensitivity, specificity = (
+        (model.performance[name][0] * model.training[group] + 0.5) / (model.training[group] + 1)
+        for name, group in (("sensitivity", "patients"), ("specificity", "controls"))
+    )
     share = model.training["patients"] / (model.training["patients"] + model.training["controls"])
 
     def right(prevalence: float) -> float:

@@ -51,5 +51,5 @@ def _demo() -> tuple[dict[str, TrainedModel], Cohort]:
     patient = int(cohort.labels.argmax())
     others = cohort[[at for at in range(len(cohort)) if at != patient]]
     models = {"auto": make_model("auto"), "knowmdd-plus": make_model("knowmdd-plus", epochs=10)}
-    trained = {f"{name} (simulated)": train(model, others, folds=3) for name, model in models.items()}
+    trained = {f"{name} (simulated)": train(model, others, folds=3, progress=False) for name, model in models.items()}
     return trained, cohort.alone(patient).blind()

@@ -34,11 +34,12 @@ def _files_under(folder: Path) -> list[Path]:
     paths: list[Path] = []
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
+        # Links may lead in a circle.
         here = Path(parent)
-        if here.resolve() in visited:
+        if (place := (status.st_dev, status.st_ino) if (status := here.stat()).st_ino else parent) in visited:
             folders.clear()
             continue
-        visited.add(here.resolve())
+        visited.add(place)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         paths += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
         if len(paths) > MOST_FILES:

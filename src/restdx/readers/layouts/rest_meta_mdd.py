@@ -23,8 +23,9 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
         return None
     atlases = {name: block for name, block in dpabi.BLOCKS.items() if block.stop <= 1833}
     files = [
-        SeriesFile(person, name, path, dpabi.branch(path), block)
+        SeriesFile(person, name, path, branch, block)
         for person, path in signals
+        for branch in [dpabi.branch(path)]
         for name, block in atlases.items()
     ]
     ids = sorted({person for person, _ in signals}, key=lambda person: [*map(int, re.findall(r"\d+", person))])
