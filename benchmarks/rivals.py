@@ -30,9 +30,11 @@ def _steps_a_second(name, form, steps, threads, cohort_file, barrier):
     return 1 / timing.plain_seconds_a_step(losses, model, *state, steps, threads), peak_gigabytes(), 0
 
 
-def _sgemm_flops():
-    a = np.ones((2000, 2000), np.float32)
-    return 2 * 2000**3 / min(seconds(np.matmul, a, a + 1) for _ in range(10))
+def _sgemm_flops(barrier):
+    """Sustained, with every core at it, as the steps are timed."""
+    a, b, out = np.random.default_rng(0).random((3, 2000, 2000), np.float32)
+    barrier.wait()
+    return 2 * 2000**3 / np.mean([seconds(np.matmul, a, b, out=out) for _ in range(50)])
 
 
 def networks(cohort, scratch):
@@ -54,7 +56,8 @@ def networks(cohort, scratch):
     }.items():
         theirs = measure("hwstcl", *arguments)[0]
         row(f"HWSTCL ({peak:.1f} GB a fit)", f"{ours:.1f}", label, f"{theirs:.2f}", f"{ours / theirs:.1f}x")
-    sgemm = sum(in_fresh_processes([(_sgemm_flops,)] * CORES))
+    with multiprocessing.Manager() as manager:
+        sgemm = sum(in_fresh_processes([(_sgemm_flops, manager.Barrier(CORES))] * CORES))
     row("HWSTCL, GFLOP/s", f"{ours * flops / 1e9:.0f}", "sgemm", f"{sgemm / 1e9:.0f}", f"{ours * flops / sgemm:.0%}")
     (ours, peak, _), theirs = measure("knowmdd", "restdx", 200), measure("knowmdd", "edge_list_losses", 10)[0]
     row(f"KnowMDD ({peak:.1f} GB a fit)", f"{ours:.1f}", "torch-geometric", f"{theirs:.2f}", f"{ours / theirs:.1f}x")

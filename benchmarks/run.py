@@ -9,12 +9,13 @@ from tempfile import TemporaryDirectory
 import rivals
 from measuring import CORES
 from scaling import scaling
+from serving import serving
 
 import restdx
 
 PARTS = {
     part.__name__: part
-    for part in (rivals.networks, rivals.linear, rivals.extraction, rivals.loading, rivals.start_up, scaling)
+    for part in (rivals.networks, rivals.linear, rivals.extraction, rivals.loading, rivals.start_up, serving, scaling)
 }
 
 if __name__ == "__main__":
