@@ -9,6 +9,7 @@ from scipy.special import expit
 from restdx.arrays import Array
 
 SLOPE_PRIOR = 4.0  # standard deviation, in log-odds for one standard deviation of the score
+ADDED_SLOPE_PRIOR = 0.2  # tight, or a small hold-out lets noise into scores that were good without it
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Calibration:
         design = np.column_stack([(scores - mean) / spread, np.ones(len(y))])
         # A Rayleigh prior keeps a lone slope above zero; an added one may fall to it.
         barrier = float(alone)
-        precision = np.array([SLOPE_PRIOR**-2, 0.1] if alone else [4.0, 1e6])
+        precision = np.array([SLOPE_PRIOR**-2, 0.1] if alone else [ADDED_SLOPE_PRIOR**-2, 1e6])
         centre = np.array([0.0, prior])
         weights = np.array([0.3, prior])
         for _ in range(100):
