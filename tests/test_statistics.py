@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise, run, small_cohort, with_columns, with_series
+from helpers import noise, quick, run, small_cohort, with_columns, with_series
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as theirs
@@ -86,6 +86,12 @@ def test_a_real_effect_gets_its_verdict_beside_every_baseline():
     assert chance.startswith("Better than chance") and result.permutation_p["auto"] == 1 / 200
     assert confounds.startswith("The scan adds to") and "tangent" in reference
     assert result.difference("auto", "motion")[0].low > 0
+
+
+def test_a_network_that_did_not_train_is_called_out():
+    models = {"stuck": quick("multi-gcn", 1, learning_rate=1e-9), "trained": quick("multi-gcn", 20)}
+    sentences = verdict(run(models, small_cohort()))
+    assert ["barely trained" in each[-1] for each in sentences.values()] == [True, False]
 
 
 def test_subgroups_and_severity():

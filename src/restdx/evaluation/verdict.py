@@ -1,5 +1,8 @@
 """The plain sentences that open a report."""
 
+import numpy as np
+from scipy.stats import entropy
+
 from restdx.evaluation.result import Evaluation
 from restdx.models.registry import CONFOUND_MODELS
 
@@ -15,7 +18,20 @@ def verdict(result: Evaluation) -> dict[str, list[str]]:
             sentences[name].append(_against_confounds(result, name))
         if name != REFERENCE and REFERENCE in result.names:
             sentences[name].append(_against_reference(result, name))
+        sentences[name] += _untrained(result, name)
     return sentences
+
+
+def _untrained(result: Evaluation, name: str) -> list[str]:
+    """A network that never fitted its training people says nothing about the data."""
+    losses = [fit.history[-1]["classification"] for _, fit in result.fits_of(name) if fit.history]
+    guessing = entropy(np.bincount(result.cohort.labels))
+    if not losses or np.mean(losses) < 0.98 * guessing:
+        return []
+    return [
+        f"It barely trained: its last loss is {np.mean(losses):.3f}, and guessing gives {guessing:.3f}. Try more "
+        "epochs, or a lower learning_rate."
+    ]
 
 
 def _against_chance(result: Evaluation, name: str) -> str:
