@@ -22,7 +22,7 @@ def _cohort(folder, atlases):
 
 def _model(name, folder, atlas):
     cohort = _cohort(folder, [atlas, "ho112"] if name in ("knowmdd", "multi-gcn") else [atlas])
-    model = restdx.make_model(name)
+    model = restdx.make_model(name, **({"trees": 30} if name == "forest" else {}))
     if hasattr(model, "epochs"):
         import steps
 
@@ -35,7 +35,10 @@ def _model(name, folder, atlas):
     else:
         fit = f"{seconds(model.fit, cohort, cohort.labels):.1f} s"
         predict = seconds(lambda: [model.decision_function(cohort.alone(at)) for at in range(PREDICTED)])
-    return {f"`{name}`: fit; a prediction": f"{fit}; {1000 * predict / PREDICTED:.0f} ms ({peak_gigabytes():.1f} GB)"}
+    return {
+        f"`{name}`"
+        + ", 30 trees" * (name == "forest"): f"{fit}; {1000 * predict / PREDICTED:.0f} ms ({peak_gigabytes():.1f} GB)"
+    }
 
 
 def _paths(folder, atlas):
