@@ -55,7 +55,7 @@ def predict(
 ) -> None:
     """Score new people. No diagnosis is needed."""
     from restdx.files import require_new_file, require_unused, write_csv
-    from restdx.models.trained import load_model
+    from restdx.models.trained import as_table, load_model
     from restdx.workflows.predict import load_people, write_pages
 
     require_new_file(out)
@@ -63,10 +63,11 @@ def predict(
         require_unused(report)
     model = load_model(file)
     cohort = announced(load_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **vars(people)))
-    table = model.predict(cohort)
+    answers = model.answers(cohort)
+    table = as_table(answers)
     write_csv(out, table)
     if report:
-        write_pages(model, cohort, report)
+        write_pages(model, cohort, answers, report)
     print(model.describe())
     if len(table) == 1:
         row = table.iloc[0]

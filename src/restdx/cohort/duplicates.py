@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from threadpoolctl import threadpool_limits
 
 from restdx.arrays import Array
 from restdx.cohort.cohort import Cohort, Exclusion
@@ -37,7 +38,8 @@ def find_duplicates(cohort: Cohort) -> list[Duplicate]:
     owners, scans = zip(*((person, run) for person, scan in enumerate(whole) for run in scan.split()), strict=True)
     regions = slice(None, None, -(-scans[0].values.shape[1] // MOST_REGIONS))
     # A run is z-scored, so its products are its correlations, up to a scale that `_unit_rows` removes.
-    edges = _unit_rows(np.stack([upper(values.T @ values) for scan in scans for values in [scan.values[:, regions]]]))
+    with threadpool_limits(1):
+        edges = _unit_rows(np.stack([upper(each.T @ each) for scan in scans for each in [scan.values[:, regions]]]))
     found = []
     for (first, second), (r, stands_out) in sorted(_close_pairs(edges).items()):
         if owners[first] == owners[second]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from restdx.atlases import Atlas
 from restdx.cohort import Cohort
@@ -26,6 +27,11 @@ class Answer:
     decision: str
     reason: str = ""
     warnings: list[str] = field(default_factory=list)
+
+
+def as_table(answers: list[Answer]) -> pd.DataFrame:
+    rows = [vars(answer) | {"warnings": "; ".join(answer.warnings)} for answer in answers]
+    return pd.DataFrame(rows).astype({"probability": float})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,12 +66,13 @@ class TrainedModel:
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
         """One row a person: participant_id, probability, decision, reason and warnings."""
-        answers = [vars(answer) | {"warnings": "; ".join(answer.warnings)} for answer in self.answers(cohort)]
-        return pd.DataFrame(answers).astype({"probability": float})
+        return as_table(self.answers(cohort))
 
     def answers(self, cohort: Cohort) -> list[Answer]:
         self.check(cohort)
-        return [self.answer(cohort.alone(at)) for at in tracked(range(len(cohort)), "Scoring", len(cohort))]
+        # One thread gives the same bits everywhere, and on these small matrices more only wait for each other.
+        with threadpool_limits(1):
+            return [self._answer(cohort.alone(at)) for at in tracked(range(len(cohort)), "Scoring", len(cohort))]
 
     def check(self, cohort: Cohort) -> None:
         for name, atlas in self.atlases.items():
@@ -80,8 +87,7 @@ class TrainedModel:
                 f"person give --covariate {absent[0]}=VALUE."
             )
 
-    def answer(self, person: Cohort) -> Answer:
-        """For a cohort of one that has passed `check`."""
+    def _answer(self, person: Cohort) -> Answer:
         refusals, warnings = [], []
         for name, norms in self.norms.items():
             refused, warned = norms.objections(person.scans(name)[0])

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from restdx.cohort import Cohort
 from restdx.errors import InputError, about
 from restdx.features.scan import check_tr
 from restdx.files import file_name, write_atomically
-from restdx.models.trained import TrainedModel
+from restdx.models.trained import Answer, TrainedModel
 from restdx.progress import tracked
 from restdx.readers import load_cohort
 from restdx.readers.people import is_table_of_people
@@ -40,9 +42,10 @@ def seconds(tr: str | None) -> float | None:
     return value
 
 
-def write_pages(model: TrainedModel, cohort: Cohort, out: Path) -> None:
+def write_pages(model: TrainedModel, cohort: Cohort, answers: Sequence[Answer], out: Path) -> None:
     from restdx.report.person import person_page
 
-    for at in tracked(range(len(cohort)), "Writing pages", len(cohort)):
-        person = cohort.alone(at)
-        write_atomically(out / f"{file_name(person.ids[0])}.html", person_page(model, person, model.answer(person)))
+    with threadpool_limits(1):
+        for at, answer in tracked(enumerate(answers), "Writing pages", len(answers)):
+            page = person_page(model, cohort.alone(at), answer)
+            write_atomically(out / f"{file_name(answer.participant_id)}.html", page)
