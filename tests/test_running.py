@@ -70,7 +70,7 @@ def test_the_outputs_agree_with_each_other(tmp_path):
         record["models"]["knowmdd"]["epochs"] == 2 and record["cohort"]["simulated"] and "torch" in record["libraries"]
     )
     page = (tmp_path / "report.html").read_text()
-    assert all(text in page for text in ("Simulated data", "Learning curves", "2 epochs in place of 250", "age, sex"))
+    assert all(text in page for text in ("Simulated data", "Learning curves", "2 of the usual 250 epochs", "age, sex"))
     assert 'src="http' not in page
 
 

@@ -74,7 +74,7 @@ def shortened(model: Model) -> str:
     if all(own[name] >= usual[name] for name in stages):
         return ""
     given, full = (" + ".join(str(settings[name]) for name in stages) for settings in (own, usual))
-    return f"{given} epochs in place of {full}"
+    return f"{given} of the usual {full} epochs"
 
 
 def exclusion_flow(cohort: Cohort) -> pd.DataFrame:
