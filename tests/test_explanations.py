@@ -7,7 +7,7 @@ from helpers import quick, small_cohort, write_small
 
 import restdx
 from restdx.cohort.simulator import planted_regions
-from restdx.evaluation.findings import findings
+from restdx.evaluation.explanation import findings
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ from sklearn.linear_model import Ridge
 
 import restdx
 from restdx.features.harmonisation import ComBat
-from restdx.models import ridge
 from restdx.models.adjustment import Adjustment
 from restdx.models.calibration import Calibration
+from restdx.models.linear import ridge
 
 
 @given(st.integers(0, 1000), st.floats(0.1, 100))

@@ -11,9 +11,10 @@ from reference import hwstcl, knowmdd
 import restdx
 from restdx import InputError
 from restdx.atlases import Atlas, known_atlas
-from restdx.models import ops, training
-from restdx.models.knowmdd import ABLATIONS
-from restdx.models.knowmdd.walks import Walker, seed_regions
+from restdx.models import training
+from restdx.models.networks import ops
+from restdx.models.networks.knowmdd import ABLATIONS
+from restdx.models.networks.knowmdd.walks import Walker, seed_regions
 
 
 def untrained(model, cohort):

@@ -11,9 +11,9 @@ from helpers import noise, people_table, run, with_series
 import restdx
 from restdx import InputError, load_cohort
 from restdx.cohort.quality import inspect
-from restdx.readers.people import read_people
-from restdx.readers.regions import read_region_table
-from restdx.readers.series import read_series
+from restdx.readers.series.files import read_series
+from restdx.readers.series.regions import read_region_table
+from restdx.readers.tables.people import read_people
 
 pytestmark = pytest.mark.xdist_group("real")
 

@@ -20,10 +20,10 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 
 import restdx
 from restdx import InputError
-from restdx.evaluation import tasks, workers
-from restdx.evaluation.folder import claim
 from restdx.evaluation.plan import plan
-from restdx.evaluation.splits import Protocol
+from restdx.evaluation.protocols import Protocol
+from restdx.execution import tasks, workers
+from restdx.execution.folder import claim
 
 
 def wait_until(condition, seconds=120):
@@ -166,7 +166,7 @@ def test_a_run_that_is_killed_or_interrupted_leaves_no_worker_and_resumes_to_the
 def test_a_cluster_gives_the_local_predictions_also_when_a_worker_is_killed(tmp_path, monkeypatch):
     from distributed import Client
 
-    from restdx.evaluation.folder import RunFolder
+    from restdx.execution.folder import RunFolder
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"

@@ -12,9 +12,9 @@ from scipy.io import loadmat, savemat
 from restdx import InputError, load_cohort
 from restdx.atlases import known_atlas
 from restdx.readers import text
-from restdx.readers.matlab import leading_columns
-from restdx.readers.series import read_series
-from restdx.readers.series_text import parse_series
+from restdx.readers.series.files import read_series
+from restdx.readers.series.matlab import leading_columns
+from restdx.readers.series.text import parse_series
 
 AAL = known_atlas("aal116")
 

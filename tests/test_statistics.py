@@ -8,8 +8,8 @@ from sklearn import metrics as theirs
 
 import restdx
 from restdx import InputError
-from restdx.evaluation import metrics
-from restdx.evaluation.splits import Protocol, shuffled_labels, stratified_folds
+from restdx.cohort import metrics
+from restdx.evaluation.protocols import Protocol, shuffled_labels, stratified_folds
 from restdx.evaluation.subgroups import severity, subgroups
 from restdx.evaluation.verdict import verdict
 

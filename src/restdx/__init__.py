@@ -9,12 +9,12 @@ from restdx.errors import InputError
 if TYPE_CHECKING:
     from restdx.cohort import Cohort
     from restdx.cohort.simulator import simulate
-    from restdx.evaluation.search import Search
-    from restdx.models.hwstcl import HWSTCL
-    from restdx.models.knowmdd import KnowMDD
+    from restdx.deployment.trained import TrainedModel, load_model
+    from restdx.models.linear.tangent import Auto, Tangent
+    from restdx.models.networks.hwstcl import HWSTCL
+    from restdx.models.networks.knowmdd import KnowMDD
     from restdx.models.registry import make_model
-    from restdx.models.tangent import Auto, Tangent
-    from restdx.models.trained import TrainedModel, load_model
+    from restdx.models.wrappers.search import Search
     from restdx.readers import load_cohort
     from restdx.workflows.evaluate import evaluate
     from restdx.workflows.explain import explain
@@ -22,17 +22,17 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `restdx --help` and the linear models never wait for torch.
 _HOMES = {
-    "Auto": "models.tangent",
+    "Auto": "models.linear.tangent",
     "Cohort": "cohort",
-    "HWSTCL": "models.hwstcl",
-    "KnowMDD": "models.knowmdd",
-    "Search": "evaluation.search",
-    "Tangent": "models.tangent",
-    "TrainedModel": "models.trained",
+    "HWSTCL": "models.networks.hwstcl",
+    "KnowMDD": "models.networks.knowmdd",
+    "Search": "models.wrappers.search",
+    "Tangent": "models.linear.tangent",
+    "TrainedModel": "deployment.trained",
     "evaluate": "workflows.evaluate",
     "explain": "workflows.explain",
     "load_cohort": "readers",
-    "load_model": "models.trained",
+    "load_model": "deployment.trained",
     "make_model": "models.registry",
     "simulate": "cohort.simulator",
     "train": "workflows.train",

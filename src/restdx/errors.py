@@ -23,7 +23,7 @@ def raise_all(problems: Sequence[str]) -> None:
         raise InputError("\n".join([f"{len(problems)} problems:", *lines]))
 
 
-def some(items: Iterable[object], most: int = 6) -> str:
+def first_few(items: Iterable[object], most: int = 6) -> str:
     """The first few items, and how many more there are."""
     names = [str(item) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
@@ -33,11 +33,11 @@ def unknown(kind: str, given: str, allowed: Iterable[str]) -> InputError:
     choices = list(allowed)
     near = get_close_matches(given, choices, n=1)
     hint = f" Did you mean {near[0]!r}?" if near else ""
-    return InputError(f"Unknown {kind} {given!r}.{hint} Choose from: {some(choices, 40)}.")
+    return InputError(f"Unknown {kind} {given!r}.{hint} Choose from: {first_few(choices, 40)}.")
 
 
 @contextmanager
-def about(subject: object) -> Iterator[None]:
+def concerning(subject: object) -> Iterator[None]:
     """Name the file or person in an error that gives only a cause and a fix."""
     try:
         yield

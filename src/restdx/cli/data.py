@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from restdx.cli.options import Data, OutFolder, Study, with_groups
+from restdx.cli.options import CohortOptions, Data, OutFolder, with_groups
 
 PAPERS_ATLASES = "aal116,ho112,cc200"
 fetch = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Download public data, once.")
@@ -33,7 +33,9 @@ def simulate(
 
 
 def inspect(
-    data: Data, study: Study, out: Annotated[Path | None, Option(metavar="DIR", help="Also write a page here.")] = None
+    data: Data,
+    study: CohortOptions,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write a page here.")] = None,
 ) -> None:
     """List what a study holds, and what is wrong with it."""
     from restdx.cohort.quality import inspect
@@ -60,7 +62,7 @@ def extract(
     jobs: Annotated[int | None, Option(metavar="N", help="Images at a time. [default: one for each core]")] = None,
 ) -> None:
     """Turn preprocessed images into region series, and a cohort table."""
-    from restdx.readers.images import Cleaning
+    from restdx.readers.images.extraction import Cleaning
     from restdx.workflows.extract import extract
 
     table = extract(images, out, atlas, Cleaning(tr, confounds, band_pass), atlas_dir, jobs)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from restdx.cli.options import (
+    CohortOptions,
     Data,
     Diagnosed,
     Machines,
@@ -15,14 +16,13 @@ from restdx.cli.options import (
     People,
     Settings,
     Splits,
-    Study,
     announced,
     pairs,
 )
 from restdx.errors import InputError
 
 if TYPE_CHECKING:
-    from restdx.models.trained import TrainedModel
+    from restdx.deployment.trained import TrainedModel
 
 
 def _show(model: "TrainedModel") -> None:
@@ -34,7 +34,7 @@ def train(
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
     splits: Splits,
     settings: Settings,
-    study: Study,
+    study: CohortOptions,
     machines: Machines,
     model: Annotated[str, Option(metavar="NAME", help="auto, tangent, hwstcl, knowmdd, or a -plus form.")] = "auto",
     from_run: Annotated[Path | None, Option(metavar="DIR", help="Take the performance from this evaluation.")] = None,
@@ -62,8 +62,8 @@ def predict(
     covariate: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="For one person: age=34.")] = None,
 ) -> None:
     """Score new people. No diagnosis is needed."""
+    from restdx.deployment.trained import as_table, load_model
     from restdx.files import require_new_file, require_unused, write_csv
-    from restdx.models.trained import as_table, load_model
     from restdx.workflows.predict import load_people, write_pages
 
     require_new_file(out)
@@ -97,7 +97,7 @@ def explain(
     folds: Annotated[int, Option(metavar="N", help="Refits that show how stable a finding is; 0 for none.")] = 5,
 ) -> None:
     """Show the connections and regions that drive a model."""
-    from restdx.models.trained import load_model
+    from restdx.deployment.trained import load_model
     from restdx.readers import load_cohort
     from restdx.workflows.explain import explain
 

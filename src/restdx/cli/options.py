@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from restdx.errors import InputError, about, unknown
+from restdx.errors import InputError, concerning, unknown
 
 if TYPE_CHECKING:
     from restdx.cohort import Cohort
@@ -70,7 +70,7 @@ class Diagnosed(People):
 
 
 @dataclass
-class Study(Diagnosed):
+class CohortOptions(Diagnosed):
     atlas: Annotated[str, Option(metavar="A,B", help="The atlases to read. [default: the papers' own]")] = ""
     regions: Annotated[list[str] | None, Option(metavar="ATLAS=FILE", help="An atlas's table of regions.")] = None
 
@@ -117,7 +117,7 @@ def _read_config(context: typer.Context, path: Path | None) -> Path | None:
     if path:
         from restdx.readers.text import read_text
 
-        with about(path):
+        with concerning(path):
             try:
                 content = tomllib.loads(read_text(path))
             except tomllib.TOMLDecodeError as error:
@@ -147,7 +147,7 @@ class Settings:
         from restdx.models.registry import make_model
 
         tables = {name: dict(table) for name, table in self.context.meta.get("tables", {}).items()}
-        with about(self.config):
+        with concerning(self.config):
             for name, table in tables.items():
                 make_model(name, **table)
         for name, table in dotted("--set", self.set, in_use).items():

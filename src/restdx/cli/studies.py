@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from restdx.cli.options import Data, Machines, OutFolder, Settings, Splits, Study, announced, dotted
-from restdx.errors import InputError, about
+from restdx.cli.options import CohortOptions, Data, Machines, OutFolder, Settings, Splits, announced, dotted
+from restdx.errors import InputError, concerning
 
 if TYPE_CHECKING:
     from restdx.evaluation.result import Evaluation
@@ -35,7 +35,7 @@ def evaluate(
     out: OutFolder,
     splits: Splits,
     settings: Settings,
-    study: Study,
+    study: CohortOptions,
     machines: Machines,
     model: Annotated[
         str, Option(metavar="A,B", help="auto, tangent, hwstcl, knowmdd, their -plus forms, or baselines.")
@@ -53,7 +53,7 @@ def evaluate(
     baselines: Annotated[bool, Option(help="Add tangent and the confound models.")] = True,
 ) -> None:
     """Cross-validate models on the same folds, and write a report. Repeat the command to resume."""
-    from restdx.evaluation.search import Search
+    from restdx.models.wrappers.search import Search
     from restdx.workflows.evaluate import evaluate
 
     if test and test_where:
@@ -64,7 +64,7 @@ def evaluate(
     cohort = study.load(data)
     # The options that say who is who, and the TR, describe the first cohort alone.
     own = {"participants": test_participants, "tr": test_tr, "where": None, "keep": None, "select": None}
-    with about("The test cohort (whose options are --test-participants and --test-tr)"):
+    with concerning("The test cohort (whose options are --test-participants and --test-tr)"):
         others = study.load(test, **own) if test else test_where
     options = vars(splits) | vars(machines)
     _show(
@@ -77,7 +77,7 @@ def reproduce(
     data: Data,
     out: OutFolder,
     settings: Settings,
-    study: Study,
+    study: CohortOptions,
     machines: Machines,
     only: Annotated[str, Option(metavar="A,B", help="Only these parts; --dry-run lists them.")] = "",
     quick: Annotated[bool, Option("--quick", help="A smoke run: 1 seed, 2 folds, 1 + 1 epochs.")] = False,

@@ -11,7 +11,7 @@ from restdx.arrays import Array
 from restdx.atlases import KNOWN_ATLASES, Atlas, known_atlas
 from restdx.cohort.filters import matches
 from restdx.cohort.store import Rows, ScanStore
-from restdx.errors import InputError, raise_all, some
+from restdx.errors import InputError, first_few, raise_all
 from restdx.features.scan import Scan
 from restdx.files import digest
 
@@ -145,7 +145,7 @@ class Cohort:
         if name not in self.stores:
             raise InputError(
                 f"Series in atlas {name!r} are needed, and {self.provenance.name} was loaded with "
-                f"{some(self.stores)}. Add a series_{name} column, or name it in --atlas if the study has it."
+                f"{first_few(self.stores)}. Add a series_{name} column, or name it in --atlas if the study has it."
             )
         return self.stores[name].atlas
 
@@ -186,7 +186,7 @@ class Cohort:
                   and atlas.names == other.atlas(name).names]  # fmt: skip
         if not shared:
             raise InputError(
-                f"The cohorts share no atlas: one has {some(self.stores)}, the other {some(other.stores)}. "
+                f"The cohorts share no atlas: one has {first_few(self.stores)}, the other {first_few(other.stores)}. "
                 "Extract both in the same atlas."
             )
         ids = other.people["participant_id"]

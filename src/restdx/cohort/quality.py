@@ -10,7 +10,7 @@ from scipy import stats
 from restdx.arrays import Array
 from restdx.cohort.cohort import Cohort
 from restdx.cohort.duplicates import find_duplicates
-from restdx.errors import some
+from restdx.errors import first_few
 from restdx.features.spectra import filter_edge, mean_spectrum
 
 HIGH_MOTION = 0.2
@@ -33,7 +33,7 @@ class Inspection:
     def as_text(self) -> str:
         tables = {"People": self.sites, "Balance of the groups": self.balance}
         tables["Left out"] = self.cohort.exclusions.groupby("reason", as_index=False).agg(
-            people=("participant_id", some)
+            people=("participant_id", first_few)
         )
         parts = [f"{self.cohort.describe()} Layout: {self.cohort.provenance.layout}."]
         for title, table in tables.items():
@@ -140,7 +140,9 @@ def _duplicates(cohort: Cohort) -> list[str]:
 def _unmatched(cohort: Cohort) -> list[str]:
     causes = {"no series file": "rows have no series", "not in the table of people": "series have no row"}
     left_out = cohort.exclusions.groupby("reason")["participant_id"].agg(list)
-    return [f"{len(left_out[why])} {text}: {some(left_out[why])}." for why, text in causes.items() if why in left_out]
+    return [
+        f"{len(left_out[why])} {text}: {first_few(left_out[why])}." for why, text in causes.items() if why in left_out
+    ]
 
 
 def _poor_scans(cohort: Cohort, dead: pd.DataFrame) -> list[str]:
@@ -151,18 +153,18 @@ def _poor_scans(cohort: Cohort, dead: pd.DataFrame) -> list[str]:
         "have censored frames": pd.Series([scan.censored > 0 for scan in cohort.scans()]),
     }
     findings = [
-        f"{who.sum()} of {len(people)} {text}: {some(people['participant_id'][who], 4)}."
+        f"{who.sum()} of {len(people)} {text}: {first_few(people['participant_id'][who], 4)}."
         for text, who in checks.items()
         if who.any()
     ]
     if len(dead):
-        worst = some((f"{row.region} ({row.atlas}, {row.people})" for row in dead.itertuples()), 3)
+        worst = first_few((f"{row.region} ({row.atlas}, {row.people})" for row in dead.itertuples()), 3)
         findings.append(
             f"{(people['dead_regions'] > 0).sum()} of {len(people)} have a region without signal, most often {worst}."
         )
     if cohort.labelled:
         lopsided = [site for site in dict.fromkeys(cohort.sites) if len(set(cohort.labels[cohort.sites == site])) < 2]
-        findings += [f"Only one group was scanned at {some(lopsided)}, so there site is the diagnosis."] * bool(
+        findings += [f"Only one group was scanned at {first_few(lopsided)}, so there site is the diagnosis."] * bool(
             lopsided
         )
     return findings

@@ -8,9 +8,9 @@ import numpy as np
 from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.errors import InputError
+from restdx.evaluation.protocols import Protocol, shuffled_labels
 from restdx.evaluation.result import Evaluation
-from restdx.evaluation.splits import Protocol, shuffled_labels
-from restdx.evaluation.tasks import Fit, Task
+from restdx.execution.tasks import Fit, Task
 from restdx.models.base import Model
 from restdx.models.covariates import Covariates
 from restdx.models.registry import CONFOUND_MODELS, make_model

@@ -11,11 +11,11 @@ from scipy.special import expit
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
+from restdx.cohort.metrics import METRICS, Metric, auc, average, within_site_auc
 from restdx.evaluation import statistics
-from restdx.evaluation.metrics import METRICS, Metric, auc, average, within_site_auc
-from restdx.evaluation.splits import Protocol
+from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.statistics import Interval
-from restdx.evaluation.tasks import Fit, Task
+from restdx.execution.tasks import Fit, Task
 from restdx.models.base import Model
 
 

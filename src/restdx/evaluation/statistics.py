@@ -9,7 +9,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from restdx.arrays import Array
-from restdx.evaluation.metrics import Estimate, Metric, auc, average
+from restdx.cohort.metrics import Estimate, Metric, auc, average
 from restdx.models.covariates import CONFOUNDS, Covariates
 
 Z = 1.959964

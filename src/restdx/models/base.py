@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.errors import InputError, some
+from restdx.errors import InputError, first_few
 from restdx.features.scan import FEWEST_FRAMES
 from restdx.models.settings import Names, validated
 
@@ -125,7 +125,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             scans = zip(cohort.ids, cohort.scans(name), strict=True)
             if short := [f"{person} ({len(scan)})" for person, scan in scans if len(scan) < fewest]:
                 raise InputError(
-                    f"{type(self).__name__} needs scans of {fewest} frames or more. Too short: {some(short)}. "
+                    f"{type(self).__name__} needs scans of {fewest} frames or more. Too short: {first_few(short)}. "
                     f'Leave them out with --where "frames >= {fewest}"{advice}.'
                 )
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.cohort import CLINICAL_COLUMNS, Cohort
-from restdx.errors import InputError, some, unknown
+from restdx.errors import InputError, first_few, unknown
 
 DEMOGRAPHICS = ("age", "sex", "education")
 CONFOUNDS = (*DEMOGRAPHICS, "mean_fd", "site")
@@ -56,7 +56,7 @@ class Covariates:
     def transform(self, people: pd.DataFrame) -> Array:
         """(people, columns), of mean 0 and spread 1 over the training people."""
         if absent := [name for name in self.levels if name not in people]:
-            raise InputError(f"The model was fitted with {some(absent)}. Give the same for these people.")
+            raise InputError(f"The model was fitted with {first_few(absent)}. Give the same for these people.")
         return np.asarray(np.nan_to_num((_encode(people, self.levels) - self.mean) / self.spread).astype(np.float32))
 
 

@@ -14,8 +14,8 @@ from restdx.models import training
 from restdx.models.base import Importance, Model, Observer
 from restdx.models.calibration import Calibration
 from restdx.models.isolation import isolated
+from restdx.models.linear.tangent import Auto
 from restdx.models.settings import Count, Fraction, NonNegative, Positive
-from restdx.models.tangent import Auto
 from restdx.models.training import Inputs, Network, Stage
 
 FEWEST_HELD_OUT = 2  # of each class

@@ -19,34 +19,36 @@ HWSTCL_PLUS = {"edge_path": True, "normalise": True, "pretrain_epochs": 2, "epoc
 KNOWMDD_PLUS = {"edge_path": True, "epochs": 20}
 MODELS = {
     "auto": Entry(
-        "tangent.Auto",
+        "linear.tangent.Auto",
         "ridge regression on the tangent-space connectivity of each half of the scan, with all frames brought to "
         "one amplitude, averaged over shrinkages and penalties by leave-one-out likelihood",
     ),
     "tangent": Entry(
-        "tangent.Tangent",
+        "linear.tangent.Tangent",
         "ridge regression on tangent-space connectivity (Varoquaux et al., MICCAI 2010), averaged over shrinkages "
         "and penalties by leave-one-out likelihood",
     ),
-    "hwstcl": Entry("hwstcl.HWSTCL", "the HWSTCL spatio-temporal graph network"),
-    "hwstcl-plus": Entry("hwstcl.HWSTCL", "HWSTCL with a ridge path from each connection", HWSTCL_PLUS),
-    "knowmdd": Entry("knowmdd.KnowMDD", "the KnowMDD two-atlas graph network"),
-    "knowmdd-plus": Entry("knowmdd.KnowMDD", "KnowMDD with a ridge path from each connection", KNOWMDD_PLUS),
-    "svm": Entry("baselines.classical.SVM", "a linear support vector machine on connectivity"),
-    "forest": Entry("baselines.classical.Forest", "a random forest on connectivity"),
-    "brainnetcnn": Entry("baselines.brainnetcnn.BrainNetCNN", "BrainNetCNN (Kawahara et al. 2017)"),
-    "braingnn": Entry("baselines.braingnn.BrainGNN", "BrainGNN (Li et al. 2021)"),
-    "gae": Entry("baselines.gae.GAE", "a graph autoencoder and a dense classifier (Noman et al. 2024)"),
-    "stgcn": Entry("baselines.stgcn.STGCN", "graph convolution in sliding windows and an LSTM (Kong et al. 2021)"),
-    "multi-gcn": Entry("baselines.multi_gcn.MultiGCN", "one graph convolutional network for each atlas"),
+    "hwstcl": Entry("networks.hwstcl.HWSTCL", "the HWSTCL spatio-temporal graph network"),
+    "hwstcl-plus": Entry("networks.hwstcl.HWSTCL", "HWSTCL with a ridge path from each connection", HWSTCL_PLUS),
+    "knowmdd": Entry("networks.knowmdd.KnowMDD", "the KnowMDD two-atlas graph network"),
+    "knowmdd-plus": Entry("networks.knowmdd.KnowMDD", "KnowMDD with a ridge path from each connection", KNOWMDD_PLUS),
+    "svm": Entry("linear.svm.SVM", "a linear support vector machine on connectivity"),
+    "forest": Entry("linear.svm.Forest", "a random forest on connectivity"),
+    "brainnetcnn": Entry("networks.baselines.brainnetcnn.BrainNetCNN", "BrainNetCNN (Kawahara et al. 2017)"),
+    "braingnn": Entry("networks.baselines.braingnn.BrainGNN", "BrainGNN (Li et al. 2021)"),
+    "gae": Entry("networks.baselines.gae.GAE", "a graph autoencoder and a dense classifier (Noman et al. 2024)"),
+    "stgcn": Entry(
+        "networks.baselines.stgcn.STGCN", "graph convolution in sliding windows and an LSTM (Kong et al. 2021)"
+    ),
+    "multi-gcn": Entry("networks.baselines.multi_gcn.MultiGCN", "one graph convolutional network for each atlas"),
     "demographics": Entry(
-        "baselines.columns.Columns",
+        "linear.columns.Columns",
         "logistic regression on age, sex and education",
         {"columns": DEMOGRAPHICS},
     ),
-    "motion": Entry("baselines.columns.Columns", "logistic regression on head motion", {"columns": ("mean_fd",)}),
-    "site": Entry("baselines.columns.Columns", "logistic regression on site", {"columns": ("site",)}),
-    "confounds": Entry("baselines.columns.Columns", "logistic regression on all the confounds together"),
+    "motion": Entry("linear.columns.Columns", "logistic regression on head motion", {"columns": ("mean_fd",)}),
+    "site": Entry("linear.columns.Columns", "logistic regression on site", {"columns": ("site",)}),
+    "confounds": Entry("linear.columns.Columns", "logistic regression on all the confounds together"),
 }
 CONFOUND_MODELS = ("demographics", "motion", "site", "confounds")
 TRAINABLE = ("auto", "tangent", "hwstcl", "hwstcl-plus", "knowmdd", "knowmdd-plus")

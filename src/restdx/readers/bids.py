@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from restdx.arrays import Array
-from restdx.errors import InputError, about
-from restdx.readers.tables import as_numbers, read_table
+from restdx.errors import InputError, concerning
+from restdx.readers.tables.sheets import as_numbers, read_table
 from restdx.readers.text import read_text
 
 RUN_ENTITIES = ("sub", "ses", "task", "acq", "dir", "run")
@@ -34,7 +34,7 @@ def companion(path: Path, pattern: str, levels: int = 0, same_space: bool = Fals
 def sidecar(path: Path | None) -> dict[str, Any]:
     if path is None or not path.is_file():
         return {}
-    with about(path):
+    with concerning(path):
         try:
             content = json.loads(read_text(path))
         except json.JSONDecodeError as error:
@@ -54,6 +54,6 @@ def repetition_time(path: Path) -> float | None:
 
 def displacement(path: Path) -> Array:
     """The `framewise_displacement` column of a motion, confounds or outliers file."""
-    with about(path):
+    with concerning(path):
         table = read_table(path, ("framewise_displacement",))
     return np.asarray(as_numbers(table["framewise_displacement"]))

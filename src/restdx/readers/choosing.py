@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from restdx.atlases import default_atlases
-from restdx.errors import InputError, some
+from restdx.errors import InputError, first_few
 from restdx.readers import bids
 from restdx.readers.layouts import table
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import RUN_FOLDER
-from restdx.readers.study import UNNAMED, SeriesFile, Study
 
 
 def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> tuple[list[SeriesFile], list[str]]:
@@ -28,7 +28,7 @@ def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> t
     for name in atlases:
         if name not in found:
             raise InputError(
-                f"The study has no series in atlas {name!r}. It has: {some((n or 'unnamed' for n in found), 12)}."
+                f"The study has no series in atlas {name!r}. It has: {first_few((n or 'unnamed' for n in found), 12)}."
             )
     # Beside files that name their atlas, those that do not are something else.
     wanted = list(atlases) or default_atlases([n for n in found if n] or found)
@@ -41,7 +41,7 @@ def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> t
         pick = _pick_variant(list(by_variant), variant, study.usual_variant)
         chosen += by_variant[pick]
         if len(by_variant) > 1:
-            notes.append(f"Of {some(by_variant)}, only {pick} was read (--variant chooses).")
+            notes.append(f"Of {first_few(by_variant)}, only {pick} was read (--variant chooses).")
     if study.layout != table.LAYOUT:
         _require_no_namesakes(chosen)
     if len({(file.person, bids.entities(file.path).get("ses")) for file in chosen}) > len({f.person for f in chosen}):
@@ -72,7 +72,7 @@ def _pick_variant(found: list[str], wanted: str | None, usual: str) -> str:
     ]
     if len(matching) != 1:
         raise InputError(
-            f"The series come as {some(found, 10)}, and preprocessings are never mixed. Name one, or a part of "
+            f"The series come as {first_few(found, 10)}, and preprocessings are never mixed. Name one, or a part of "
             "its name, with --variant."
         )
     return matching[0]

@@ -16,16 +16,16 @@ from restdx.cohort.duplicates import without_duplicates
 from restdx.cohort.filters import matches, unmatched_texts
 from restdx.cohort.selections import selection, without_small_sites
 from restdx.cohort.store import ScanStore
-from restdx.errors import InputError, about, raise_all, some
+from restdx.errors import InputError, concerning, first_few, raise_all
 from restdx.features.scan import Scan
 from restdx.readers.choosing import choose_files
-from restdx.readers.diagnoses import two_classes
 from restdx.readers.layouts import find_study
-from restdx.readers.people import match_ids, read_ids
-from restdx.readers.regions import read_region_table
-from restdx.readers.roster import TR, roster, with_tr
-from restdx.readers.scans import NotInFile, NoTR, plan_atlas, read_scans
-from restdx.readers.study import SeriesFile
+from restdx.readers.layouts.study import SeriesFile
+from restdx.readers.series.regions import read_region_table
+from restdx.readers.series.scans import NotInFile, NoTR, plan_atlas, read_scans
+from restdx.readers.tables.diagnoses import two_classes
+from restdx.readers.tables.joining import TR, roster, with_tr
+from restdx.readers.tables.people import match_ids, read_ids
 
 FROM_SCANS = re.compile(r"\b(frames|dead_regions|tr)\b", re.IGNORECASE)
 
@@ -73,7 +73,7 @@ def load_cohort(
         return people[~people["participant_id"].isin([each.participant_id for each in more])]
 
     if chosen and (absent := [name for name in chosen.columns if name not in people]):
-        raise InputError(f"--select {select} needs {some(absent)}, and {data} has none. Add it, or use --where.")
+        raise InputError(f"--select {select} needs {first_few(absent)}, and {data} has none. Add it, or use --where.")
     people = leave_out(_without_files(people, files))
     if keep is not None:
         people = leave_out(_not_kept(people, keep, notes))
@@ -92,7 +92,7 @@ def load_cohort(
         raise InputError(f"{data}: the diagnoses are missing: {fix}.")
     else:
         try:
-            with about(table or data):
+            with concerning(table or data):
                 people, classes, undiagnosed = two_classes(people, positive)
             exclusions += undiagnosed
         except InputError as error:
@@ -120,7 +120,7 @@ def load_cohort(
         cohort = without_small_sites(cohort, chosen.smallest_group) if chosen else cohort
     _require_people(len(cohort), data, cohort.provenance.exclusions)
     if where and (texts := unmatched_texts(everyone, where)):
-        slip = f"--where names {some(map(repr, texts))}, which nobody has. Check the spelling."
+        slip = f"--where names {first_few(map(repr, texts))}, which nobody has. Check the spelling."
         cohort = cohort.noting(notes=(*cohort.provenance.notes, slip))
     return cohort
 
@@ -129,7 +129,7 @@ def _require_people(count: int, data: Path, exclusions: Sequence[Exclusion]) -> 
     if not count:
         reasons = pd.Series([each.reason for each in exclusions]).value_counts()
         raise InputError(
-            f"{data}: nobody is left ({some(f'{n} {why}' for why, n in reasons.items())}). Loosen the selection."
+            f"{data}: nobody is left ({first_few(f'{n} {why}' for why, n in reasons.items())}). Loosen the selection."
         )
 
 
@@ -144,7 +144,7 @@ def _not_kept(people: pd.DataFrame, keep: str | Path | Sequence[str], notes: lis
     wanted = read_ids(Path(keep)) if isinstance(keep, str | Path) else list(keep)
     found = match_ids(wanted, people["participant_id"])
     if strangers := [person for person in wanted if person not in found]:
-        notes.append(f"IDs to keep that have no series: {some(strangers, 10)}.")
+        notes.append(f"IDs to keep that have no series: {first_few(strangers, 10)}.")
     kept = set(found.values())
     return [Exclusion(person, "not in the list to keep") for person in people["participant_id"] if person not in kept]
 
@@ -175,7 +175,7 @@ def _read(
         else:
             runs[file.person, file.atlas] += result
     if without_tr:
-        problems.append(f"No TR for {some(dict.fromkeys(without_tr))}. Add a tr column in seconds, or give --tr.")
+        problems.append(f"No TR for {first_few(dict.fromkeys(without_tr))}. Add a tr column in seconds, or give --tr.")
     raise_all(problems)
     people = people[~people["participant_id"].isin(list(lacking))].reset_index(drop=True)
     stores = {

@@ -10,7 +10,7 @@ from scipy.optimize import isotonic_regression
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
-from restdx.evaluation.findings import largest, strongest_pairs
+from restdx.evaluation.explanation import largest, strongest_pairs
 from restdx.report.pages import BLUE, INK, MUTED, RED
 
 NETWORK_COLOURS = {

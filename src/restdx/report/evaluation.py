@@ -7,14 +7,14 @@ import pandas as pd
 from restdx._version import __version__
 from restdx.cohort import Cohort
 from restdx.evaluation.result import Evaluation
-from restdx.evaluation.search import Search
 from restdx.evaluation.statistics import Interval, inflation
 from restdx.evaluation.subgroups import severity, subgroups
-from restdx.evaluation.tasks import description
 from restdx.evaluation.verdict import verdict
+from restdx.execution.tasks import description
 from restdx.models.base import Model
+from restdx.models.linear.ridge import random_shards
 from restdx.models.registry import CONFOUND_MODELS, MODELS, make_model, name_of
-from restdx.models.ridge import random_shards
+from restdx.models.wrappers.search import Search
 from restdx.report import charts
 from restdx.report.pages import picture, render
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from restdx.cohort import Cohort
-from restdx.evaluation.findings import TOP_CONNECTIONS, Findings, connection_table
+from restdx.deployment.trained import TrainedModel
+from restdx.evaluation.explanation import TOP_CONNECTIONS, Findings, connection_table
 from restdx.files import file_name, write_atomically, write_csv
-from restdx.models.trained import TrainedModel
 from restdx.report import brains
 from restdx.report.pages import picture, render
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from restdx.cohort import Cohort
-from restdx.evaluation.findings import TOP_CONNECTIONS, TOP_REGIONS, largest, strongest_pairs
+from restdx.deployment.trained import Answer, TrainedModel
+from restdx.evaluation.explanation import TOP_CONNECTIONS, TOP_REGIONS, largest, strongest_pairs
 from restdx.features.connectivity import from_upper
-from restdx.models.trained import Answer, TrainedModel
 from restdx.report import brains
 from restdx.report.pages import picture, render
 

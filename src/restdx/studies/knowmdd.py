@@ -15,7 +15,7 @@ COMPARED = {"GCN": "multi-gcn", "KnowMDD": "knowmdd", "tangent (not in the paper
 
 def parts(cohort: Cohort) -> list[Part]:
     """On another cohort than the paper's, everyone takes part, and its largest sites stand in for the paper's."""
-    from restdx.models.knowmdd import ABLATIONS, usual_walk_length
+    from restdx.models.networks.knowmdd import ABLATIONS, usual_walk_length
 
     main_pair = tuple(make_model("knowmdd").atlases_in(cohort))
     pairs = [main_pair] + [pair for pair in combinations(list(cohort.atlases)[:3], 2) if set(pair) != set(main_pair)]

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from restdx.evaluation.findings import Findings, findings, importance_in, mean_importance
-from restdx.evaluation.metrics import METRICS, accuracy
+from restdx.cohort.metrics import METRICS, accuracy
+from restdx.evaluation.explanation import Findings, findings, importance_in, mean_importance
 from restdx.evaluation.result import Evaluation
 from restdx.studies.design import SHOWN_METRICS, Arm, Part
 

@@ -17,9 +17,9 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from restdx._version import __version__
 from restdx.cohort import Cohort
+from restdx.deployment.trained import TrainedModel
 from restdx.errors import InputError, unknown
-from restdx.models.trained import TrainedModel
-from restdx.readers.person import load_person
+from restdx.readers.one_person import load_person
 from restdx.report.pages import render
 from restdx.report.person import person_page
 from restdx.web.guard import LARGEST_UPLOAD, Guard

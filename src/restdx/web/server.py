@@ -9,9 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from restdx.cohort import Cohort
 from restdx.cohort.simulator import simulate
+from restdx.deployment.trained import TrainedModel, load_model
 from restdx.errors import InputError
 from restdx.models.registry import make_model
-from restdx.models.trained import TrainedModel, load_model
 from restdx.progress import say, showing_progress
 from restdx.web.app import create_app
 from restdx.web.guard import is_loopback

@@ -10,15 +10,15 @@ from sklearn.base import clone
 from restdx.cohort import Cohort
 from restdx.cohort.duplicates import without_duplicates
 from restdx.errors import InputError
-from restdx.evaluation.folder import RunFolder, claim
 from restdx.evaluation.plan import baselines_for, plan
+from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.result import Evaluation
-from restdx.evaluation.runner import Resources, run_tasks
-from restdx.evaluation.search import Search
-from restdx.evaluation.splits import Protocol
+from restdx.execution.folder import RunFolder, claim
+from restdx.execution.runner import Resources, run_tasks
 from restdx.files import write_atomically, write_csv
 from restdx.models.base import Model
 from restdx.models.registry import make_model, name_of
+from restdx.models.wrappers.search import Search
 from restdx.progress import showing_progress
 from restdx.workflows.records import finish_run, run_request
 

@@ -7,13 +7,13 @@ from threadpoolctl import threadpool_limits
 
 from restdx.cohort import Cohort
 from restdx.cohort.duplicates import without_duplicates
+from restdx.deployment.trained import TrainedModel
 from restdx.errors import InputError, raise_all
-from restdx.evaluation.findings import Findings, findings, importance_in
-from restdx.evaluation.folder import claim
+from restdx.evaluation.explanation import Findings, findings, importance_in
 from restdx.evaluation.plan import plan
-from restdx.evaluation.runner import Resources, run_tasks
-from restdx.evaluation.splits import Protocol
-from restdx.models.trained import TrainedModel
+from restdx.evaluation.protocols import Protocol
+from restdx.execution.folder import claim
+from restdx.execution.runner import Resources, run_tasks
 from restdx.progress import say, showing_progress
 from restdx.workflows.records import finish_run, run_request
 

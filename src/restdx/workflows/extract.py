@@ -16,14 +16,14 @@ from threadpoolctl import threadpool_limits
 
 from restdx._version import __version__
 from restdx.atlases import atlas_names, known_atlas
-from restdx.errors import InputError, raise_all, some
-from restdx.evaluation.folder import claim, read_run
-from restdx.evaluation.runner import Resources
+from restdx.errors import InputError, first_few, raise_all
+from restdx.execution.folder import claim, read_run
+from restdx.execution.runner import Resources
 from restdx.files import digest, file_name, write_atomically, write_csv
 from restdx.progress import say, tracked
 from restdx.readers import bids
 from restdx.readers.downloads import atlas_volumes
-from restdx.readers.images import LEAST_COVERAGE, Bold, Cleaning, extract_series, open_bold
+from restdx.readers.images.extraction import LEAST_COVERAGE, Bold, Cleaning, extract_series, open_bold
 from restdx.readers.names import RUN, is_image
 
 
@@ -76,7 +76,7 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     runs = [tuple(map(bids.entities(path).get, bids.RUN_ENTITIES)) for path in paths if path.name.startswith("sub-")]
     if len(set(names)) < len(names) or len(set(runs)) < len(runs):
         twice = [str(name) for name, count in (Counter(stems) + Counter(run[0] for run in runs)).items() if count > 1]
-        raise InputError(f"Some images have one name, or are one run ({some(twice)}). Give each run once.")
+        raise InputError(f"Some images have one name, or are one run ({first_few(twice)}). Give each run once.")
     return {file_name(name): path for name, path in zip(names, paths, strict=True)}
 
 

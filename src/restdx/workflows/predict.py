@@ -9,15 +9,15 @@ from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
 from restdx.cohort import Cohort
-from restdx.errors import InputError, about
+from restdx.deployment.trained import Answer, TrainedModel
+from restdx.errors import InputError, concerning
 from restdx.features.scan import check_tr
 from restdx.files import file_name, write_atomically
-from restdx.models.trained import Answer, TrainedModel
 from restdx.progress import tracked
 from restdx.readers import load_cohort
-from restdx.readers.people import is_table_of_people
-from restdx.readers.person import load_person
-from restdx.readers.tables import as_number
+from restdx.readers.one_person import load_person
+from restdx.readers.tables.people import is_table_of_people
+from restdx.readers.tables.sheets import as_number
 
 
 def load_people(
@@ -39,7 +39,7 @@ def seconds(tr: str | None) -> float | None:
     """A TR as it was typed."""
     if not (tr and tr.strip()):
         return None
-    with about(f"TR {tr!r}"):
+    with concerning(f"TR {tr!r}"):
         check_tr(value := as_number(tr))
     return value
 

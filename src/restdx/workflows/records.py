@@ -7,8 +7,8 @@ from importlib.metadata import version
 from typing import Any
 
 from restdx.cohort import Cohort
-from restdx.evaluation.folder import RunFolder
-from restdx.evaluation.tasks import NUMERICAL_LIBRARIES, code_version, description
+from restdx.execution.folder import RunFolder
+from restdx.execution.tasks import NUMERICAL_LIBRARIES, code_version, description
 from restdx.files import write_csv
 from restdx.models.base import Model
 

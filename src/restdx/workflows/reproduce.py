@@ -10,14 +10,14 @@ import pandas as pd
 from restdx.cohort import Cohort
 from restdx.cohort.duplicates import without_duplicates
 from restdx.errors import InputError, unknown
-from restdx.evaluation.folder import claim
-from restdx.evaluation.pace import Pace
 from restdx.evaluation.plan import Plan, plan
+from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.result import Evaluation
-from restdx.evaluation.runner import Resources, run_tasks
-from restdx.evaluation.splits import Protocol
-from restdx.evaluation.tasks import Fit, Task, description
-from restdx.evaluation.workers import worker_count
+from restdx.execution.folder import claim
+from restdx.execution.pace import Pace
+from restdx.execution.runner import Resources, run_tasks
+from restdx.execution.tasks import Fit, Task, description
+from restdx.execution.workers import worker_count
 from restdx.files import digest, write_csv
 from restdx.progress import say
 from restdx.studies.design import Arm, Paper, Part, Schedule

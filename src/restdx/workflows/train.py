@@ -11,17 +11,17 @@ from threadpoolctl import threadpool_limits
 from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.cohort.duplicates import without_duplicates
-from restdx.errors import InputError, raise_all, some
+from restdx.cohort.metrics import METRICS
+from restdx.deployment.applicability import Norms
+from restdx.deployment.trained import TrainedModel
+from restdx.errors import InputError, first_few, raise_all
 from restdx.evaluation import statistics
-from restdx.evaluation.folder import differences, read_run
-from restdx.evaluation.metrics import METRICS
-from restdx.evaluation.splits import Protocol
-from restdx.evaluation.tasks import description
+from restdx.evaluation.protocols import Protocol
+from restdx.execution.folder import differences, read_run
+from restdx.execution.tasks import description
 from restdx.models.base import Model
 from restdx.models.calibration import Calibration
-from restdx.models.norms import Norms
 from restdx.models.registry import TRAINABLE, name_of
-from restdx.models.trained import TrainedModel
 from restdx.progress import Bar, say, showing_progress
 from restdx.workflows.evaluate import evaluate, named
 
@@ -41,7 +41,7 @@ def train(
     """Fit on everyone. The performance comes from the evaluation in `from_run`, or else from a new one."""
     models = named(model)
     if len(models) > 1 or any(name_of(each) not in TRAINABLE for each in models.values()):
-        raise InputError(f"{some(models)} cannot be saved. Train one of: {', '.join(TRAINABLE)}.")
+        raise InputError(f"{first_few(models)} cannot be saved. Train one of: {', '.join(TRAINABLE)}.")
     ((name, estimator),) = models.items()
     cohort = without_duplicates(cohort)
     estimator.check(cohort)
@@ -103,14 +103,14 @@ def _earlier(path: Path, name: str, model: Model, cohort: Cohort) -> tuple[Proto
     if run.get("command") != "evaluate" or "finished" not in run or not (path / "predictions.csv").is_file():
         raise InputError(f"{path} holds no finished evaluation. Run `restdx evaluate` to its end first.")
     if run["data"] != cohort.digest():
-        theirs = f"{run['cohort']['people']} in {some(run['cohort']['atlases'])}"
+        theirs = f"{run['cohort']['people']} in {first_few(run['cohort']['atlases'])}"
         raise InputError(
             f"{path} evaluated other people, scans or atlases: {theirs}, and here are {len(cohort)} in "
-            f"{some(cohort.atlases)}. Give that evaluation's --where, --select and --atlas, or leave out --from-run."
+            f"{first_few(cohort.atlases)}. Give that evaluation's --where, --select and --atlas, or leave out --from-run."
         )
     predictions = pd.read_csv(path / "predictions.csv", dtype={"participant_id": str})
     if name not in set(predictions["model"]):
-        raise InputError(f"{path} evaluated {some(predictions['model'].unique())}, and not {name}. {fix}")
+        raise InputError(f"{path} evaluated {first_few(predictions['model'].unique())}, and not {name}. {fix}")
     if changed := differences(run["models"][name], json.loads(json.dumps(description(model)))):
-        raise InputError(f"{path} evaluated {name} with another {some(changed)}. {fix}")
+        raise InputError(f"{path} evaluated {name} with another {first_few(changed)}. {fix}")
     return Protocol(**run["protocol"]), predictions[predictions["model"] == name]

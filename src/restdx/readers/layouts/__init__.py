@@ -6,7 +6,7 @@ from pathlib import Path
 
 from restdx.errors import InputError
 from restdx.readers.layouts import abide, bids, conn, dpabi, plain, rest_meta_mdd, table
-from restdx.readers.study import Study
+from restdx.readers.layouts.study import Study
 
 MOST_FILES = 1_000_000
 LAYOUTS = (rest_meta_mdd, abide, conn, dpabi, bids)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from restdx.readers.study import SeriesFile, Study, folder_and_above
+from restdx.readers.layouts.study import SeriesFile, Study, folder_and_above
 
 PHENOTYPES = "Phenotypic_V1_0b_preprocessed1.csv"
 ATLASES = {"aal": "aal116", "ho": "ho111", "cc200": "cc200"}

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from restdx.errors import about
+from restdx.errors import concerning
 from restdx.readers import bids
-from restdx.readers.series import read_series
-from restdx.readers.study import UNNAMED, SeriesFile, Study, folder_and_above
-from restdx.readers.tables import plain_name
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study, folder_and_above
+from restdx.readers.series.files import read_series
+from restdx.readers.tables.sheets import plain_name
 
 SERIES = re.compile(r"sub-.*_timeseries\.(tsv|csv|1D|ptseries\.nii)")
 # These say which run or atlas a file is. Any other entity says how it was processed.
@@ -60,7 +60,7 @@ def _series_file(path: Path, layout: str, names: dict[str, str]) -> SeriesFile:
 
 def _halfpipe_atlas(name: str, path: Path) -> str:
     """Its files have no heading, and its "schaefer400" has 434 regions in another order than DPABI's."""
-    with about(path):
+    with concerning(path):
         width = read_series(path).values.shape[1]
     return "halfpipe434" if "schaefer" in name and width == 434 else f"halfpipe_{name}"
 

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from restdx.errors import InputError, about
-from restdx.readers.series import read_series
-from restdx.readers.study import UNNAMED, SeriesFile, Study
-from restdx.readers.tables import plain_name
+from restdx.errors import InputError, concerning
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
+from restdx.readers.series.files import read_series
+from restdx.readers.tables.sheets import plain_name
 
 
 def find(folder: Path, paths: list[Path]) -> Study | None:
@@ -21,7 +21,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
                 "the ROI_Subject*_Condition000.mat files in results/preprocessing."
             )
         return None
-    with about(found[0][1]):
+    with concerning(found[0][1]):
         names = read_series(found[0][1]).names or []
     groups = Counter(name.split(".")[0] for name in names if "." in name)
     prefixes = {f"conn_{plain_name(group)}": f"{group}." for group, size in groups.most_common() if size > 1}

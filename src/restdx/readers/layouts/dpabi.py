@@ -4,10 +4,10 @@ import re
 from itertools import groupby
 from pathlib import Path, PureWindowsPath
 
-from restdx.errors import InputError, about
-from restdx.readers.series import read_series
-from restdx.readers.study import UNNAMED, SeriesFile, Study
-from restdx.readers.tables import plain_name, read_table
+from restdx.errors import InputError, concerning
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
+from restdx.readers.series.files import read_series
+from restdx.readers.tables.sheets import plain_name, read_table
 
 # Where each atlas lies in a file made with DPABI's default set of them.
 BLOCKS = {
@@ -73,7 +73,7 @@ def _width(path: Path) -> int | None:
 
 def read_key(path: Path) -> list[tuple[str, range, tuple[str, ...]]]:
     """(atlas, its columns, their label values) for each mask of several regions, and for the lone regions."""
-    with about(path):
+    with concerning(path):
         table = read_table(path, ("order",))
         if table.shape[1] < 3:
             raise InputError("a key has the columns Order, Label in Mask and ROI Definition")

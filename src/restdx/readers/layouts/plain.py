@@ -7,11 +7,11 @@ from pathlib import Path
 
 from restdx.errors import InputError
 from restdx.readers.layouts import table as cohort_table
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import RUN, atlases_named, is_image, without_atlas
-from restdx.readers.people import loose_id, read_people
-from restdx.readers.series import SUFFIXES
-from restdx.readers.study import UNNAMED, SeriesFile, Study
-from restdx.readers.tables import TABLES
+from restdx.readers.series.files import SUFFIXES
+from restdx.readers.tables.people import loose_id, read_people
+from restdx.readers.tables.sheets import TABLES
 
 PEOPLE = re.compile(r"participants?|subjects?|pheno|people|demograph|labels|cohort|clinical|metadata", re.IGNORECASE)
 NOT_SERIES = re.compile(

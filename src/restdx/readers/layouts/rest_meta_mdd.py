@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from restdx.cohort import Exclusion
-from restdx.errors import InputError, about
+from restdx.errors import InputError, concerning
 from restdx.readers.layouts import dpabi
-from restdx.readers.study import SeriesFile, Study, folder_and_above
+from restdx.readers.layouts.study import SeriesFile, Study, folder_and_above
 from restdx.readers.text import read_text
 
 ID = re.compile(r"(S\d+)-([12])-\d+")
@@ -49,7 +49,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
 def _mean_fd(path: Path | None) -> float:
     if path is None:
         return float("nan")
-    with about(path):
+    with concerning(path):
         words = read_text(path).split()
         try:
             return sum(map(float, words)) / len(words)

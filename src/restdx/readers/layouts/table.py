@@ -5,8 +5,8 @@ from pathlib import Path
 
 from restdx.errors import InputError
 from restdx.readers.layouts.dpabi import BLOCKS
-from restdx.readers.people import read_people
-from restdx.readers.study import SeriesFile, Study
+from restdx.readers.layouts.study import SeriesFile, Study
+from restdx.readers.tables.people import read_people
 
 LAYOUT = "cohort table"
 

@@ -1,0 +1,1 @@
+"""Running fits: tasks, workers, the cluster, and the run's folder."""

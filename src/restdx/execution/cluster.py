@@ -1,0 +1,50 @@
+"""Running tasks on dask.distributed, with no shared disk."""
+
+from collections.abc import Iterator, Sequence
+from uuid import uuid4
+
+from distributed import Client, WorkerPlugin, as_completed, get_worker
+
+from restdx.cohort import Cohort
+from restdx.errors import InputError
+from restdx.execution.tasks import Fit, Task, code_version, run_task
+from restdx.progress import say
+
+SECONDS_TO_CONNECT = 15
+
+
+class CohortHolder(WorkerPlugin):
+    """Dask sends a plugin to each worker once, and to any that joins later."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort = cohort
+
+
+def on_cluster(tasks: Sequence[Task], cohort: Cohort, address: str) -> Iterator[tuple[Task, Fit]]:
+    try:
+        client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No dask scheduler answers at {address} ({error}). Check --scheduler.") from None
+    name = f"restdx-{uuid4().hex}"
+    with client:
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {address}.")
+        client.register_plugin(CohortHolder(cohort), name)
+        try:
+            futures = {client.submit(_run, task, name, code_version(), pure=False): task for task in tasks}
+            for future in as_completed(futures, loop=client.loop):
+                try:
+                    fit = future.result()
+                except Exception as error:  # The fit itself raises nothing: its workers kept dying, or it was lost.
+                    fit = Fit(error=f"On the cluster: {error!r}")
+                yield futures.pop(future), fit
+        finally:
+            client.unregister_worker_plugin(name)
+
+
+def _run(task: Task, name: str, expected: dict[str, str]) -> Fit:
+    if code_version() != expected:
+        return Fit(error=f"The worker has {code_version()}, the client {expected}. Install the same on both.")
+    holder = get_worker().plugins[name]
+    assert isinstance(holder, CohortHolder)
+    return run_task(task, holder.cohort)

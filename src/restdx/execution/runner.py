@@ -1,0 +1,104 @@
+"""From tasks to their fits: reusing what is saved, and running the rest here or on a cluster."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.util import find_spec
+from statistics import fmean
+
+from restdx.cohort import Cohort
+from restdx.errors import InputError
+from restdx.execution import workers
+from restdx.execution.folder import RunFolder
+from restdx.execution.tasks import Fit, Task
+from restdx.progress import Bar, say
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where fits run. It changes no result."""
+
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(f"--jobs is {self.jobs}. Give 1 or more, or leave it out to use every core.")
+        if self.scheduler and not find_spec("distributed"):
+            raise InputError("--scheduler needs dask. In restdx's source folder, run: pip install '.[dask]'.")
+
+
+def run_tasks(tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resources: Resources) -> dict[str, Fit]:
+    """Each task's fit, by its key. Tasks with one key run once."""
+    distinct = {task.key: task for task in tasks}
+    fits = {key: fit for key, task in distinct.items() if (fit := folder.saved(task))}
+    waiting = [task for key, task in distinct.items() if key not in fits]
+    if fits:
+        say(f"Resuming: {len(fits)} of {len(distinct)} fits are already done.")
+    if not waiting:
+        return fits
+    with Bar("Fitting") as bar:
+        clock = _Clock(waiting, bar)
+        with closing(_execute(waiting, cohort.blind(), folder, resources, clock.running)) as results:
+            for task, fit in results:
+                folder.save(task, fit)
+                fits[task.key] = fit
+                clock.finished(task, fit.seconds)
+                if fit.error:
+                    say(f"Failed: {task}. {fit.error}")
+    return fits
+
+
+def _execute(
+    tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resources: Resources, on_progress: workers.OnProgress
+) -> Generator[tuple[Task, Fit], None, None]:
+    if resources.scheduler:
+        from restdx.execution.cluster import on_cluster
+
+        yield from on_cluster(tasks, cohort, resources.scheduler)
+        return
+    count = workers.worker_count(tasks, cohort, resources.jobs)
+    say(f"Running {len(tasks)} fits, {count} at a time.")
+    if count == 1:
+        yield from workers.in_this_process(tasks, cohort, on_progress)
+    else:
+        with folder.scratch() as scratch:
+            yield from workers.in_processes(tasks, cohort, count, scratch, on_progress)
+
+
+class _Clock:
+    """The share that is done, by time: one model's fit may take a thousand times another's."""
+
+    def __init__(self, tasks: Sequence[Task], bar: Bar) -> None:
+        self.bar, self.total = bar, len(tasks)
+        self.left = Counter(task.name for task in tasks)
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.started: dict[Task, float] = {}
+        self.guesses: dict[str, float] = {}
+
+    def running(self, task: Task, share: float) -> None:
+        elapsed = time.monotonic() - self.started.setdefault(task, time.monotonic())
+        if share and task.name not in self.seconds:
+            self.guesses[task.name] = elapsed / share
+        self._show()
+
+    def finished(self, task: Task, seconds: float) -> None:
+        self.started.pop(task, None)
+        self.left[task.name] -= 1
+        self.seconds[task.name].append(seconds)
+        self.guesses[task.name] = fmean(self.seconds[task.name])
+        self._show()
+
+    def _show(self) -> None:
+        share = 0.0
+        if self.guesses:
+            usual = fmean(self.guesses.values())
+            under_way = sum(
+                min(time.monotonic() - at, self.guesses.get(t.name, usual)) for t, at in self.started.items()
+            )
+            spent = sum(map(sum, self.seconds.values()))
+            unfinished = sum(count * self.guesses.get(name, usual) for name, count in self.left.items())
+            share = (spent + under_way) / (spent + unfinished + 1e-9)
+        self.bar.update(share, f"{self.total - self.left.total()} of {self.total} fits")

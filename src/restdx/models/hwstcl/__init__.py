@@ -1,5 +1,0 @@
-"""HWSTCL: distance-aware joint spatio-temporal graph contrastive learning."""
-
-from restdx.models.hwstcl.estimator import HWSTCL
-
-__all__ = ["HWSTCL"]

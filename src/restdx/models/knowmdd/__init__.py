@@ -1,5 +1,0 @@
-"""KnowMDD: knowledge-guided cross contrastive learning over two atlases."""
-
-from restdx.models.knowmdd.estimator import ABLATIONS, KnowMDD, usual_walk_length
-
-__all__ = ["ABLATIONS", "KnowMDD", "usual_walk_length"]

@@ -1,0 +1,1 @@
+"""The linear models. None imports torch."""

@@ -1,0 +1,1 @@
+"""The papers' networks, and those that they compare with."""

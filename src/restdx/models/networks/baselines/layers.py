@@ -1,0 +1,55 @@
+"""What the baseline networks share."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from restdx.cohort import Cohort
+from restdx.features.connectivity import fisher_z, strongest
+from restdx.models.base import first_atlas
+from restdx.models.network import NetworkModel
+from restdx.models.networks.ops import linear, matmul
+from restdx.models.training import Inputs
+
+WIDTH = 64
+Density = Annotated[float, Field(gt=0, le=1)]
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class OneAtlasNetwork(NetworkModel):
+    atlas: str | None = None
+
+    def atlases_in(self, cohort: Cohort) -> list[str]:
+        return first_atlas(cohort, self.atlas)
+
+    @property
+    def _size(self) -> int:
+        (regions,) = self.regions_.values()
+        return len(regions)
+
+
+def rows_and_graph(cohort: Cohort, atlas: str, density: float) -> Inputs:
+    """Each region's Fisher-z row, and the graph of each person's strongest connections."""
+    return [cohort.features(fisher_z, atlas), cohort.features(strongest, atlas, density=density)]
+
+
+class GCN(nn.Module):
+    """Two graph convolutions with a ReLU between. P is the propagation matrix."""
+
+    def __init__(self, features: int, out: int = WIDTH) -> None:
+        super().__init__()
+        self.first, self.second = nn.Linear(features, WIDTH), nn.Linear(WIDTH, out)
+
+    def forward(self, X: Tensor, P: Tensor) -> Tensor:
+        return matmul(P, linear(self.second, matmul(P, linear(self.first, X)).relu()))
+
+
+def mean_and_max(H: Tensor) -> Tensor:
+    return torch.cat([H.mean(dim=-2), H.max(dim=-2).values], dim=-1)
+
+
+def classifier(width: int, dropout: float) -> nn.Module:
+    return nn.Sequential(nn.Linear(width, WIDTH), nn.ReLU(), nn.Dropout(dropout), nn.Linear(WIDTH, 1), nn.Flatten(0))

@@ -1,0 +1,35 @@
+"""One GCN for each atlas, with their features joined: the design of MGRL (Chu et al. 2022)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from restdx.cohort import Cohort
+from restdx.models.base import MultiAtlas
+from restdx.models.network import NetworkModel
+from restdx.models.networks.baselines.layers import GCN, WIDTH, Density, classifier, mean_and_max, rows_and_graph
+from restdx.models.networks.ops import with_self_loops
+from restdx.models.training import Inputs, Network
+
+
+class MultiGCNNetwork(Network):
+    def __init__(self, sizes: list[int], dropout: float) -> None:
+        super().__init__()
+        self.gcns = nn.ModuleList(map(GCN, sizes))
+        self.head = classifier(2 * WIDTH * len(sizes), dropout)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
+        atlases = zip(self.gcns, inputs[::2], inputs[1::2], strict=True)
+        return self.head(torch.cat([mean_and_max(gcn(X, with_self_loops(A)).relu()) for gcn, X, A in atlases], 1)), None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MultiGCN(NetworkModel, MultiAtlas):
+    density: Density = 0.1
+
+    def _inputs(self, cohort: Cohort) -> Inputs:
+        return [each for name in self.regions_ for each in rows_and_graph(cohort, name, self.density)]
+
+    def _build(self) -> Network:
+        return MultiGCNNetwork([len(regions) for regions in self.regions_.values()], self.dropout)

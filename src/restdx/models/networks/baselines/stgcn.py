@@ -1,0 +1,43 @@
+"""Graph convolution in each sliding window, then an LSTM (Kong et al. 2021)."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from restdx.cohort import Cohort
+from restdx.features.connectivity import sliding_graphs, sliding_pearson
+from restdx.models.networks.baselines.layers import GCN, WIDTH, Density, OneAtlasNetwork, classifier, mean_and_max
+from restdx.models.networks.ops import with_self_loops
+from restdx.models.training import Inputs, Network
+
+
+class STGCNNetwork(Network):
+    def __init__(self, regions: int, dropout: float) -> None:
+        super().__init__()
+        self.gcn = GCN(regions)
+        self.lstm = nn.LSTM(2 * WIDTH, WIDTH, batch_first=True)
+        self.head = classifier(WIDTH, dropout)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
+        """Both inputs are (people, windows, regions, regions)."""
+        X, A = inputs
+        states, _ = self.lstm(mean_and_max(self.gcn(X, with_self_loops(A)).relu()))
+        return self.head(states[:, -1]), None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class STGCN(OneAtlasNetwork):
+    windows: Annotated[int, Field(ge=2, le=8)] = 5
+    density: Density = 0.1
+
+    def _inputs(self, cohort: Cohort) -> Inputs:
+        (name,) = self.regions_
+        return [
+            cohort.features(sliding_pearson, name, windows=self.windows),
+            cohort.features(sliding_graphs, name, windows=self.windows, density=self.density),
+        ]
+
+    def _build(self) -> Network:
+        return STGCNNetwork(self._size, self.dropout)

@@ -1,0 +1,189 @@
+"""HWSTCL as a whole: its settings, its inputs (Eq. 1-7) and its two training stages (Eq. 16-18)."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from restdx.arrays import Array
+from restdx.cohort import Cohort
+from restdx.errors import InputError
+from restdx.features import spectra
+from restdx.features.connectivity import correlation_with, distance_prior, from_upper, upper, window_strengths
+from restdx.models import training
+from restdx.models.base import Importance, first_atlas
+from restdx.models.network import NetworkModel
+from restdx.models.networks.hwstcl.encoder import Encoder, HawkesKernel
+from restdx.models.networks.hwstcl.heads import Head, HeadName, Pooling
+from restdx.models.networks.hwstcl.loss import hawkes_contrastive_loss
+from restdx.models.networks.ops import normalised
+from restdx.models.settings import Count, CountOrZero, Fraction, NonNegative, Positive, Width
+from restdx.models.training import Inputs, Network, Stage
+
+SHORTEST_WINDOW = 7
+Layers = Annotated[int, Field(ge=1, le=16)]
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class HWSTCL(NetworkModel):
+    """Hawkes-weighted spatio-temporal contrastive learning. The defaults are the paper's."""
+
+    atlas: str | None = None
+    windows: Annotated[int, Field(ge=2, le=256)] = 8
+    tau: Fraction = 0.44
+    features: Literal["fft", "psd", "raw", "correlation", "mean"] = "fft"
+    distance_prior: bool = True
+    spatial_gin: bool = True
+    joint_graph: bool = True
+    pretrain: bool = True
+    normalise: bool = False
+    spatial_layers: Layers = 2
+    joint_layers: Layers = 3
+    max_lag: Count = 3
+    hidden: Width = 64
+    embedding: Width = 256
+    head: HeadName = "cheb-gru"
+    pooling: Pooling = "mean"
+    lambda_neg: NonNegative = 0.2
+    lambda_hw: NonNegative = 0.1
+    pretrain_epochs: CountOrZero = 40
+    pretrain_learning_rate: Positive = 9e-4
+    pretrain_weight_decay: NonNegative = 6e-6
+    epochs: Count = 120
+    batch_size: Count = 16
+    learning_rate: Positive = 2e-3
+    weight_decay: NonNegative = 4e-5
+
+    def atlases_in(self, cohort: Cohort) -> list[str]:
+        return first_atlas(cohort, self.atlas)
+
+    def fewest_frames(self) -> tuple[int, str]:
+        return SHORTEST_WINDOW * self.windows, ", or use fewer windows: --set hwstcl.windows=4"
+
+    def check(self, cohort: Cohort) -> None:
+        super().check(cohort)
+        (name,) = self.atlases_in(cohort)
+        if self.distance_prior and not cohort.atlas(name).has_coordinates:
+            raise InputError(
+                f"HWSTCL's distance prior needs coordinates, and atlas {name!r} has none. Give a region table "
+                f"(--regions {name}=FILE, with name, x, y, z), or --set hwstcl.distance_prior=false."
+            )
+        frames, tr = self._commonest_window(cohort, name)
+        if self.features in ("fft", "psd") and not spectra.band_frequencies(frames, tr):
+            raise InputError(
+                f"A window of {frames} frames at TR {tr:g} s resolves no frequency in 0.01-0.1 Hz. "
+                "Use fewer windows: --set hwstcl.windows=4."
+            )
+
+    def _commonest_window(self, cohort: Cohort, atlas: str) -> tuple[int, float]:
+        counts = Counter((len(scan) // self.windows, scan.tr) for scan in cohort.scans(atlas))
+        return max(sorted(counts), key=counts.__getitem__)
+
+    def _prepare(self, cohort: Cohort, y: Array) -> None:
+        (name,) = self.regions_
+        self.window_frames_, tr = self._commonest_window(cohort, name)
+        self.frequencies_ = list(spectra.band_frequencies(self.window_frames_, tr))
+        self.prior_ = distance_prior(cohort.atlas(name).coordinates) if self.distance_prior else None
+        self.width_ = self._inputs(cohort[:1])[0][:1].shape[-1]
+
+    def _inputs(self, cohort: Cohort) -> Inputs:
+        (name,) = self.regions_
+        grid = {"frequencies": tuple(self.frequencies_)}
+        choices: dict[str, tuple[Any, dict[str, Any]]] = {
+            "fft": (spectra.log_spectrum, grid),
+            "psd": (spectra.log_welch, grid),
+            "raw": (spectra.raw_bold, {"frames": self.window_frames_}),
+            "correlation": (spectra.correlation_rows, {}),
+            "mean": (spectra.mean_bold, {}),
+        }
+        function, settings = choices[self.features]
+        return [
+            cohort.features(function, name, windows=self.windows, **settings),
+            cohort.features(window_strengths, name, windows=self.windows),
+        ]
+
+    def _build(self) -> "HWSTCLNetwork":
+        return HWSTCLNetwork(self)
+
+    def _stages(self) -> list[Stage]:
+        adamw, epochs = torch.optim.AdamW, self.pretrain_epochs * self.pretrain
+        return [
+            Stage("pretraining", epochs, self.pretrain_learning_rate, self.pretrain_weight_decay, adamw),
+            Stage("training", self.epochs, self.learning_rate, self.weight_decay, adamw),
+        ]
+
+    def _edge_inputs(self) -> dict[str, int]:
+        return dict.fromkeys(self.regions_, 1)
+
+    def _describe(self) -> dict[str, Any]:
+        alpha, beta = np.logaddexp(0, self.weights_["kernel.raw"]).tolist()
+        return {"alpha": alpha, "beta": beta, "node features": self.width_}
+
+    def _importance(self, cohort: Cohort) -> dict[str, Importance]:
+        """Section IV-F: gradient saliency of each connection, and its sum at each region.
+
+        The gradient alone is largest at hubs, whatever the labels, so it is weighted by how closely the connection
+        follows the logit.
+        """
+        ((name, regions),) = self.regions_.items()
+        network, inputs = self._network, self._inputs(cohort)
+        assert isinstance(network, HWSTCLNetwork)
+        slope, logits, connections = torch.zeros(len(regions), len(regions)), [], []
+        for people in np.array_split(np.arange(len(cohort)), -(-len(cohort) // 16)):
+            X, strengths = training.gather(inputs, people)
+            A = network.adjacency(strengths).requires_grad_()
+            logit = network.head(network.encode(X, A)[0], A)
+            (gradient,) = torch.autograd.grad(logit.sum(), A)
+            slope += (gradient + gradient.mT).sum(dim=1).abs().sum(dim=0) / len(cohort)
+            logits.append(logit.detach().numpy())
+            connections.append(upper(A.detach().mean(dim=1).numpy()))
+        edges = slope.numpy() * from_upper(correlation_with(np.concatenate(logits), np.concatenate(connections))) ** 2
+        return {
+            name: Importance(
+                edges,
+                edges.sum(axis=1),
+                "saliency: the size of the logit's gradient, times the connection's squared correlation with the logit",
+                "sum of the saliency of the region's connections",
+            )
+        }
+
+
+class HWSTCLNetwork(Network):
+    prior: Tensor | None
+
+    def __init__(self, model: HWSTCL) -> None:
+        super().__init__()
+        # threshold() drops what equals its bound, and Eq. 4 keeps it.
+        self.below_tau = float(np.nextafter(np.float32(model.tau), -1))
+        self.normalise, self.lambda_neg, self.lambda_hw = model.normalise, model.lambda_neg, model.lambda_hw
+        prior = None if model.prior_ is None else torch.tensor(model.prior_)
+        self.register_buffer("prior", prior, persistent=False)
+        self.kernel = HawkesKernel(model.windows, model.max_lag)
+        joint = [False] * (model.spatial_layers * model.spatial_gin) + [model.joint_graph] * model.joint_layers
+        self.encoder = Encoder(model.width_, model.hidden, joint)
+        (regions,) = model.regions_.values()
+        self.head = Head(model.head, model.pooling, len(regions), model.hidden, model.embedding, model.dropout)
+
+    def adjacency(self, strengths: Tensor) -> Tensor:
+        """Eq. 4 and 7. They are cheap, so a sweep over tau shares one set of strengths."""
+        A = torch.threshold(strengths, self.below_tau, 0)
+        return A if self.prior is None else A.mul_(self.prior)
+
+    def encode(self, X: Tensor, A: Tensor) -> tuple[Tensor, Tensor]:
+        w = self.kernel()
+        return self.encoder(X, normalised(A) if self.normalise else A, w), w
+
+    def pretraining_loss(self, *inputs: Tensor) -> Tensor:
+        X, strengths = inputs
+        return hawkes_contrastive_loss(*self.encode(X, self.adjacency(strengths)), self.lambda_neg)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        X, strengths = inputs
+        A = self.adjacency(strengths)
+        Z, w = self.encode(X, A)
+        contrastive = self.lambda_hw * hawkes_contrastive_loss(Z, w, self.lambda_neg) if self.training else None
+        return self.head(Z, A), contrastive

@@ -1,0 +1,61 @@
+"""HWSTCL's diagnostic heads (section III-D and Table IV)."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from restdx.models.networks.ops import matmul, normalised
+
+HeadName = Literal["cheb-gru", "cheb-lstm", "cheb-rnn", "cheb-tcn", "cheb-mlp", "mlp"]
+Pooling = Literal["mean", "flatten"]
+RECURRENT = {"gru": nn.GRU, "lstm": nn.LSTM, "rnn": nn.RNN}
+
+
+class ChebLayer(nn.Module):
+    """ChebNet with K = 2: orders 0 and 1 of the scaled Laplacian, which is -D^-1/2 A D^-1/2."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.own = nn.Linear(width, width)
+        self.neighbours = nn.Linear(width, width, bias=False)
+
+    def forward(self, Z: Tensor, A: Tensor) -> Tensor:
+        spread = matmul(normalised(A), matmul(Z, -self.neighbours.weight.T))
+        return spread.add_(matmul(Z, self.own.weight.T)).add_(self.own.bias).relu_()
+
+
+class Head(nn.Module):
+    def __init__(
+        self, name: HeadName, pooling: Pooling, regions: int, hidden: int, embedding: int, dropout: float
+    ) -> None:
+        super().__init__()
+        self.pooling = pooling
+        self.cheb = ChebLayer(hidden) if name.startswith("cheb") else None
+        width = hidden * (regions if pooling == "flatten" else 1)
+        self.embed = nn.Sequential(nn.Linear(width, embedding), nn.ReLU(), nn.Dropout(dropout))
+        self.kind = name.removeprefix("cheb-")
+        self.over_time: nn.Module
+        if self.kind in RECURRENT:
+            self.over_time = RECURRENT[self.kind](embedding, embedding, batch_first=True, bidirectional=True)
+        elif self.kind == "tcn":
+            convolutions = [nn.Conv1d(embedding, embedding, 3, padding=step, dilation=step) for step in (1, 2)]
+            self.over_time = nn.Sequential(convolutions[0], nn.ReLU(), convolutions[1], nn.ReLU())
+        else:
+            self.over_time = nn.Sequential(nn.Linear(embedding, embedding), nn.ReLU())
+        self.out = nn.Linear(embedding * (2 if self.kind in RECURRENT else 1), 1)
+
+    def forward(self, Z: Tensor, A: Tensor) -> Tensor:
+        """Z (B, T, N, C) and A (B, T, N, N) to logits (B,)."""
+        h = self.cheb(Z, A) if self.cheb else Z
+        # Dividing after the sum keeps the gradient a view, where mean() would write it out in full.
+        windows = self.embed(h.sum(dim=2) / h.shape[2] if self.pooling == "mean" else h.flatten(2))
+        if self.kind in RECURRENT:
+            states = self.over_time(windows)[1]
+            person = torch.cat(list(states[0] if self.kind == "lstm" else states), dim=-1)
+        elif self.kind == "tcn":
+            person = self.over_time(windows.mT).mean(dim=-1)
+        else:
+            person = self.over_time(windows.mean(dim=1))
+        logits: Tensor = self.out(person)[:, 0]
+        return logits

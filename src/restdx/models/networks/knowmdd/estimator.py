@@ -1,0 +1,135 @@
+"""KnowMDD as a whole: its settings, and what it learns before the network trains."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from restdx.arrays import Array
+from restdx.cohort import Cohort
+from restdx.errors import InputError, first_few
+from restdx.features.connectivity import fisher_z, fisher_z_edges, from_upper, welch_test
+from restdx.models import training
+from restdx.models.base import Importance
+from restdx.models.covariates import DEMOGRAPHICS, Covariates, check_columns
+from restdx.models.network import NetworkModel
+from restdx.models.networks.knowmdd.network import AtlasGraph, KnowMDDNetwork, View
+from restdx.models.networks.knowmdd.walks import CORE, Walker, check_seeds, seed_regions
+from restdx.models.settings import Count, Names, NonNegative, Positive
+from restdx.models.training import Inputs
+
+# Section 4.3. The first three have no contrastive loss, which is what sets the third apart from "-DMN".
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "GCN": {"covariates": (), "attention": False, "walks": False, "contrastive_weight": 0.0},
+    "GCN+Info": {"attention": False, "walks": False, "contrastive_weight": 0.0},
+    "GCN+Info+Attn": {"walks": False, "contrastive_weight": 0.0},
+    "KnowMDD-DMN&Info": {"covariates": (), "walks": False},
+    "KnowMDD-DMN": {"walks": False},
+    "KnowMDD-Info": {"covariates": ()},
+}
+PREFERRED_ATLASES = ("ho112", "ho111", "cc200", "aal116")
+WALKS_FOR_PREDICTION = 2000
+
+
+def usual_walk_length(atlases: Iterable[str]) -> int:
+    """Section 4.6."""
+    return 3 if set(atlases) == {"aal116", "cc200"} else 6
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class KnowMDD(NetworkModel):
+    """Knowledge-guided cross contrastive learning; by default over Harvard-Oxford and Craddock."""
+
+    atlases: Names = ()
+    covariates: Names = DEMOGRAPHICS
+    seeds: Names = (CORE,)
+    walk_length: Annotated[int, Field(ge=1, le=100)] | None = None
+    edge_p: Annotated[float, Field(ge=0, le=1)] = 0.05
+    attention: bool = True
+    walks: bool = True
+    contrastive_weight: NonNegative = 0.25
+    temperature: Positive = 0.6
+    epochs: Count = 250
+
+    def atlases_in(self, cohort: Cohort) -> list[str]:
+        usual = [name for name in PREFERRED_ATLASES if name in cohort.atlases]
+        if {"ho111", "ho112"} < set(usual):
+            usual.remove("ho111")
+        chosen = list(dict.fromkeys(self.atlases)) or list(dict.fromkeys([*usual, *cohort.atlases]))[:2]
+        if len(chosen) != 2:
+            raise InputError(
+                f"KnowMDD contrasts two different atlases, and was given {first_few(chosen)}. Give each person's series "
+                "in two (two series_<atlas> columns, or `restdx extract --atlas ho112,cc200`) and, of more, pick "
+                "with --set knowmdd.atlases=ho112,cc200. On one atlas, use auto, tangent or hwstcl."
+            )
+        return chosen
+
+    def columns_used(self) -> dict[str, list[str]]:
+        return self.covariates_.levels
+
+    def check(self, cohort: Cohort) -> None:
+        super().check(cohort)
+        check_columns(cohort, self.covariates)
+        if self.walks:
+            check_seeds([cohort.atlas(name) for name in self.atlases_in(cohort)], self.seeds)
+
+    def _prepare(self, cohort: Cohort, y: Array) -> None:
+        self.covariates_ = Covariates.fit(cohort.people, self.covariates, y)
+        self.walk_length_ = self.walk_length or usual_walk_length(self.regions_)
+        self.t_values_: dict[str, Array] = {}
+        self.graphs_: dict[str, Array] = {}
+        self.seeds_: dict[str, Array] = {}
+        self.pooling_: dict[str, Array] = {}
+        for name, regions in self.regions_.items():
+            edges = cohort.features(fisher_z_edges, name)
+            t, p = welch_test(edges[y == 1], edges[y == 0])
+            self.t_values_[name], self.graphs_[name] = t.astype(np.float32), from_upper(p < self.edge_p)
+            self.pooling_[name] = np.full(len(regions), 1 / len(regions))
+            if self.walks:
+                self.seeds_[name] = seed_regions(cohort.atlas(name), self.seeds)
+                walker, rng = self._walker(name), np.random.default_rng(self.random_state)
+                batches = [walker.pooling(100, rng).mean(axis=0) for _ in range(WALKS_FOR_PREDICTION // 100)]
+                self.pooling_[name] = np.mean(batches, axis=0)
+
+    def _walker(self, name: str) -> Walker:
+        return Walker(self.graphs_[name], self.seeds_[name], self.walk_length_)
+
+    def _inputs(self, cohort: Cohort) -> Inputs:
+        return [*(cohort.features(fisher_z, name) for name in self.regions_), self.covariates_.transform(cohort.people)]
+
+    def _build(self) -> KnowMDDNetwork:
+        graphs = [
+            AtlasGraph(self.graphs_[name], self._walker(name) if self.walks else None, self.pooling_[name])
+            for name in self.regions_
+        ]
+        covariates = len(self.covariates_.mean)
+        return KnowMDDNetwork(
+            graphs, covariates, self.attention, self.contrastive_weight, self.temperature, self.dropout
+        )
+
+    def _edge_inputs(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.regions_)}
+
+    def _describe(self) -> dict[str, Any]:
+        edges = {f"edges in {name}": int(graph.sum()) // 2 for name, graph in self.graphs_.items()}
+        return {"covariates used": ", ".join(self.covariates_.names) or "none", **edges}
+
+    def _importance(self, cohort: Cohort) -> dict[str, Importance]:
+        """Section 4.7: the training groups' differences, and the attention that each region receives."""
+        network, inputs = self._network, self._inputs(cohort)
+        assert isinstance(network, KnowMDDNetwork)
+        result = {}
+        for name, view, fc in zip(self.regions_, network.views, inputs, strict=False):
+            assert isinstance(view, View)
+            regions, method = self.pooling_[name], "the region's weight in the pooled subgraph"
+            if view.attention:
+                batches = np.array_split(np.arange(len(cohort)), -(-len(cohort) // 32))
+                received = [view.attention.received(*training.gather([fc], people)) for people in batches]
+                regions = torch.cat(received).mean(dim=(0, 1)).numpy() * len(regions)
+                method = "mean attention that the region receives, where 1 is an even share"
+            edges = from_upper(self.t_values_[name])
+            result[name] = Importance(edges, regions, "Welch's t, patients against controls in training", method)
+        return result

@@ -1,0 +1,1 @@
+"""Preprocessed 4D images, and the series of an atlas's regions in them."""

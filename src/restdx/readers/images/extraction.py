@@ -1,0 +1,156 @@
+"""Preprocessed 4D images to region series: several atlases in one pass, a few frames in memory at a time."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import nibabel as nib
+import numpy as np
+from nilearn.signal import clean
+from scipy import sparse
+
+from restdx.arrays import Array
+from restdx.errors import InputError, concerning
+from restdx.features.scan import check_tr
+from restdx.features.spectra import BAND
+from restdx.readers import bids
+from restdx.readers.images.nifti import open_image, read_volume, reading, require_checksum
+from restdx.readers.images.space import require_mni, require_reach
+from restdx.readers.images.volumes import Grid, covered_shares, membership, resampled
+from restdx.readers.tables.sheets import as_numbers, read_table
+
+VALUES_AT_A_TIME = 2_000_000
+FEWEST_FRAMES = 10
+LEAST_COVERAGE = 0.5
+MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    tr: float | None = None
+    confounds: bool = True
+    band_pass: bool = True
+
+
+class Extraction(NamedTuple):
+    series: dict[str, Array]  # (frames, the atlas's full width); NaN where a region is under half covered
+    coverage: dict[str, Array]
+    tr: float
+    mean_fd: float
+
+
+class Bold(NamedTuple):
+    """An image whose header and companions have been checked."""
+
+    path: Path
+    image: nib.Nifti1Image
+    tr: float
+    confounds: Array | None  # (frames, regressors)
+    unsteady: int  # leading frames to drop
+    mean_fd: float
+
+
+def open_bold(path: Path, cleaning: Cleaning) -> Bold:
+    with reading(path):
+        image = open_image(path)
+        if image.ndim != 4 or image.shape[3] < FEWEST_FRAMES:
+            raise InputError(f"its shape is {image.shape}: a 3D image, or too few frames; give the whole 4D series")
+        require_mni(path, image)
+        seconds = {"msec": 1e-3, "usec": 1e-6}.get(image.header.get_xyzt_units()[1], 1)
+        stated = round(float(image.header.get_zooms()[3]) * seconds, 6)
+        # Many tools write 1 where they know no TR.
+        tr = cleaning.tr or bids.repetition_time(path) or (stated if stated not in (0, 1) else None)
+        if tr is None:
+            raise InputError(f"it has no sidecar, and its header's TR of {stated:g} may be a placeholder; give --tr")
+        check_tr(tr)
+        if cleaning.band_pass and BAND[1] >= 0.5 / tr:
+            raise InputError(f"a TR of {tr:g} s is too long to filter at {BAND[1]} Hz; give --no-band-pass")
+        table = bids.companion(path, "*desc-confounds_*.tsv") if cleaning.confounds else None
+        if table is None and cleaning.confounds and "desc-preproc" in path.name:
+            raise InputError(
+                "fMRIPrep's images are not yet denoised, and its desc-confounds_timeseries.tsv is not beside it; "
+                "put it there, or give --no-confounds"
+            )
+    confounds = _read_confounds(table, image.shape[3]) if table else (None, 0, np.nan)
+    return Bold(path, image, tr, *confounds)
+
+
+def _read_confounds(path: Path, frames: int) -> tuple[Array, int, float]:
+    """Six motion parameters with their changes and the squares of both, white matter and CSF."""
+    with concerning(path):
+        table = read_table(path, MOTION)
+        if absent := [name for name in (*MOTION, "white_matter", "csf") if name not in table]:
+            raise InputError(f"it has no column {', '.join(absent)}; give fMRIPrep's own file")
+        numbers = table.filter(regex=r"^(trans_.|rot_.|white_matter|csf|rmsd|framewise_displacement|non_steady_.*)$")
+        numbers = numbers.apply(as_numbers)
+        if len(numbers) != frames or numbers[[*MOTION, "white_matter", "csf"]].isna().any(axis=None):
+            raise InputError(f"it needs a full row for each of the image's {frames} frames; give this run's file")
+    motion = numbers[MOTION].to_numpy()
+    motion = np.hstack([motion, np.diff(motion, axis=0, prepend=motion[:1])])
+    unsteady = int(np.argmin(numbers.filter(like="non_steady").sum(axis=1) > 0))
+    mean_fd = float(numbers["framewise_displacement"].mean()) if "framewise_displacement" in numbers else np.nan
+    return np.hstack([motion, motion**2, numbers[["white_matter", "csf"]]]), unsteady, mean_fd
+
+
+def extract_series(bold: Bold, volumes: Mapping[str, Sequence[Path]], cleaning: Cleaning) -> Extraction:
+    shape = bold.image.shape[:3]
+    grid = Grid(np.asarray(bold.image.affine, float).tobytes(), shape)
+    members = sparse.vstack([membership(a, tuple(p), grid) for a, p in volumes.items()]).tocsr()
+    inside = np.ones(shape, bool)
+    if (mask := bids.companion(bold.path, "*desc-brain_mask.nii*", same_space=True)) is not None:
+        with reading(mask):
+            values, affine = read_volume(mask)
+            inside = resampled(values > 0, affine, grid.affine, shape).reshape(shape, order="F") > 0
+    voxels = np.flatnonzero((members.sum(axis=0) > 0) & inside.ravel("F"))
+    with reading(bold.path):
+        with np.errstate(all="ignore"):
+            means, varies = _region_means(bold.image, members[:, voxels], voxels)
+        require_checksum(bold.image)
+        signal = np.zeros(int(np.prod(shape)), bool)
+        signal[voxels[varies]] = True
+        # Voxels outside every region count as covered, or a region's rim would be lost to rounding.
+        signal |= (members.sum(axis=0) == 0) & inside.ravel("F")
+        coverage = {a: covered_shares(a, tuple(p), grid, signal) for a, p in volumes.items()}
+        covered = np.concatenate(list(coverage.values())) >= LEAST_COVERAGE
+        require_reach(bold.image, covered & means.any(axis=0))
+    cleaned = _cleaned(means, bold, cleaning)
+    cleaned[:, ~(covered & means.any(axis=0))] = np.nan
+    parts = np.split(cleaned, np.cumsum([len(each) for each in coverage.values()])[:-1], axis=1)
+    return Extraction(dict(zip(volumes, parts, strict=True)), coverage, bold.tr, bold.mean_fd)
+
+
+def _region_means(image: nib.Nifti1Image, members: sparse.csr_array, voxels: Array) -> tuple[Array, Array]:
+    """(frames, regions), each the mean change from the first frame over the voxels that vary; and which do."""
+    frames, step = image.shape[3], max(1, VALUES_AT_A_TIME // int(np.prod(image.shape[:3])))
+    sums, varies, first = np.empty((frames, members.shape[0])), np.zeros(len(voxels), bool), None
+    for start in range(0, frames, step):
+        block = np.asarray(image.dataobj[..., start : start + step])
+        values = block.T.reshape(block.shape[3], -1).take(voxels, axis=1).astype(np.float32, copy=False)
+        if not np.isfinite(values.sum()):
+            if np.isinf(values).any():
+                raise InputError(f"it has infinite values near frame {start + 1}; preprocess it again")
+            values = np.nan_to_num(values)
+        first = values[0].copy() if first is None else first
+        values -= first
+        varies |= values.any(axis=0)
+        sums[start : start + step] = [members @ frame for frame in values]
+    return sums / np.maximum(members @ varies.astype(np.float32), 1), varies
+
+
+def _cleaned(means: Array, bold: Bold, cleaning: Cleaning) -> Array:
+    kept = slice(bold.unsteady, None)
+    band = {"high_pass": BAND[0], "low_pass": BAND[1], "butterworth__padlen": min(33, len(means[kept]) - 1)}
+    band["butterworth__copy"] = True  # or nilearn filters one region at a time
+    with warnings.catch_warnings():
+        # nilearn remarks on each region without signal.
+        warnings.simplefilter("ignore")
+        cleaned = clean(
+            means[kept],
+            confounds=None if bold.confounds is None else bold.confounds[kept],
+            t_r=bold.tr,
+            standardize=None,
+            **(band if cleaning.band_pass else {}),
+        )
+    return np.asarray(cleaned)

@@ -1,0 +1,1 @@
+"""Files of region series, and matching their columns to an atlas."""

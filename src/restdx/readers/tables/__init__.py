@@ -1,0 +1,1 @@
+"""Tables of people: finding them in a file, and what their columns and codes mean."""
