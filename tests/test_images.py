@@ -1,5 +1,6 @@
 import gzip
 import json
+import logging
 import shutil
 import threading
 from functools import partial
@@ -8,6 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import nibabel as nib
 import numpy as np
 import pandas as pd
+import pooch
 import pytest
 from generated import bold_image
 from helpers import noise, people_table
@@ -146,6 +148,18 @@ def test_a_volume_is_checked_and_cached_and_offline_the_message_says_where_to_pu
     assert cli(*command).code == 0
     asked.clear()
     assert cli(*command).code == 0 and not asked
+
+
+def test_downloads_leave_the_level_of_poochs_logger_as_it_was(tmp_path, shared, mirror, cli):
+    served, address, _ = mirror
+    shutil.copy(shared / "formats/abide" / PHENOTYPES, served)
+    logger = pooch.get_logger()
+    level = logger.level
+    assert level != logging.ERROR
+    assert cli("fetch", "atlas", "aal116", "--mirror", address).code == 2
+    assert logger.level == level
+    assert cli("fetch", "abide", "--people", 3, "--mirror", address, "--out", tmp_path / "abide").code == 2
+    assert logger.level == level
 
 
 def test_fetched_abide_loads(tmp_path, shared, mirror, cli):

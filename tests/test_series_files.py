@@ -7,13 +7,12 @@ import pytest
 from helpers import noise, people_table, same_scan
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.io import loadmat, savemat
+from scipy.io import savemat
 
 from restdx import InputError, load_cohort
 from restdx.atlases import known_atlas
 from restdx.readers import text
 from restdx.readers.series.files import read_series
-from restdx.readers.series.matlab import leading_columns
 from restdx.readers.series.text import parse_series
 
 AAL = known_atlas("aal116")
@@ -127,25 +126,25 @@ def test_a_compressed_file_is_refused_by_its_unpacked_size(tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("compressed", [False, True])
-def test_the_first_columns_of_a_dpabi_file_are_scipys_and_a_cut_one_is_still_refused(tmp_path, compressed):
+def test_a_dpabi_file_gives_the_values_saved_and_a_cut_one_is_refused(tmp_path, compressed):
     def write(path, _):
         savemat(path, {"ROISignals": noise(int(path.name[0]), 40, 1833)}, do_compression=compressed)
 
     table, path = two_people(tmp_path, ".mat", write), tmp_path / "1.mat"
-    values, width = leading_columns(path, 428, [1833])
-    assert width == 1833 and np.array_equal(values, loadmat(path)["ROISignals"][:, :428])
-    assert leading_columns(path, 428, [1568]) is None
+    assert np.array_equal(read_series(path).values, noise(1, 40, 1833))
+    assert same_scan(load_cohort(table).scans()[1], noise(1, 40, 1833)[:, :116])
     path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(InputError, match="cut short"):
         load_cohort(table)
 
 
-def test_a_compressed_dpabi_file_with_a_changed_byte_is_never_read_in_part(tmp_path):
+def test_a_compressed_dpabi_file_with_a_changed_byte_is_refused(tmp_path):
     savemat(path := tmp_path / "1.mat", {"ROISignals": noise(0, 40, 1833)}, do_compression=True)
     sound = path.read_bytes()
     for at in range(5000, 100_000, 9000):
         path.write_bytes(sound[:at] + bytes([sound[at] ^ 16]) + sound[at + 1 :])
-        assert leading_columns(path, 428, [1833]) is None
+        with pytest.raises(InputError, match="not a whole MATLAB file"):
+            read_series(path)
 
 
 def test_too_many_regions_are_refused(tmp_path):

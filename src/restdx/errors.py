@@ -12,7 +12,11 @@ class InputError(ValueError):
 
 
 def raise_all(problems: Sequence[str]) -> None:
-    """Raise one error for all the problems, if there are any, so that one pass mends them."""
+    """Raise one error for all the problems, if there are any, so that one pass mends them.
+
+    Args:
+        problems: One message each. Repeats are shown once.
+    """
     problems = list(dict.fromkeys(problems))
     if len(problems) == 1:
         raise InputError(problems[0])
@@ -24,12 +28,24 @@ def raise_all(problems: Sequence[str]) -> None:
 
 
 def first_few(items: Iterable[object], most: int = 6) -> str:
-    """The first few items, and how many more there are."""
+    """The first few items, and how many more there are.
+
+    Args:
+        items: What to list.
+        most: How many to name.
+    """
     names = [str(item) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def unknown(kind: str, given: str, allowed: Iterable[str]) -> InputError:
+    """The error for a name that is not allowed, with the nearest name and the choices.
+
+    Args:
+        kind: What was being named, such as "atlas".
+        given: The name that was given.
+        allowed: The names that would do.
+    """
     choices = list(allowed)
     near = get_close_matches(given, choices, n=1)
     hint = f" Did you mean {near[0]!r}?" if near else ""
@@ -38,10 +54,16 @@ def unknown(kind: str, given: str, allowed: Iterable[str]) -> InputError:
 
 @contextmanager
 def concerning(subject: object) -> Iterator[None]:
-    """Name the file or person in an error that gives only a cause and a fix."""
+    """Name the file or person in an error that gives only a cause and a fix.
+
+    Args:
+        subject: What to put before the message.
+    """
     try:
         yield
     except (InputError, PermissionError) as error:
         message = str(error)
         kind = type(error) if isinstance(error, InputError) else InputError
-        raise kind(f"{subject}: {message}{'' if message.endswith(('.', '?')) else '.'}") from None
+        if not message.endswith((".", "?")):
+            message += "."
+        raise kind(f"{subject}: {message}") from None

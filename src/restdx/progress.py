@@ -17,6 +17,11 @@ _shown = ContextVar("progress", default=False)
 
 @contextmanager
 def showing_progress(shown: bool = True) -> Iterator[None]:
+    """Turn bars and messages on or off for the length of a block.
+
+    Args:
+        shown: Whether they appear.
+    """
     token = _shown.set(shown)
     try:
         yield
@@ -25,12 +30,21 @@ def showing_progress(shown: bool = True) -> Iterator[None]:
 
 
 def say(message: str) -> None:
+    """Print a line on standard error, if progress is being shown.
+
+    Args:
+        message: Plain text.
+    """
     if _shown.get():
         Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
 
 
 class Bar:
-    """`update` takes the share that is done; the time left follows from the time so far."""
+    """A progress bar, used in a `with` block. The time left follows from the time so far.
+
+    Args:
+        title: What is being done.
+    """
 
     def __init__(self, title: str) -> None:
         self.title, self.shown = title, _shown.get()
@@ -51,9 +65,18 @@ class Bar:
             self.progress.stop()
 
     def update(self, done: float, status: str = "") -> None:
+        """Move the bar forward; in a log, print a line if one is due.
+
+        Args:
+            done: The share that is done, from 0 to 1.
+            status: A few words to show beside it.
+        """
         now = time.monotonic()
-        seconds = round((now - self.started) * (1 - done) / (done or 1))
-        left = f"about {timedelta(seconds=seconds)} left" if done else "starting"
+        if done:
+            seconds = round((now - self.started) * (1 - done) / done)
+            left = f"about {timedelta(seconds=seconds)} left"
+        else:
+            left = "starting"
         # A slow fit can lower the estimate; the bar then waits.
         done = max(done, self.progress.tasks[0].completed)
         text = ", ".join(filter(None, (f"{done:.0%}", status, left)))
@@ -64,6 +87,13 @@ class Bar:
 
 
 def tracked(items: Iterable[T], title: str, total: int) -> Iterator[T]:
+    """Yield the items, and move a bar as each is dealt with.
+
+    Args:
+        items: What to go through.
+        title: What is being done.
+        total: How many items there are.
+    """
     with Bar(title) as bar:
         for done, item in enumerate(items, 1):
             yield item

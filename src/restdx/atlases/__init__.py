@@ -19,9 +19,12 @@ USUAL_ATLASES = ("aal116", "ho112", "ho111", "cc200")
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """A name, and one row for each region in column order.
+    """The regions behind the columns of a series.
 
-    `regions` has `name` and may have `label`, `x`, `y`, `z` (MNI, mm), `network` and `dmn_core`.
+    Args:
+        name: Such as `aal116`.
+        regions: A row for each column, in order, with `name` and perhaps `label`, `x`, `y`, `z` (MNI, mm), `network`
+            and `dmn_core`.
     """
 
     name: str
@@ -29,7 +32,12 @@ class Atlas:
 
     @classmethod
     def numbered(cls, name: str, size: int) -> "Atlas":
-        """An atlas of which only the width is known."""
+        """An atlas of which only the width is known.
+
+        Args:
+            name: What to call it.
+            size: Its number of regions.
+        """
         return cls(name, pd.DataFrame({"name": [f"region {number + 1}" for number in range(size)]}))
 
     def __len__(self) -> int:
@@ -37,14 +45,17 @@ class Atlas:
 
     @property
     def names(self) -> list[str]:
+        """The regions' names, in column order."""
         return list(self.regions["name"])
 
     @property
     def networks(self) -> list[str]:
+        """Each region's network, or "none"; empty if the atlas has no networks."""
         return list(self.regions["network"].fillna("none")) if "network" in self.regions else []
 
     @property
     def has_coordinates(self) -> bool:
+        """Whether the regions have x, y and z."""
         return {"x", "y", "z"} <= set(self.regions)
 
     @property
@@ -60,18 +71,31 @@ class Atlas:
 
 @cache
 def known_atlas(name: str) -> Atlas:
+    """A built-in atlas.
+
+    Args:
+        name: One of `KNOWN_ATLASES`.
+    """
     if name not in KNOWN_ATLASES:
         raise unknown("atlas", name, KNOWN_ATLASES)
     return Atlas(name, pd.read_csv(TABLES / f"{name}.tsv", sep="\t").drop(columns="index"))
 
 
 def default_atlases(available: list[str]) -> list[str]:
-    """Of more than three atlases, the papers' own; of fewer, all. The papers' come first."""
+    """Of more than three atlases, the papers' own; of fewer, all. The papers' come first.
+
+    Args:
+        available: The names of a study's atlases.
+    """
     usual = [name for name in USUAL_ATLASES if name in available]
     return usual if usual and len(available) > 3 else list(dict.fromkeys([*usual, *available]))
 
 
 def atlas_names(names: str | Sequence[str]) -> list[str]:
-    """Names as they were typed, such as `AAL116, cc200`."""
+    """A list of atlas names in lower case, without stray spaces.
+
+    Args:
+        names: A sequence, or one text as it was typed, such as `AAL116, cc200`.
+    """
     listed = names.split(",") if isinstance(names, str) else names
     return [name.strip().lower() for name in listed]

@@ -1,5 +1,6 @@
 """Finding one scan filed under two names, by similarity: the copies' bytes usually differ."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,21 @@ SAME_SERIES = 0.6
 SAME_CONNECTIVITY = 0.9
 NEIGHBOURS = 4
 MOST_REGIONS = 120
+MOST_SERIES_COMPARED = 32
 LONGEST_SHIFT = 20
 MOST_RUNS_IN_FULL, FEWEST_EDGES = 2500, 1500
 
 
 class Duplicate(NamedTuple):
+    """Two people who seem to share a scan.
+
+    Args:
+        first: One's position in the cohort.
+        second: The other's position.
+        series_r: The best correlation of their series, over small shifts in time.
+        connectivity_r: The correlation of their connections.
+    """
+
     first: int
     second: int
     series_r: float
@@ -30,15 +41,24 @@ class Duplicate(NamedTuple):
 
 
 def find_duplicates(cohort: Cohort) -> list[Duplicate]:
-    """Pairs whose series match, or whose connectivity is far closer than that of their other neighbours."""
+    """Pairs whose series match, or whose connectivity is far closer than that of their other neighbours.
+
+    Args:
+        cohort: Compared run by run, in its smallest atlas.
+    """
     if len(cohort) < 2:
         return []
     whole = cohort.scans(min(cohort.atlases, key=lambda name: len(cohort.atlas(name))))
     # Run by run: a copy may be anyone's second.
-    owners, scans = zip(*((person, run) for person, scan in enumerate(whole) for run in scan.split()), strict=True)
+    owners, scans = [], []
+    for person, scan in enumerate(whole):
+        for run in scan.split():
+            owners.append(person)
+            scans.append(run)
     # Every pair of runs is compared, so a large cohort is compared on a sample of its connections.
+    step = math.ceil(len(scans) / MOST_RUNS_IN_FULL)
     with threadpool_limits(1):
-        edges = _unit_rows(np.stack([_edges(scan, -(-len(scans) // MOST_RUNS_IN_FULL)) for scan in scans]))
+        edges = _unit_rows(np.stack([_edges(scan, step) for scan in scans]))
     found = []
     for (first, second), (r, stands_out) in sorted(_close_pairs(edges).items()):
         if owners[first] == owners[second]:
@@ -49,9 +69,15 @@ def find_duplicates(cohort: Cohort) -> list[Duplicate]:
     return found
 
 
+def _some_regions(scan: Scan, most: int) -> Array:
+    """The series of at most this many evenly spaced regions."""
+    step = math.ceil(scan.values.shape[1] / most)
+    return scan.values[:, ::step]
+
+
 def _edges(scan: Scan, step: int) -> Array:
     """A run is z-scored, so its products are its correlations, up to a scale that `_unit_rows` removes."""
-    values = scan.values[:, :: -(-scan.values.shape[1] // MOST_REGIONS)]
+    values = _some_regions(scan, MOST_REGIONS)
     edges = upper(values.T @ values)
     return np.ascontiguousarray(edges[:: max(1, min(step, len(edges) // FEWEST_EDGES))])
 
@@ -77,8 +103,12 @@ def _close_pairs(edges: Array) -> dict[tuple[int, int], tuple[float, bool]]:
         others = others[others != person]
         if not len(others):
             continue
-        usual = -np.inf if few else 1 - np.partition(row, -NEIGHBOURS - 1)[-NEIGHBOURS - 1]
-        for other in others if few else others[np.argsort(-residual[others])[:NEIGHBOURS]]:
+        if few:
+            usual = -np.inf
+        else:
+            usual = 1 - np.partition(row, -NEIGHBOURS - 1)[-NEIGHBOURS - 1]
+            others = others[np.argsort(-residual[others])[:NEIGHBOURS]]
+        for other in others:
             stands_out = edges.shape[1] > 1000 and row[other] >= SAME_CONNECTIVITY and 1 - row[other] < usual / 3
             pairs[min(person, int(other)), max(person, int(other))] = float(row[other]), bool(stands_out)
     return pairs
@@ -90,7 +120,8 @@ def _series_similarity(first: Scan, second: Scan) -> float:
     if shortest < FEWEST_FRAMES:
         return float(np.array_equal(first.values, second.values))
     size = fft.next_fast_len(shortest + LONGEST_SHIFT, real=True)
-    a, b = (scan.values[:shortest, :: -(-scan.values.shape[1] // 32)] for scan in (first, second))
+    a = _some_regions(first, MOST_SERIES_COMPARED)[:shortest]
+    b = _some_regions(second, MOST_SERIES_COMPARED)[:shortest]
     cross = fft.irfft((fft.rfft(a, size, axis=0) * fft.rfft(b, size, axis=0).conj()).sum(axis=1), size)
     best = max(cross[: LONGEST_SHIFT + 1].max(), cross[-LONGEST_SHIFT:].max())
     return float(best / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12))
@@ -100,6 +131,9 @@ def without_duplicates(cohort: Cohort) -> Cohort:
     """Keep one copy of each scan, the last listed, and none where the copies' diagnoses disagree.
 
     With one copy, no split can put a scan on both sides: not ours, not one inside a fit, not the user's own.
+
+    Args:
+        cohort: A cohort with diagnoses. One that was already screened is returned as it is.
     """
     if cohort.provenance.screened:
         return cohort

@@ -26,7 +26,15 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
 
 
 def matches(people: pd.DataFrame, condition: str) -> Array:
-    """Who meets the condition. Letter case is ignored, and a missing value fails every comparison."""
+    """Who meets the condition. Letter case is ignored, and a missing value fails every comparison.
+
+    Args:
+        people: One row a person.
+        condition: Comparisons of columns with numbers or quoted texts, joined by `and`, `or` and `not`.
+
+    Returns:
+        A boolean for each row.
+    """
     if len(condition) > LONGEST_CONDITION:
         raise InputError(f"A condition may have {LONGEST_CONDITION} characters. For a list of IDs use --keep.")
     try:
@@ -41,7 +49,12 @@ def matches(people: pd.DataFrame, condition: str) -> Array:
 
 
 def unmatched_texts(people: pd.DataFrame, condition: str) -> list[str]:
-    """The texts in a usable condition that nobody has: a site that was not downloaded, or a slip."""
+    """The texts in a usable condition that nobody has: a site that was not downloaded, or a slip.
+
+    Args:
+        people: Everyone, before any selection.
+        condition: One that `matches` accepts.
+    """
     held = {str(value).casefold() for _, column in people.items() for value in column.dropna().unique()}
     constants = [node.value for node in ast.walk(ast.parse(condition.strip())) if isinstance(node, ast.Constant)]
     return [text for text in constants if isinstance(text, str) and text.casefold() not in held]
@@ -79,7 +92,8 @@ def _alike(column: pd.Series, literal: Any) -> tuple[pd.Series, Any]:
     numbers, texts = pd.to_numeric(column, errors="coerce"), [str(value).casefold() for value in values]
     as_number = any(not isinstance(value, str) for value in values)
     if pd.api.types.is_numeric_dtype(column) or (as_number and numbers.count() == column.count()):
-        return numbers, [*map(float, values)] if several else float(literal)
+        wanted = [float(value) for value in values] if several else float(literal)
+        return numbers, wanted
     # The table's own codes were decoded on reading, so `sex != 2` would quietly keep everyone.
     held = {*column.dropna(), *DECODED.get(str(column.name), ())}
     if (as_number or column.name in DECODED) and (strangers := [text for text in texts if text not in held]):

@@ -16,11 +16,19 @@ from restdx.arrays import Array
 
 @dataclass(frozen=True)
 class Estimate:
+    """A metric's value, and what its uncertainty is computed from.
+
+    Args:
+        value: The metric; NaN where it is undefined.
+        influence: Each person's influence on it, (people,).
+    """
+
     value: float
-    influence: Array  # (people,)
+    influence: Array
 
     @property
     def variance(self) -> float:
+        """The sampling variance: the sum of the squared influences."""
         return float(self.influence @ self.influence)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
@@ -31,6 +39,11 @@ Metric: TypeAlias = Callable[[Array, Array], Estimate]
 
 
 def average(estimates: Sequence[Estimate]) -> Estimate:
+    """The mean of several estimates, with the mean of their influences.
+
+    Args:
+        estimates: All on the same people, in the same order.
+    """
     return Estimate(float(np.mean([e.value for e in estimates])), np.mean([e.influence for e in estimates], axis=0))
 
 
@@ -41,26 +54,62 @@ def _ratio(numerator: Array, denominator: Array) -> Estimate:
 
 
 def accuracy(y: Array, p: Array) -> Estimate:
+    """The share of people who are classed rightly, at a threshold of 0.5.
+
+    Args:
+        y: Each person's class: 1 for a patient, 0 for a control.
+        p: Each person's predicted probability of being a patient.
+    """
     return _ratio((p >= 0.5) == y, np.ones(len(y)))
 
 
 def sensitivity(y: Array, p: Array) -> Estimate:
+    """The share of patients who are classed as patients, at a threshold of 0.5.
+
+    Args:
+        y: Each person's class: 1 for a patient, 0 for a control.
+        p: Each person's predicted probability of being a patient.
+    """
     return _ratio((p >= 0.5) * y, y)
 
 
 def specificity(y: Array, p: Array) -> Estimate:
+    """The share of controls who are classed as controls, at a threshold of 0.5.
+
+    Args:
+        y: Each person's class: 1 for a patient, 0 for a control.
+        p: Each person's predicted probability of being a patient.
+    """
     return _ratio((p < 0.5) * (1 - y), 1 - y)
 
 
 def f1(y: Array, p: Array) -> Estimate:
+    """The harmonic mean of precision and sensitivity, at a threshold of 0.5.
+
+    Args:
+        y: Each person's class: 1 for a patient, 0 for a control.
+        p: Each person's predicted probability of being a patient.
+    """
     return _ratio(2 * (p >= 0.5) * y, (p >= 0.5) + y)
 
 
 def balanced_accuracy(y: Array, p: Array) -> Estimate:
+    """The mean of sensitivity and specificity.
+
+    Args:
+        y: Each person's class: 1 for a patient, 0 for a control.
+        p: Each person's predicted probability of being a patient.
+    """
     return average([sensitivity(y, p), specificity(y, p)])
 
 
 def auc(y: Array, p: Array) -> Estimate:
+    """The area under the ROC curve: how often a patient outranks a control, with ties as half.
+
+    Args:
+        y: Each person's class: 1 for a patient, 0 for a control.
+        p: Each person's predicted probability of being a patient.
+    """
     patients, controls = y == 1, y == 0
     if not (patients.any() and controls.any()):
         return Estimate(np.nan, np.zeros(len(y)))
@@ -73,13 +122,25 @@ def auc(y: Array, p: Array) -> Estimate:
 
 
 def within_site_auc(y: Array, p: Array, sites: Array) -> Estimate:
-    """The size-weighted mean of the AUCs of the sites that have both classes."""
-    usable = [here for here in (sites == site for site in np.unique(sites)) if len(set(y[here])) == 2]
+    """The size-weighted mean of the AUCs of the sites that have both classes.
+
+    Args:
+        y: Each person's class: 1 for a patient, 0 for a control.
+        p: Each person's predicted probability of being a patient.
+        sites: Each person's site.
+    """
+    usable = []
+    for site in np.unique(sites):
+        here = sites == site
+        if len(set(y[here])) == 2:
+            usable.append(here)
     total = sum(here.sum() for here in usable)
-    value, influence = 0.0 if usable else np.nan, np.zeros(len(y))
+    value = 0.0 if usable else np.nan
+    influence = np.zeros(len(y))
     for here in usable:
         own, weight = auc(y[here], p[here]), here.sum() / total
-        value, influence[here] = value + weight * own.value, weight * own.influence
+        value += weight * own.value
+        influence[here] = weight * own.influence
     return Estimate(float(value), influence)
 
 

@@ -22,15 +22,28 @@ SCANS_FOR_A_SPECTRUM = 40
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `inspect` found.
+
+    Args:
+        cohort: The cohort that was inspected.
+        findings: What the user should know or mend, one text each.
+        sites: Each site's people, TR, frames, motion and dead regions.
+        balance: How patients and controls differ in each confound; empty without diagnoses.
+        filters: For each site and TR, the filter's edge, and the TR that would fit if the stated one does not.
+        spectra: For each row of `filters`, power from 0 to half a cycle a frame.
+        dead: The regions without signal, and in how many people.
+    """
+
     cohort: Cohort
     findings: list[str]
     sites: pd.DataFrame
-    balance: pd.DataFrame  # empty without diagnoses
+    balance: pd.DataFrame
     filters: pd.DataFrame
-    spectra: dict[str, Array]  # for each row of `filters`, power from 0 to half a cycle a frame
+    spectra: dict[str, Array]
     dead: pd.DataFrame
 
     def as_text(self) -> str:
+        """The main tables and the findings, for a terminal."""
         tables = {"People": self.sites, "Balance of the groups": self.balance}
         tables["Left out"] = self.cohort.exclusions.groupby("reason", as_index=False).agg(
             people=("participant_id", first_few)
@@ -44,6 +57,11 @@ class Inspection:
 
 
 def inspect(cohort: Cohort) -> Inspection:
+    """Check a cohort for copies, wrong TRs, unmatched files, unbalanced groups and poor scans.
+
+    Args:
+        cohort: With or without diagnoses.
+    """
     balance, dead = _balance(cohort), _dead_regions(cohort)
     filters, spectra = _filters(cohort)
     findings = [
@@ -114,7 +132,8 @@ def _filters(cohort: Cohort) -> tuple[pd.DataFrame, dict[str, Array]]:
     scans, rows, spectra = cohort.scans(), [], {}
     for members in cohort.people.groupby([cohort.sites, "tr"], sort=False).indices.values():
         whole = [scans[at] for at in members if not (scans[at].censored or scans[at].runs.any())]
-        if whole := [scan for scan in whole if len(scan) >= 60][:SCANS_FOR_A_SPECTRUM]:
+        whole = [scan for scan in whole if len(scan) >= 60][:SCANS_FOR_A_SPECTRUM]
+        if whole:
             site, tr = cohort.sites[members[0]], whole[0].tr
             spectra[f"{site}, TR {tr:g}"] = spectrum = mean_spectrum(whole)
             rows.append((site, tr, filter_edge(spectrum) / tr))
@@ -147,8 +166,9 @@ def _unmatched(cohort: Cohort) -> list[str]:
 
 def _poor_scans(cohort: Cohort, dead: pd.DataFrame) -> list[str]:
     people = cohort.people
+    motion = people.get("mean_fd", pd.Series(0.0, people.index))
     checks = {
-        f"moved {HIGH_MOTION} mm or more a frame, on average": people.get("mean_fd", people["tr"] * 0) >= HIGH_MOTION,
+        f"moved {HIGH_MOTION} mm or more a frame, on average": motion >= HIGH_MOTION,
         f"have under {SHORT_SCAN} s of usable signal": people["frames"] * people["tr"] < SHORT_SCAN,
         "have censored frames": pd.Series([scan.censored > 0 for scan in cohort.scans()]),
     }
@@ -164,7 +184,6 @@ def _poor_scans(cohort: Cohort, dead: pd.DataFrame) -> list[str]:
         )
     if cohort.labelled:
         lopsided = [site for site in dict.fromkeys(cohort.sites) if len(set(cohort.labels[cohort.sites == site])) < 2]
-        findings += [f"Only one group was scanned at {first_few(lopsided)}, so there site is the diagnosis."] * bool(
-            lopsided
-        )
+        if lopsided:
+            findings.append(f"Only one group was scanned at {first_few(lopsided)}, so there site is the diagnosis.")
     return findings

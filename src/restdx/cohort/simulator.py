@@ -40,7 +40,11 @@ MOST_PEOPLE = 100_000
 
 
 def planted_regions(atlas: Atlas) -> Array:
-    """The columns that carry the effect: in any atlas, those nearest the sixteen AAL regions."""
+    """The columns that carry the effect: in any atlas, those nearest the sixteen AAL regions.
+
+    Args:
+        atlas: An atlas with coordinates.
+    """
     aal = known_atlas("aal116")
     places = aal.coordinates[[aal.names.index(name) for name in PLANTED]]
     return np.asarray(linear_sum_assignment(cdist(places, atlas.coordinates))[1])
@@ -55,7 +59,26 @@ def simulate(
     atlases: Sequence[str] | str = ("aal116", "ho112", "cc200"),
     site_bias: float = 0.0,
 ) -> Cohort:
-    """A simulated cohort. `effect=0` is a null cohort; `site_bias` (0 to 1) ties diagnosis to site."""
+    """A simulated cohort of patients and controls, with a planted effect of known place and size.
+
+    Patients alone have one extra source, shared by sixteen regions of the medial frontal cortex and striatum.
+    Age, sex, education and motion are drawn without regard to the diagnosis.
+
+    Args:
+        people: How many, from 2 to 100,000. About half are patients, unless `site_bias` tips the balance.
+        sites: How many sites share the people evenly. Sites differ in connectivity, and some in TR (1.5 to 2.5 s) and
+            length (168 to 240 frames).
+        effect: The extra source's typical amplitude, relative to a region's own signal. 0 gives a null cohort, in which
+            the diagnosis leaves no trace in the scans.
+        seed: A whole number, 0 or more. The same seed and options give the same cohort.
+        atlases: The built-in atlases to make series in, as a list or as "aal116,cc200". A person's series in all of
+            them come from the same sources.
+        site_bias: How closely diagnosis is tied to site, from 0 to 1. At 0 each site is half patients; at 1 the sites
+            hold only patients and only controls in turn. With `effect=0`, it shows whether a model learns site.
+
+    Returns:
+        A cohort with diagnoses, marked as simulated.
+    """
     if not (2 <= people <= MOST_PEOPLE and 1 <= sites <= people and effect >= 0 and 0 <= site_bias <= 1 and seed >= 0):
         raise InputError(
             f"Simulate 2 to {MOST_PEOPLE:,} people, at one site or more but no more sites than people, with an "
@@ -67,7 +90,9 @@ def simulate(
     labels = np.zeros(people, int)
     for number in range(sites):
         here = rng.permutation(np.flatnonzero(site == number))
-        labels[here[: round(len(here) * (1 + site_bias * (-1) ** number) / 2)]] = 1
+        bias = site_bias if number % 2 == 0 else -site_bias
+        patients = round(len(here) * (1 + bias) / 2)
+        labels[here[:patients]] = 1
     table = pd.DataFrame({
         "participant_id": [f"sim-{number + 1:04d}" for number in range(people)],
         "site": [f"site{number + 1}" for number in site],
@@ -116,7 +141,15 @@ def _band_noise(rng: np.random.Generator, frames: int, count: int, tr: float, lo
 
 
 def write_cohort(cohort: Cohort, folder: Path) -> Path:
-    """Write a simulated cohort as `.1D` files, a cohort table and a list of the planted regions."""
+    """Write a simulated cohort as `.1D` files, a cohort table and a list of the planted regions.
+
+    Args:
+        cohort: From `simulate`.
+        folder: A new or empty folder.
+
+    Returns:
+        The cohort table's path.
+    """
     require_unused(folder)
     table = cohort.people.assign(simulated="yes")
     for name in cohort.atlases:

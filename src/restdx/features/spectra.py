@@ -4,6 +4,7 @@ Spectra are sums over the frames' true times. So they need no even spacing, a ce
 scans of any TR or length can be read at the same frequencies.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,10 +16,16 @@ from restdx.features.scan import Scan
 
 BAND = (0.01, 0.10)
 EPSILON = 1e-3
+REGIONS_FOR_A_SPECTRUM = 32
 
 
 def band_frequencies(frames: int, tr: float) -> tuple[float, ...]:
-    """The FFT bins of a window that lie in the resting-state band, in Hz."""
+    """The FFT bins of a window that lie in the resting-state band, in Hz.
+
+    Args:
+        frames: The window's length.
+        tr: Seconds between frames.
+    """
     bins = np.fft.rfftfreq(frames, tr)
     return tuple(bins[(bins >= BAND[0] - 1e-9) & (bins <= BAND[1] + 1e-9)].tolist())
 
@@ -32,13 +39,25 @@ def _power(values: Array, times: Array, runs: Array, frequencies: tuple[float, .
 
 
 def log_spectrum(scan: Scan, windows: int, frequencies: tuple[float, ...]) -> Array:
-    """Eq. 1, with magnitudes divided by the root of the window length."""
+    """Eq. 1, with magnitudes divided by the root of the window length.
+
+    Args:
+        scan: One person's series.
+        windows: How many windows to cut it into.
+        frequencies: Where to read the spectrum, in Hz.
+    """
     power = _power(*scan.windows(windows), frequencies, np.ones(len(scan) // windows))
     return np.log(np.sqrt(power) + EPSILON)
 
 
 def log_welch(scan: Scan, windows: int, frequencies: tuple[float, ...]) -> Array:
-    """Welch's log power, from half-overlapping Hann segments of half a window."""
+    """Welch's log power, from half-overlapping Hann segments of half a window.
+
+    Args:
+        scan: One person's series.
+        windows: How many windows to cut it into.
+        frequencies: Where to read the spectrum, in Hz.
+    """
     values, times, runs = scan.windows(windows)
     length = (values.shape[1] + 1) // 2
     taper = np.hanning(length + 1)[:-1]
@@ -49,7 +68,13 @@ def log_welch(scan: Scan, windows: int, frequencies: tuple[float, ...]) -> Array
 
 
 def raw_bold(scan: Scan, windows: int, frames: int) -> Array:
-    """Each window's signal at `frames` evenly spaced times."""
+    """Each window's signal at `frames` evenly spaced times.
+
+    Args:
+        scan: One person's series.
+        windows: How many windows to cut it into.
+        frames: How many values to interpolate in each window.
+    """
     values, times, _ = scan.windows(windows)
     return np.stack([
         make_interp_spline(when, signal, k=1)(np.linspace(when[0], when[-1], frames)).T
@@ -58,24 +83,48 @@ def raw_bold(scan: Scan, windows: int, frames: int) -> Array:
 
 
 def mean_bold(scan: Scan, windows: int) -> Array:
+    """Each region's mean in each window, as a feature of width 1.
+
+    Args:
+        scan: One person's series.
+        windows: How many windows to cut it into.
+    """
     return np.asarray(scan.windows(windows)[0].mean(axis=1)[..., None])
 
 
 def correlation_rows(scan: Scan, windows: int) -> Array:
+    """Each region's Pearson correlations with every region, in each window.
+
+    Args:
+        scan: One person's series.
+        windows: How many windows to cut it into.
+    """
     return pearson(scan.windows(windows)[0])
 
 
 def mean_spectrum(scans: Sequence[Scan], points: int = 257) -> Array:
-    """The share of the scans' power at each of `points` frequencies, from 0 to half a cycle a frame."""
+    """The share of the scans' power at each of `points` frequencies, from 0 to half a cycle a frame.
+
+    Args:
+        scans: Scans of one TR. The start of each is used, in a sample of its regions.
+        points: How many frequencies.
+    """
     size = 2 * (points - 1)
-    pieces = [scan.values[:size, :: -(-scan.values.shape[1] // 32)] for scan in scans]
+    pieces = []
+    for scan in scans:
+        step = math.ceil(scan.values.shape[1] / REGIONS_FOR_A_SPECTRUM)
+        pieces.append(scan.values[:size, ::step])
     spectra = [np.abs(np.fft.rfft(each.T * np.hanning(len(each)), size)) ** 2 / len(each) for each in pieces]
     power = np.vstack(spectra).sum(axis=0)
     return np.asarray(power / power.sum())
 
 
 def filter_edge(spectrum: Array) -> float:
-    """Where a low-pass filter cut, in cycles a frame; NaN if the spectrum shows no cut."""
+    """Where a low-pass filter cut, in cycles a frame; NaN if the spectrum shows no cut.
+
+    Args:
+        spectrum: Shares of power, from `mean_spectrum`.
+    """
     cycles, below = np.linspace(0, 0.5, len(spectrum)), np.cumsum(spectrum)
     edge = float(np.interp(0.985, below, cycles))
     sharp = edge < 0.4 and np.interp(1.2 * edge, cycles, below) > 0.997

@@ -11,10 +11,21 @@ from restdx.features.logarithm import map_eigenvalues, whitened_logarithm
 
 
 def shrunk(correlations: Array, shrinkage: float) -> Array:
+    """Correlations drawn towards the identity matrix, so that they have a logarithm.
+
+    Args:
+        correlations: A correlation matrix.
+        shrinkage: The identity's weight, from 0 to 1.
+    """
     return with_diagonal((1 - shrinkage) * correlations, 1)
 
 
 def square_root(reference: Array) -> Array:
+    """The symmetric square root of a matrix.
+
+    Args:
+        reference: Symmetric and positive definite.
+    """
     return map_eigenvalues(reference, np.sqrt)
 
 
@@ -26,11 +37,16 @@ def _entries(size: int) -> tuple[Array, Array]:
 
 
 def tangent_vectors(people: Iterable[Array], count: int, shrinkage: float, root: Array) -> Array:
-    """For each person's (parts, regions, regions): the upper triangle of the mean whitened logarithm.
+    """A row for each person: the upper triangle of the mean whitened logarithm of their matrices.
 
-    `root` is the square root of the reference.
+    Args:
+        people: Each person's correlations, (parts, regions, regions).
+        count: How many people there are.
+        shrinkage: How far each matrix is first drawn towards the identity, from 0 to 1.
+        root: The square root of the reference.
     """
-    (positions, weights), reference = _entries(len(root)), root @ root.T
+    positions, weights = _entries(len(root))
+    reference = root @ root.T
     vectors = np.zeros((count, len(positions)), np.float32)
     for vector, parts in zip(vectors, people, strict=True):
         for matrix in parts:
@@ -40,7 +56,12 @@ def tangent_vectors(people: Iterable[Array], count: int, shrinkage: float, root:
 
 
 def vector_as_matrix(vector: Array, size: int) -> Array:
-    """Spread a tangent vector's entries over both triangles, unscaled."""
+    """Spread a tangent vector's entries over both triangles, unscaled.
+
+    Args:
+        vector: An upper triangle with its diagonal, row by row.
+        size: The number of regions.
+    """
     matrix = np.zeros((size, size), vector.dtype)
     matrix[np.triu_indices(size)] = vector
     return np.asarray(matrix + np.triu(matrix, 1).T)

@@ -16,22 +16,45 @@ RUN_ENTITIES = ("sub", "ses", "task", "acq", "dir", "run")
 
 
 def entities(path: Path) -> dict[str, str]:
+    """The key-value pairs in a BIDS name: `sub-01_run-2_bold.nii` gives `{"sub": "01", "run": "2"}`.
+
+    Args:
+        path: The file; only its name is read.
+    """
     return dict(re.findall(r"(?:^|_)([A-Za-z]+)-([^_.]+)", path.name))
 
 
 def companion(path: Path, pattern: str, levels: int = 0, same_space: bool = False) -> Path | None:
-    """The file of the same run that matches `pattern`: beside it or, for a BIDS name, up to `levels` above."""
-    own, keys = entities(path), (*RUN_ENTITIES, *["space"] * same_space)
-    for level, folder in enumerate(path.absolute().parents[: 1 + levels * ("sub" in own)]):
+    """Another file of the same run, or None. The nearest wins, and then the longest name.
+
+    Args:
+        path: A file of the run.
+        pattern: A glob for the other file's name.
+        levels: How many folders above to search too, if `path` has a BIDS name.
+        same_space: Whether the `space` in the names must agree as well.
+    """
+    own = entities(path)
+    keys = list(RUN_ENTITIES)
+    if same_space:
+        keys.append("space")
+    if "sub" not in own:
+        levels = 0
+    for level, folder in enumerate(path.absolute().parents[: levels + 1]):
         for other in sorted(folder.glob(pattern), key=lambda other: -len(other.name)):
             theirs = entities(other)
-            same = [theirs.get(key) == own.get(key) or (level and key not in theirs) for key in keys]
-            if all(same):
+            # A file in a folder above applies to every run that its name does not rule out.
+            compared = keys if level == 0 else [key for key in keys if key in theirs]
+            if all(theirs.get(key) == own.get(key) for key in compared):
                 return other
     return None
 
 
 def sidecar(path: Path | None) -> dict[str, Any]:
+    """The fields of a JSON sidecar; empty if there is none.
+
+    Args:
+        path: The JSON file, which need not exist.
+    """
     if path is None or not path.is_file():
         return {}
     with concerning(path):
@@ -43,17 +66,30 @@ def sidecar(path: Path | None) -> dict[str, Any]:
 
 
 def own_sidecar(path: Path) -> dict[str, Any]:
+    """The fields of the JSON file of the same name beside a file; empty if there is none.
+
+    Args:
+        path: A series or image.
+    """
     return sidecar(path.with_name(path.name.split(".")[0] + ".json"))
 
 
 def repetition_time(path: Path) -> float | None:
-    """The TR in the file's own sidecar, or in that of its run's BOLD image."""
+    """The TR in the file's own sidecar, or in that of its run's BOLD image.
+
+    Args:
+        path: A series or image.
+    """
     tr = own_sidecar(path).get("RepetitionTime") or sidecar(companion(path, "*bold.json", 4)).get("RepetitionTime")
     return float(tr) if isinstance(tr, int | float) else None
 
 
 def displacement(path: Path) -> Array:
-    """The `framewise_displacement` column of a motion, confounds or outliers file."""
+    """The `framewise_displacement` column of a motion, confounds or outliers file.
+
+    Args:
+        path: The table, with a row for each frame.
+    """
     with concerning(path):
         table = read_table(path, ("framewise_displacement",))
     return np.asarray(as_numbers(table["framewise_displacement"]))

@@ -14,7 +14,13 @@ from restdx.readers.names import RUN_FOLDER
 
 
 def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> tuple[list[SeriesFile], list[str]]:
-    """The files of the wanted atlases, each in one preprocessing; and notes on what was chosen."""
+    """The files of the wanted atlases, each in one preprocessing; and notes on what was chosen.
+
+    Args:
+        study: All that the layout found.
+        atlases: The atlases to read; empty takes the default ones.
+        variant: A preprocessing's name or a part of it, `ses-NAME`, or both joined by a comma.
+    """
     words = (variant or "").split(",")
     session = next((word.removeprefix("ses-") for word in words if word.startswith("ses-")), None)
     variant = ",".join(word for word in words if not word.startswith("ses-")) or None
@@ -22,7 +28,8 @@ def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> t
     if session and not files:
         raise InputError(f"No series has ses-{session} in its name. Check --variant.")
     found = list(dict.fromkeys(file.atlas for file in files))
-    if UNNAMED in found and len(strangers := [name for name in atlases if name not in found]) == 1:
+    strangers = [name for name in atlases if name not in found]
+    if UNNAMED in found and len(strangers) == 1:
         files = [replace(file, atlas=strangers[0]) if file.atlas == UNNAMED else file for file in files]
         found[found.index(UNNAMED)] = strangers[0]
     for name in atlases:
@@ -54,10 +61,9 @@ def _require_no_namesakes(files: Sequence[SeriesFile]) -> None:
     first: dict[tuple[str, str, str], Path] = {}
     for file in files:
         other = first.setdefault((file.person, file.atlas, file.path.name), file.path)
-        if (
-            other is not file.path
-            and len({RUN_FOLDER.sub("", f"/{each.as_posix()}") for each in (other, file.path)}) > 1
-        ):
+        if other is file.path:
+            continue
+        if RUN_FOLDER.sub("", f"/{other.as_posix()}") != RUN_FOLDER.sub("", f"/{file.path.as_posix()}"):
             raise InputError(
                 f"{file.path} has the name of {other}, and nothing says that they are runs of one person. Point at "
                 "one folder, or list the files in a cohort table."
@@ -67,9 +73,9 @@ def _require_no_namesakes(files: Sequence[SeriesFile]) -> None:
 def _pick_variant(found: list[str], wanted: str | None, usual: str) -> str:
     if wanted is None and (len(found) == 1 or usual in found):
         return usual if usual in found else found[0]
-    matching = [name for name in found if name == wanted] or [
-        n for n in found if wanted and wanted.lower() in n.lower()
-    ]
+    matching = [name for name in found if name == wanted]
+    if wanted and not matching:
+        matching = [name for name in found if wanted.lower() in name.lower()]
     if len(matching) != 1:
         raise InputError(
             f"The series come as {first_few(found, 10)}, and preprocessings are never mixed. Name one, or a part of "

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -60,26 +61,37 @@ DOWNLOADS_AT_A_TIME = 8
 
 
 def cache_folder() -> Path:
+    """Where downloads are kept: `RESTDX_CACHE`, or else the user's cache folder."""
     return Path(os.environ.get("RESTDX_CACHE") or pooch.os_cache("restdx"))
 
 
 def atlas_volumes(
     name: str, folder: Path | None = None, mirror: str | None = None, download: bool = True
 ) -> list[Path]:
-    """An atlas's label volumes, gzipped or not: from the user's folder if one is named, else from the cache."""
+    """An atlas's label volumes, gzipped or not: from the user's folder if one is named, else from the cache.
+
+    Args:
+        name: One of `VOLUMES`.
+        folder: A folder that already holds them; by default `RESTDX_ATLAS_DIR`, if set.
+        mirror: Another address to download from; by default `RESTDX_MIRROR`, if set.
+        download: Whether to fetch a volume that the cache lacks, or else refuse.
+    """
     if name not in VOLUMES:
         raise unknown("atlas for images", name, VOLUMES)
     own = folder or os.environ.get("RESTDX_ATLAS_DIR")
-    home, (base, checksums) = Path(own or cache_folder() / "atlases"), VOLUMES[name]
+    home = Path(own or cache_folder() / "atlases")
+    source, checksums = VOLUMES[name]
+    base = (mirror or os.environ.get("RESTDX_MIRROR") or source).rstrip("/")
     paths = []
     for file, checksum in checksums.items():
-        path, url = home / file, f"{(mirror or os.environ.get('RESTDX_MIRROR') or base).rstrip('/')}/{file}"
+        path, url = home / file, f"{base}/{file}"
         if not path.is_file() and (packed := home / f"{file}.gz").is_file():
             path = packed
         elif download and not own:
             if not path.is_file():
                 say(f"Downloading {file}")
-            _download(url, path, checksum)
+            with _quiet_pooch():
+                _download(url, path, checksum)
         elif not path.is_file():
             fix = f"Put {url} there." if own else f"Run `restdx fetch atlas {name}`."
             raise InputError(f"The volume of atlas {name}, {path}, is missing. {fix}")
@@ -90,13 +102,25 @@ def atlas_volumes(
 def fetch_abide(
     out: Path | None, atlases: Sequence[str] | str, people: int | None = None, mirror: str | None = None
 ) -> Path:
-    """C-PAC's filtered series, without global regression, of the people who passed the raters' checks."""
+    """C-PAC's filtered series, without global regression, of the people who passed the raters' checks.
+
+    Args:
+        out: The folder to fill; None uses the cache.
+        atlases: Any of `aal116`, `ho111` and `cc200`.
+        people: Fetch only the first so many; None fetches all.
+        mirror: Another address to download from.
+
+    Returns:
+        The folder, ready for `load_cohort`.
+    """
     atlases = atlas_names(atlases)
     theirs = {ours: name for name, ours in abide.ATLASES.items()}
-    for name in set(atlases) - set(theirs):
-        raise unknown("atlas of ABIDE", name, theirs)
+    for name in atlases:
+        if name not in theirs:
+            raise unknown("atlas of ABIDE", name, theirs)
     out, base = out or cache_folder() / "abide", (mirror or ABIDE).rstrip("/")
-    _download(f"{base}/{abide.PHENOTYPES}", out / abide.PHENOTYPES)
+    with _quiet_pooch():
+        _download(f"{base}/{abide.PHENOTYPES}", out / abide.PHENOTYPES)
     table = pd.read_csv(out / abide.PHENOTYPES, dtype=str)
     raters = table.filter(regex=r"^qc_(anat_|func_)?rater_\d$")
     passed = raters.eq("OK") | (raters.eq("maybe") & raters.columns.str.endswith("2"))
@@ -108,15 +132,26 @@ def fetch_abide(
         for name in atlases
     ]
     parallel = Parallel(DOWNLOADS_AT_A_TIME, backend="threading", return_as="generator_unordered")
-    list(
-        tracked(parallel(delayed(_download)(f"{base}/{file}", out / file) for file in files), "Downloading", len(files))
-    )
+    with _quiet_pooch():
+        downloads = parallel(delayed(_download)(f"{base}/{file}", out / file) for file in files)
+        list(tracked(downloads, "Downloading", len(files)))
     return out
+
+
+@contextmanager
+def _quiet_pooch() -> Iterator[None]:
+    """pooch has one logger for all threads, so this goes around a batch and never inside its threads."""
+    logger = pooch.get_logger()
+    level = logger.level
+    logger.setLevel("ERROR")
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _download(url: str, path: Path, checksum: str | None = None) -> None:
     """A file that is already there, and right, is left alone."""
-    pooch.get_logger().setLevel("ERROR")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         pooch.retrieve(url, checksum, path.name, path.parent)

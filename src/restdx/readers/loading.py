@@ -47,9 +47,37 @@ def load_cohort(
 ) -> Cohort:
     """Read a cohort table, or a study's folder as it was downloaded.
 
-    Everyone left out is in `cohort.exclusions`, copies of a scan among them. With `labelled=False` no diagnosis
-    is needed or kept, and copies stay: that is for people who are only to be scored. `None` keeps diagnoses if
-    there are two classes.
+    Everyone left out is in `cohort.exclusions`, copies of a scan among them.
+
+    Args:
+        data: A folder from REST-meta-MDD, DPABI, ABIDE PCP, XCP-D, HALFpipe, C-PAC or CONN, or of series files named
+            after people; or a table (CSV, TSV or Excel) with a row for each person and a `series_<atlas>` column of
+            paths for each atlas.
+        atlases: The atlases to read, as a list or as "aal116,cc200". By default all; of more than three, AAL,
+            Harvard-Oxford and Craddock. One name that no file has goes to the files that name no atlas.
+        participants: A table of people, for a folder that has none or in place of its own. IDs match their files with
+            or without `sub-` and leading zeros.
+        label: The table's column that holds the diagnosis. By default `diagnosis`, or a usual name for it such as `dx`
+            or `group`.
+        positive: The patients' code in that column, or several joined by commas. Not needed for 0 and 1, nor for one
+            disorder beside controls called `control`, `HC`, `healthy` or the like.
+        where: Keep those who meet a condition, such as "site == 'S20' and 18 <= age <= 65". It may use `in`, `or` and
+            `not`, and the columns `frames` and `dead_regions`. Use restdx's names and values (`sex == 'F'`). A missing
+            value fails a comparison. No code is run.
+        keep: Keep only these people: a list of IDs, or the path of a file that lists them.
+        select: A named selection. "usual" keeps ages 18 to 65, mean displacement under 0.2 mm, and sites with 10 or
+            more in each group; "hwstcl" keeps scans of 230 frames or more; "knowmdd" keeps site S20.
+        tr: Seconds between frames, overriding the study's own: a number for everyone, or by site as a mapping, as
+            "S1=2,S2=2.5", or as the path of a table of site and tr. Needed where the study does not give it.
+        regions: For each atlas of your own, by name, an `Atlas` or the path of a table with a row for each column:
+            `name`, and optionally `label`, `x`, `y`, `z` (MNI, mm), `network` and `dmn_core`.
+        variant: Which of several preprocessings to read, by its name or a part of it; they are never mixed. "ses-NAME"
+            reads one session, where by default a person's sessions are joined. Join both by a comma.
+        labelled: True requires patients and controls. False is for people who are only to be scored: no diagnosis is
+            needed or kept, and copies stay. None keeps diagnoses if there are two classes.
+
+    Raises:
+        InputError: If the study cannot be read as asked. Problems with files are listed together, each with its fix.
     """
     data, table = Path(data), Path(participants) if participants else None
     names = atlas_names(atlases or ())
@@ -58,7 +86,9 @@ def load_cohort(
         for name, source in (regions or {}).items()
     }
     chosen = selection(select) if select else None
-    conditions = [*(chosen.conditions if chosen else ()), *([where] if where else ())]
+    conditions = list(chosen.conditions) if chosen else []
+    if where:
+        conditions.append(where)
 
     study = find_study(data, table, None if table else label, [*names, *given])
     table = table or study.table
@@ -78,10 +108,10 @@ def load_cohort(
     if keep is not None:
         people = leave_out(_not_kept(people, keep, notes))
     # Conditions on the table come first, so that files that are not wanted are never read.
-    for condition in (condition for condition in conditions if not FROM_SCANS.search(condition)):
-        people = leave_out(
-            [Exclusion(p, f"does not meet {condition}") for p in people["participant_id"][~matches(people, condition)]]
-        )
+    for condition in conditions:
+        if not FROM_SCANS.search(condition):
+            failing = people["participant_id"][~matches(people, condition)]
+            people = leave_out([Exclusion(person, f"does not meet {condition}") for person in failing])
     people = leave_out(study.exclude(people))
     _require_people(len(people), data, exclusions)
     classes = ("control", "patient")
@@ -113,11 +143,13 @@ def load_cohort(
     cohort = Cohort(
         people.drop(columns="simulated", errors="ignore"), stores, np.arange(len(people)), classes, provenance
     )
-    for condition in filter(FROM_SCANS.search, conditions):
-        cohort = cohort.where(condition)
+    for condition in conditions:
+        if FROM_SCANS.search(condition):
+            cohort = cohort.where(condition)
     if cohort.labelled and len(cohort):
         cohort = without_duplicates(cohort)
-        cohort = without_small_sites(cohort, chosen.smallest_group) if chosen else cohort
+        if chosen:
+            cohort = without_small_sites(cohort, chosen.smallest_group)
     _require_people(len(cohort), data, cohort.provenance.exclusions)
     if where and (texts := unmatched_texts(everyone, where)):
         slip = f"--where names {first_few(map(repr, texts))}, which nobody has. Check the spelling."

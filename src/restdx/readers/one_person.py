@@ -33,7 +33,12 @@ def load_person(
 ) -> Cohort:
     """A cohort of one. Each file goes to the atlas that its name and its regions say.
 
-    `levels` are the covariates' texts in training, which one row alone could not be decoded to.
+    Args:
+        paths: The person's series or preprocessed images, and any sidecars.
+        atlases: The atlases that the model needs, by name.
+        tr: Seconds between frames; None takes it from the files.
+        covariates: The person's values as typed, such as `{"age": "34"}`.
+        levels: The covariates' texts in training, which one row alone could not be decoded to.
     """
     images = [path for path in paths if is_image(path)]
     scans = _from_images(images, atlases, tr) if images else _from_series(paths, atlases, tr)
@@ -47,9 +52,10 @@ def load_person(
     row = {key: None if value.casefold() in MISSING else value for key, value in given.items()}
     people, problems = typed(pd.DataFrame([row | {"participant_id": (names or ["person"])[0]}], dtype="str"))
     raise_all([f"{problem[0].upper()}{problem[1:]}." for problem in problems])
-    people = people.assign(
-        **{k: level for k in given for level in levels.get(k, ()) if level.casefold() == given[k].casefold()}
-    )
+    for key, value in given.items():
+        for level in levels.get(key, ()):
+            if level.casefold() == value.casefold():
+                people[key] = level
     stores = {atlas: ScanStore(atlases[atlas], [Scan.join(runs)]) for atlas, runs in scans.items()}
     return Cohort(described(people, stores), stores, np.arange(1), provenance=Provenance(people["participant_id"][0]))
 
@@ -64,8 +70,8 @@ def _person_name(path: Path, atlases: Iterable[str]) -> str:
 def _require_one_person(paths: Sequence[Path], what: str) -> None:
     if len({RUN.sub("", path.name) for path in paths}) > 1 or len({path.name for path in paths}) < len(paths):
         raise InputError(
-            f"{first_few(path.name for path in paths)} are each {what}. Give one person's files, with the atlas in each "
-            "name and several runs named run-1, run-2; for several people give their folder or table."
+            f"{first_few(path.name for path in paths)} are each {what}. Give one person's files, with the atlas in "
+            "each name and several runs named run-1, run-2; for several people give their folder or table."
         )
 
 
@@ -85,7 +91,9 @@ def _from_images(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float 
 
 def _from_series(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None) -> dict[str, list[Scan]]:
     scans: dict[str, dict[Path, list[Scan]]] = {name: {} for name in atlases}
-    for path in (path for path in paths if not path.name.endswith((".json", "outliers.tsv"))):
+    for path in paths:
+        if path.name.endswith((".json", "outliers.tsv")):
+            continue
         with concerning(path):
             series = read_series(path)
             outliers = bids.companion(path, "sub-*outliers.tsv")
@@ -122,14 +130,18 @@ def _atlases_of(path: Path, series: Series, atlases: Mapping[str, Atlas]) -> lis
         try:
             part = atlas_part(series, SeriesFile("", name, path, columns=BLOCKS.get(name)))
             fits_rows = len(in_atlas_order(part, atlas)) != len(part.values)
-            (turned if fits_rows else upright).append(name)
+            if fits_rows:
+                turned.append(name)
+            else:
+                upright.append(name)
         except InputError as error:
             causes.append(error)
-    if not upright + turned:
+    if not upright and not turned:
+        if series.names and len(atlases) == 1:
+            raise causes[0]
         sizes = first_few(f"{name} ({len(atlas)} regions)" for name, atlas in atlases.items())
         height, width = series.values.shape
-        mismatch = InputError(
+        raise InputError(
             f"it is {height} x {width}, which fits none of the model's atlases: {sizes}; give series in those"
         )
-        raise causes[0] if series.names and len(atlases) == 1 else mismatch
     return upright or turned

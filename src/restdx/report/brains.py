@@ -44,13 +44,20 @@ def _short(name: str) -> str:
 
 
 def matrix(atlas: Atlas, deviations: Array) -> Figure:
+    """One person's connections as a heat map, with the regions sorted by network.
+
+    Args:
+        atlas: The regions.
+        deviations: Each connection's deviation, (regions, regions), in standard deviations.
+    """
     figure = Figure(figsize=(6, 5.6))
     axes = figure.add_axes((0.2, 0.18, 0.68, 0.68 * 6 / 5.6))
     order, networks = _by_network(atlas)
     image = axes.imshow(deviations[np.ix_(order, order)], cmap="RdBu_r", vmin=-4, vmax=4, interpolation="none")
     if networks:
-        shown = [each for each in networks if each[2] - each[1] > len(atlas) / 50]
-        middles, labels = ([(a + b - 1) / 2 for _, a, b in shown], [name.replace("_", " ") for name, *_ in shown])
+        shown = [(name, start, end) for name, start, end in networks if end - start > len(atlas) / 50]
+        middles = [(start + end - 1) / 2 for _, start, end in shown]
+        labels = [name.replace("_", " ") for name, _, _ in shown]
         axes.set_xticks(middles, labels, rotation=45, ha="right", rotation_mode="anchor")
         axes.set_yticks(middles, labels)
         for draw in (axes.hlines, axes.vlines):
@@ -65,7 +72,12 @@ def matrix(atlas: Atlas, deviations: Array) -> Figure:
 
 
 def chord(atlas: Atlas, edges: Array) -> Figure:
-    """The strongest connections, round a ring of the regions sorted by network."""
+    """The strongest connections, round a ring of the regions sorted by network.
+
+    Args:
+        atlas: The regions.
+        edges: Each connection's value, (regions, regions). Positive is red, and negative blue.
+    """
     pairs, values = strongest_pairs(edges, CHORDS)
     labelled = np.unique(pairs[:LABELLED_CHORDS])
     # The ring takes what the longest label leaves.
@@ -76,7 +88,8 @@ def chord(atlas: Atlas, edges: Array) -> Figure:
     order, networks = _by_network(atlas)
     angles = (np.argsort(order) + 0.5) * 2 * np.pi / len(atlas)
     for name, start, end in networks or [("", 0, len(atlas))]:
-        span, marked = (360 * start / len(atlas), 360 * end / len(atlas)), name == "default"
+        span = 360 * start / len(atlas), 360 * end / len(atlas)
+        marked = name == "default"
         colour = NETWORK_COLOURS.get(name, OTHER)
         axes.add_patch(
             Wedge(
@@ -86,7 +99,7 @@ def chord(atlas: Atlas, edges: Array) -> Figure:
                 width=0.06,
                 facecolor=colour,
                 edgecolor=INK if marked else "white",
-                zorder=2 + marked,
+                zorder=3 if marked else 2,
             )
         )
     ends = np.exp(1j * angles[pairs])
@@ -131,7 +144,7 @@ def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array, gap: float) 
             leader[2].imag,
             _short(atlas.names[region]),
             size=6.5,
-            rotation=np.degrees(angle) + 180 * left,
+            rotation=np.degrees(angle) + (180 if left else 0),
             ha="right" if left else "left",
             va="center",
             rotation_mode="anchor",
@@ -139,7 +152,14 @@ def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array, gap: float) 
 
 
 def glass_brain(atlas: Atlas, edges: Array | None, regions: Array | None, count: int) -> Figure:
-    """The `count` strongest connections, or else regions, from the side, the back and above."""
+    """The `count` strongest connections, or else regions, from the side, the back and above.
+
+    Args:
+        atlas: The regions, with coordinates.
+        edges: Each connection's value, (regions, regions); None draws `regions` instead.
+        regions: Each region's value.
+        count: How many to draw.
+    """
     figure = Figure(figsize=(9, 3.1))
     display = plot_glass_brain(None, figure=figure, display_mode="ortho", alpha=0.45, colorbar=False)
     # Which two of x, y and z each view shows.

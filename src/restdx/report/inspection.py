@@ -10,6 +10,12 @@ from restdx.report.pages import picture, render
 
 
 def write_inspection(inspection: Inspection, out: Path) -> Path:
+    """Write `report.html`, `people.csv` and `exclusions.csv`, and return the page's path.
+
+    Args:
+        inspection: What `inspect` found.
+        out: The folder to write in.
+    """
     cohort = inspection.cohort
     names = {"tr": "stated TR (s)", "edge_hz": "filter edge (Hz)", "implied_tr": "TR that would fit, if another"}
     page = render(

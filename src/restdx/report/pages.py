@@ -40,10 +40,18 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def picture(draw: Callable[..., Figure], *arguments: Any, save_as: Path | None = None) -> str:
-    """Draw a figure, and return it as a data URL. `save_as` also keeps it as SVG and PDF."""
+    """Draw a figure, and return it as a data URL.
+
+    Args:
+        draw: Makes the figure.
+        *arguments: Passed to `draw`.
+        save_as: A path without a suffix, at which to keep the figure as SVG and PDF too.
+    """
     with _ONE_AT_A_TIME, mpl.rc_context(STYLE):
         figure = draw(*arguments)
-        files = {kind: io.BytesIO() for kind in ("svg", "pdf")[: 2 if save_as else 1]}
+        files = {"svg": io.BytesIO()}
+        if save_as:
+            files["pdf"] = io.BytesIO()
         for kind, file in files.items():
             figure.savefig(file, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
             if save_as:
@@ -74,4 +82,10 @@ def _environment() -> Environment:
 
 
 def render(template: str, **context: Any) -> str:
+    """A page's HTML, with the values escaped.
+
+    Args:
+        template: The name of one of the report's templates.
+        **context: The values that it uses.
+    """
     return _environment().get_template(template).render(context)

@@ -32,6 +32,20 @@ WantsPage = Annotated[bool, Form(description="Whether to draw the printable page
 
 
 class ModelInfo(BaseModel):
+    """A model on the server, and what it needs.
+
+    Args:
+        id: Its name in the API's paths.
+        description: What it is, in words.
+        classes: The two diagnoses, control first.
+        atlases: Each atlas that it needs, with its number of regions.
+        covariates: Each that it needs, with its levels unless it is a number.
+        performance: The protocol, and each metric with its interval.
+        simulated: Whether it was trained on simulated people.
+        sample: Whether the server has a sample person to score.
+        largest_upload: The limit on a request, in bytes.
+    """
+
     id: str
     description: str
     classes: tuple[str, str] = Field(description="Control first.")
@@ -44,6 +58,17 @@ class ModelInfo(BaseModel):
 
 
 class Prediction(BaseModel):
+    """A model's answer for one person.
+
+    Args:
+        participant_id: The person's ID; for an upload, from the files' names.
+        probability: Of the second class; null where the model cannot say.
+        decision: A class, or "cannot say".
+        reason: Why the model cannot say, if it cannot.
+        warnings: What to bear in mind about this answer.
+        page: The printable page, as HTML, if it was asked for.
+    """
+
     participant_id: str
     probability: float | None = Field(description="Of the second class; null where the model cannot say.")
     decision: str = Field(description='A class, or "cannot say".')
@@ -53,6 +78,13 @@ class Prediction(BaseModel):
 
 
 def create_app(models: Mapping[str, TrainedModel], token: str | None = None, sample: Cohort | None = None) -> FastAPI:
+    """The page and the API for some trained models.
+
+    Args:
+        models: The models, by the names that the page lists.
+        token: What API requests must send as a bearer token; without one, only localhost is served.
+        sample: One person who can be scored without an upload.
+    """
     # FastAPI's own docs pages load their scripts from the internet.
     app = FastAPI(title="restdx", version=__version__, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
@@ -137,9 +169,10 @@ def create_app(models: Mapping[str, TrainedModel], token: str | None = None, sam
 
 def _stored(uploads: Sequence[UploadFile], folder: Path) -> list[Path]:
     """The uploads as files. Their names say their format and atlas, so all that is harmless in them is kept."""
-    names = [
-        re.sub(r'[\x00-\x1f<>:"|?*]', "_", re.split(r"[/\\]", each.filename or "")[-1]).lstrip(". ") for each in uploads
-    ]
+    names = []
+    for upload in uploads:
+        last_part = re.split(r"[/\\]", upload.filename or "")[-1]
+        names.append(re.sub(r'[\x00-\x1f<>:"|?*]', "_", last_part).lstrip(". "))
     if len(names) > MOST_FILES or len(set(names)) < len(names) or not all(0 < len(n.encode()) < 200 for n in names):
         raise InputError(f"Upload 1 to {MOST_FILES} files, each under its own name of under 200 characters.")
     folder.mkdir(parents=True)

@@ -20,6 +20,11 @@ HEADERS = {
 
 
 def is_loopback(host: str | None) -> bool:
+    """Whether a host is `localhost` or a loopback address. No name is looked up.
+
+    Args:
+        host: A name or IP address, without a port.
+    """
     try:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
     except ValueError:
@@ -27,7 +32,13 @@ def is_loopback(host: str | None) -> bool:
 
 
 class Guard:
-    """Without a token, only a loopback Host is served, so that no other site's name can be pointed here."""
+    """Middleware that refuses unwanted requests, and adds security headers to every response.
+
+    Args:
+        app: The application behind it.
+        token: What API requests must send as a bearer token. Without one, only a loopback Host is served, so that no
+            other site's name can be pointed here.
+    """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self.app, self.token = app, token
@@ -38,8 +49,11 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
+        app = self.app
         refusal = self._refusal(scope) if scope["type"] == "http" else None
-        app = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self.app
+        if refusal:
+            status, reason = refusal
+            app = JSONResponse({"detail": reason}, status)
         await app(scope, receive, with_headers)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:

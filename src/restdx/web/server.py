@@ -21,9 +21,19 @@ SHORTEST_TOKEN = 16
 
 
 def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | None) -> None:
+    """Serve the page and the API until interrupted.
+
+    Args:
+        files: Model files from `restdx train`; empty with `demo`.
+        demo: Whether to train two models on simulated people, and serve those.
+        host: The address to listen on. Any but loopback needs a token.
+        port: The port; 0 takes a free one.
+        token: What API requests must send as a bearer token: 16 or more ASCII characters.
+    """
     if bool(files) == demo:
         raise InputError("Give model files from `restdx train`, or else --demo.")
-    if (token or not is_loopback(host)) and not (token and len(token) >= SHORTEST_TOKEN and token.isascii()):
+    strong_token = token is not None and len(token) >= SHORTEST_TOKEN and token.isascii()
+    if (token or not is_loopback(host)) and not strong_token:
         raise InputError(
             f"To listen on {host} with a token, as any address but loopback must, set --token or RESTDX_TOKEN to "
             f"{SHORTEST_TOKEN} or more ASCII characters."
@@ -37,10 +47,8 @@ def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | 
     with listener:
         models, sample = _demo() if demo else ({file.stem: load_model(file) for file in files}, None)
         app = create_app(models, token, sample)
-        print(
-            f"Open http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/ (Ctrl-C stops)",
-            flush=True,
-        )
+        address = f"[{host}]" if ":" in host else host
+        print(f"Open http://{address}:{listener.getsockname()[1]}/ (Ctrl-C stops)", flush=True)
         with threadpool_limits(1), showing_progress(False):
             uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 

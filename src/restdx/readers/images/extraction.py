@@ -29,30 +29,62 @@ MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
 
 @dataclass(frozen=True)
 class Cleaning:
+    """How an image's series are denoised.
+
+    Args:
+        tr: Seconds between frames; None takes the sidecar's, or else the header's.
+        confounds: Whether to regress out fMRIPrep's motion terms, white matter and CSF.
+        band_pass: Whether to filter to 0.01-0.1 Hz.
+    """
+
     tr: float | None = None
     confounds: bool = True
     band_pass: bool = True
 
 
 class Extraction(NamedTuple):
-    series: dict[str, Array]  # (frames, the atlas's full width); NaN where a region is under half covered
+    """The region series of one image.
+
+    Args:
+        series: By atlas, (frames, its full width); NaN where a region is under half covered.
+        coverage: By atlas, the share of each region that has signal.
+        tr: Seconds between frames.
+        mean_fd: Mean framewise displacement in mm; NaN if unknown.
+    """
+
+    series: dict[str, Array]
     coverage: dict[str, Array]
     tr: float
     mean_fd: float
 
 
 class Bold(NamedTuple):
-    """An image whose header and companions have been checked."""
+    """An image whose header and companions have been checked.
+
+    Args:
+        path: Its file.
+        image: The open image, with its values not yet read.
+        tr: Seconds between frames.
+        confounds: What to regress out, (frames, regressors), or None.
+        unsteady: How many leading frames to drop.
+        mean_fd: Mean framewise displacement in mm; NaN if unknown.
+    """
 
     path: Path
     image: nib.Nifti1Image
     tr: float
-    confounds: Array | None  # (frames, regressors)
-    unsteady: int  # leading frames to drop
+    confounds: Array | None
+    unsteady: int
     mean_fd: float
 
 
 def open_bold(path: Path, cleaning: Cleaning) -> Bold:
+    """Check an image's shape, space, TR and confounds, without reading its values.
+
+    Args:
+        path: A 4D NIfTI-1 image in MNI space.
+        cleaning: The denoising that it must allow.
+    """
     with reading(path):
         image = open_image(path)
         if image.ndim != 4 or image.shape[3] < FEWEST_FRAMES:
@@ -95,6 +127,13 @@ def _read_confounds(path: Path, frames: int) -> tuple[Array, int, float]:
 
 
 def extract_series(bold: Bold, volumes: Mapping[str, Sequence[Path]], cleaning: Cleaning) -> Extraction:
+    """Average each region of each atlas, in one pass over the image, and denoise the averages.
+
+    Args:
+        bold: The image, from `open_bold`.
+        volumes: Each atlas's label volumes, by its name.
+        cleaning: The denoising that the image was opened for.
+    """
     shape = bold.image.shape[:3]
     grid = Grid(np.asarray(bold.image.affine, float).tobytes(), shape)
     members = sparse.vstack([membership(a, tuple(p), grid) for a, p in volumes.items()]).tocsr()

@@ -30,6 +30,12 @@ def _box(image: nib.Nifti1Image) -> Array:
 
 
 def require_mni(path: Path, image: nib.Nifti1Image) -> None:
+    """Refuse an image whose name, tilt or header shows that it is not in MNI space.
+
+    Args:
+        path: Its file, whose name may give the space.
+        image: The open image.
+    """
     affine, space = np.asarray(image.affine), bids.entities(path).get("space")
     code = int(image.header["sform_code"] or image.header["qform_code"])
     if space is not None and not space.upper().startswith(("MNI152", "MNI305")) and space.upper() != "MNI":
@@ -48,9 +54,15 @@ def require_mni(path: Path, image: nib.Nifti1Image) -> None:
 
 
 def require_reach(image: nib.Nifti1Image, covered: Array) -> None:
-    """A crop may miss most regions. An image as large as a brain that does so lies somewhere else."""
+    """Refuse an image with signal in too few regions. A crop may miss most of them; a whole brain may not.
+
+    Args:
+        image: The open image.
+        covered: Whether each region has signal.
+    """
     whole = np.ptp(_box(image), axis=0).min() >= WHOLE_BRAIN_MM
-    if covered.mean() < 0.6 if whole else not covered.any():
+    enough = covered.mean() >= 0.6 if whole else covered.any()
+    if not enough:
         raise InputError(
             f"it has signal in {covered.sum()} of {len(covered)} regions, so it is empty or not in MNI space; {FIX}"
         )

@@ -13,7 +13,14 @@ LAYOUTS = (rest_meta_mdd, abide, conn, dpabi, bids)
 
 
 def find_study(data: Path, participants: Path | None, label: str | None, atlases: Sequence[str]) -> Study:
-    """Recognise a cohort table, a folder that has one, or a tool's folder."""
+    """Recognise a cohort table, a folder that has one, or a tool's folder.
+
+    Args:
+        data: The table or folder.
+        participants: The user's table of people, whose IDs help to read a plain folder's file names.
+        label: The column to take for the diagnosis, if not the usual one.
+        atlases: Names to look for in a plain folder's file names, besides the built-in ones.
+    """
     if not data.exists():
         raise InputError(f"{data}: there is no such file or folder. Check the path.")
     if data.is_file() and data.name.lower().endswith((".mat", ".npy", ".1d", ".nii", ".nii.gz", ".restdx", ".zip")):
@@ -25,9 +32,9 @@ def find_study(data: Path, participants: Path | None, label: str | None, atlases
     for layout in LAYOUTS:
         study: Study | None = layout.find(data, paths)
         if study:
-            study.table = study.table or (
-                None if study.people is not None and "diagnosis" in study.people else plain.people_table(data)
-            )
+            diagnosed = study.people is not None and "diagnosis" in study.people
+            if study.table is None and not diagnosed:
+                study.table = plain.people_table(data)
             return study
     return plain.find(data, paths, participants, label, atlases)
 
@@ -38,7 +45,10 @@ def _files_under(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         # Links may lead in a circle.
         here = Path(parent)
-        if (place := (status.st_dev, status.st_ino) if (status := here.stat()).st_ino else parent) in visited:
+        status = here.stat()
+        # Some file systems have no inode numbers.
+        place = (status.st_dev, status.st_ino) if status.st_ino else parent
+        if place in visited:
             folders.clear()
             continue
         visited.add(place)

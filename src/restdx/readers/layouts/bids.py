@@ -18,6 +18,12 @@ NOT_VARIANT = {"sub", "ses", "acq", "dir", "run", "atlas", "seg", "stat", "den",
 
 
 def find(folder: Path, paths: list[Path]) -> Study | None:
+    """The `sub-*_timeseries` files, of the resting task if there is one, and each person's motion; or None.
+
+    Args:
+        folder: The folder that the user gave.
+        paths: Every file under it.
+    """
     chosen: dict[tuple[tuple[str, str], ...], Path] = {}
     # XCP-D writes a run as TSV and as CIFTI; the TSV comes last, and wins.
     for path in sorted((path for path in paths if SERIES.fullmatch(path.name)), key=lambda p: p.suffix != ".nii"):
@@ -35,7 +41,12 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
     if rest := [path for path in found if "rest" in bids.entities(path).get("task", "").lower()]:
         found = rest
     first = bids.entities(found[0])
-    layout = "HALFpipe" if "feature" in first else "C-PAC" if first.get("desc") == "Mean" else "XCP-D"
+    if "feature" in first:
+        layout = "HALFpipe"
+    elif first.get("desc") == "Mean":
+        layout = "C-PAC"
+    else:
+        layout = "XCP-D"
     names: dict[str, str] = {}
     files = [_series_file(path, layout, names) for path in found]
     motion = pd.DataFrame({"participant_id": [f.person for f in files], "mean_fd": [_mean_fd(f.path) for f in files]})
@@ -52,7 +63,9 @@ def _series_file(path: Path, layout: str, names: dict[str, str]) -> SeriesFile:
         # HALFpipe's SamplingFrequency is really the TR.
         stated = bids.own_sidecar(path).get("SamplingFrequency")
         tr = tr or (float(stated) if isinstance(stated, int | float) else None)
-        atlas = names[atlas] = names.get(atlas) or _halfpipe_atlas(atlas, path)
+        if atlas not in names:
+            names[atlas] = _halfpipe_atlas(atlas, path)
+        atlas = names[atlas]
     variant = "_".join(f"{key}-{value}" for key, value in keys.items() if key not in NOT_VARIANT)
     outliers = bids.companion(path, f"sub-{keys['sub']}_*outliers.tsv")
     return SeriesFile(f"sub-{keys['sub']}", atlas, path, variant, tr=tr, outliers=outliers)

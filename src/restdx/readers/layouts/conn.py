@@ -11,15 +11,20 @@ from restdx.readers.tables.sheets import plain_name
 
 
 def find(folder: Path, paths: list[Path]) -> Study | None:
+    """CONN's denoised files, with an atlas for each group of regions in them; None if the folder is not CONN's.
+
+    Args:
+        folder: The folder that the user gave.
+        paths: Every file under it.
+    """
     found = [(m[1], path) for path in paths if (m := re.fullmatch(r"ROI_(Subject\d+)_Condition000\.mat", path.name))]
     if not found:
-        if other := next(
-            (p for p in paths if re.fullmatch(r"ROI_Subject\d+_(Session|Condition)\d+\.mat", p.name)), None
-        ):
-            raise InputError(
-                f"{other}: CONN's Session files are not denoised, and its other conditions hold covariates. Give "
-                "the ROI_Subject*_Condition000.mat files in results/preprocessing."
-            )
+        for path in paths:
+            if re.fullmatch(r"ROI_Subject\d+_(Session|Condition)\d+\.mat", path.name):
+                raise InputError(
+                    f"{path}: CONN's Session files are not denoised, and its other conditions hold covariates. Give "
+                    "the ROI_Subject*_Condition000.mat files in results/preprocessing."
+                )
         return None
     with concerning(found[0][1]):
         names = read_series(found[0][1]).names or []

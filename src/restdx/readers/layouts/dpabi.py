@@ -35,7 +35,11 @@ NO_GLOBAL_REGRESSION = "ROISignals_FunImgARCWF"
 
 
 def signal_files(paths: list[Path]) -> list[tuple[str, Path]]:
-    """(ID, file). DPABI writes each series twice, and the .mat is the faster to read."""
+    """(ID, file). DPABI writes each series twice, and the .mat is the faster to read.
+
+    Args:
+        paths: The files to look among.
+    """
     found: dict[tuple[Path, str], Path] = {}
     for path in paths:
         match = re.fullmatch(r"ROISignals_(.+)\.(mat|txt)", path.name)
@@ -45,12 +49,22 @@ def signal_files(paths: list[Path]) -> list[tuple[str, Path]]:
 
 
 def branch(path: Path) -> str:
-    """The preprocessing that a folder's name stands for. Sessions (S2_...) and groups' folders share theirs."""
+    """The preprocessing that a folder's name stands for. Sessions (S2_...) and groups' folders share theirs.
+
+    Args:
+        path: A `ROISignals_` file, somewhere in that folder.
+    """
     named = [part for part in path.parent.parts if "ROISignals_" in part]
     return re.sub(r"^S\d+_", "", named[-1]) if named else ""
 
 
 def find(folder: Path, paths: list[Path]) -> Study | None:
+    """The `ROISignals_` files, split into atlases by their keys or their width; None without such files.
+
+    Args:
+        folder: The folder that the user gave.
+        paths: Every file under it.
+    """
     if not (signals := signal_files(paths)):
         return None
     files, width = [], None
@@ -72,22 +86,35 @@ def _width(path: Path) -> int | None:
 
 
 def read_key(path: Path) -> list[tuple[str, range, tuple[str, ...]]]:
-    """(atlas, its columns, their label values) for each mask of several regions, and for the lone regions."""
+    """(atlas, its columns, their label values) for each mask of several regions, and for the lone regions.
+
+    Args:
+        path: A `ROI_OrderKey_<ID>.tsv`.
+    """
     with concerning(path):
         table = read_table(path, ("order",))
         if table.shape[1] < 3:
             raise InputError("a key has the columns Order, Label in Mask and ROI Definition")
     labels, masks = table.iloc[:, 1].fillna("").tolist(), table.iloc[:, 2].fillna("").tolist()
     stems = [plain_name(PureWindowsPath(mask).name) for mask in masks]
-    atlases = [
-        next((a for mask, a in MASKS.items() if mask in stem), re.sub(r"_nii(_gz)?$", "", stem))
-        if label and stems.count(stem) > 1
-        else UNNAMED
-        for stem, label in zip(stems, labels, strict=True)
-    ]
-    blocks = [(atlas, list(places)) for atlas, places in groupby(range(len(atlases)), atlases.__getitem__)]
-    return [
-        (atlas, range(at[0], at[-1] + 1), tuple(labels[i] if atlas else stems[i] for i in at))
-        for atlas, at in blocks
-        if len(at) > 1 and (atlas or len(blocks) == 1)
-    ]
+    atlases = []
+    for stem, label in zip(stems, labels, strict=True):
+        several_regions = label and stems.count(stem) > 1
+        atlases.append(_mask_atlas(stem) if several_regions else UNNAMED)
+    blocks = [(atlas, list(places)) for atlas, places in groupby(range(len(atlases)), lambda at: atlases[at])]
+    found = []
+    for atlas, places in blocks:
+        # Lone regions make an atlas only where the file holds nothing else.
+        if len(places) < 2 or (atlas == UNNAMED and len(blocks) > 1):
+            continue
+        names = stems if atlas == UNNAMED else labels
+        found.append((atlas, range(places[0], places[-1] + 1), tuple(names[at] for at in places)))
+    return found
+
+
+def _mask_atlas(stem: str) -> str:
+    """restdx's name for a mask that it knows, or else the mask's own."""
+    for mask, atlas in MASKS.items():
+        if mask in stem:
+            return atlas
+    return re.sub(r"_nii(_gz)?$", "", stem)

@@ -20,7 +20,11 @@ NOT_SERIES = re.compile(
 
 
 def people_table(folder: Path) -> Path | None:
-    """The table of people at the top of a folder, if there is just one."""
+    """The table of people at the top of a folder, if there is just one.
+
+    Args:
+        folder: The study's folder.
+    """
     tables = [
         path
         for path in sorted(folder.iterdir())
@@ -29,12 +33,22 @@ def people_table(folder: Path) -> Path | None:
         and not re.search(r"^[.~]|^sub\w*[-_]?\d", path.name)
     ]
     exact = [path for path in tables if path.stem.lower() == "participants"]
-    return (exact or tables)[0] if len(exact or tables) == 1 else None
+    candidates = exact or tables
+    return candidates[0] if len(candidates) == 1 else None
 
 
 def find(
     folder: Path, paths: list[Path], participants: Path | None, label: str | None, atlases: Sequence[str]
 ) -> Study:
+    """Take each series file's person and atlas from its name, unless the table of people lists the files.
+
+    Args:
+        folder: The folder that the user gave.
+        paths: Every file under it.
+        participants: The user's table of people; None looks for one in the folder.
+        label: The column to take for the diagnosis, if not the usual one.
+        atlases: Names to look for in the files' names, besides the built-in ones.
+    """
     own_table = people_table(folder)
     table = participants or own_table
     people = read_people(table, label) if table else None
@@ -54,7 +68,8 @@ def find(
     files = []
     for path in series:
         text = path.relative_to(folder).as_posix()
-        text = text[: -len(next(suffix for suffix in SUFFIXES if text.lower().endswith(suffix)))]
+        suffix = next(suffix for suffix in SUFFIXES if text.lower().endswith(suffix))
+        text = text[: -len(suffix)]
         atlas = next(iter(atlases_named(text, atlases)), UNNAMED)
         text = RUN.sub("", without_atlas(text, atlas))
         person = _person(text, listed)
@@ -70,8 +85,10 @@ def _person(text: str, listed: set[str]) -> str:
     for part in reversed(text.split("/")):
         words = list(re.finditer(r"[^\W_]+", part))
         spans = [part[a.start() : b.end()] for at, a in enumerate(words) for b in words[at : at + 6]]
-        # A file named by a number is that person's, listed or not, whatever number its site's folder has.
-        if matches := [span for span in spans if loose_id(span) in listed] or [part] * part.isdigit():
+        if matches := [span for span in spans if loose_id(span) in listed]:
             return max(matches, key=len)
+        # A file named by a number is that person's, listed or not, whatever number its site's folder has.
+        if part.isdigit():
+            return part
     subject = re.search(r"sub-[A-Za-z0-9]+", text)
     return subject[0] if subject else text.rpartition("/")[2].strip("_-")

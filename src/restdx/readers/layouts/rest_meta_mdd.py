@@ -18,16 +18,21 @@ LAYOUT = "REST-meta-MDD"
 
 
 def find(folder: Path, paths: list[Path]) -> Study | None:
+    """The series, with each person's group, site, TR and motion; None if no file has an ID like `S20-1-0001`.
+
+    Args:
+        folder: The folder that the user gave.
+        paths: Every file under it.
+    """
     signals = [(person, path) for person, path in dpabi.signal_files(paths) if ID.fullmatch(person)]
     if not signals:
         return None
     atlases = {name: block for name, block in dpabi.BLOCKS.items() if block.stop <= 1833}
-    files = [
-        SeriesFile(person, name, path, branch, block)
-        for person, path in signals
-        for branch in [dpabi.branch(path)]
-        for name, block in atlases.items()
-    ]
+    files = []
+    for person, path in signals:
+        branch = dpabi.branch(path)
+        for name, block in atlases.items():
+            files.append(SeriesFile(person, name, path, branch, block))
     ids = sorted({person for person, _ in signals}, key=lambda person: [*map(int, re.findall(r"\d+", person))])
     around = folder_and_above(folder)
     motion = {path.name: path for path in paths if path.name.startswith("FD_Jenkinson_")}

@@ -12,31 +12,61 @@ UNNAMED = ""  # the atlas of files that do not say theirs
 
 
 def folder_and_above(folder: Path, levels: int = 3) -> list[Path]:
-    """Where a study's table may lie: the user may have pointed at a folder inside the download."""
+    """Where a study's table may lie: the user may have pointed at a folder inside the download.
+
+    Args:
+        folder: The folder that the user gave.
+        levels: How many of its parents to include.
+    """
     return [folder.resolve(), *folder.resolve().parents[:levels]]
 
 
 @dataclass(frozen=True)
 class SeriesFile:
-    """One run of one person in one atlas."""
+    """One run of one person in one atlas.
+
+    Args:
+        person: The person's ID.
+        atlas: The atlas's name, or `UNNAMED`.
+        path: The file.
+        variant: Which preprocessing; a cohort takes one.
+        columns: The atlas's part of a file that holds several.
+        prefix: What the names of the atlas's regions start with, in a file that holds several.
+        names: The columns' names, from a key beside the file.
+        tr: Seconds between frames, if known before the file is read.
+        outliers: XCP-D's table of censored frames.
+    """
 
     person: str
     atlas: str
     path: Path
-    variant: str = ""  # which preprocessing; a cohort takes one
-    columns: range | None = None  # the atlas's part of a file that holds several
-    prefix: str | None = None  # or what its regions' names start with
-    names: tuple[str, ...] | None = None  # from a key beside the file
+    variant: str = ""
+    columns: range | None = None
+    prefix: str | None = None
+    names: tuple[str, ...] | None = None
     tr: float | None = None
     outliers: Path | None = None
 
 
 @dataclass
 class Study:
+    """A study's files, and what its layout knows of them.
+
+    Args:
+        layout: The layout's name, as the user sees it.
+        files: Every series found, in all atlases and preprocessings.
+        people: What the layout itself knows of each person; the user's table overrides it.
+        table: The table of people, if one lies with the files.
+        usual_variant: The preprocessing to read if there are several and the user names none.
+        notes: What the user should know about how it was read.
+        low_pass: The cutoff of the study's filter in Hz, if known.
+        exclude: Given the table of people, says whom the layout leaves out.
+    """
+
     layout: str
     files: list[SeriesFile]
-    people: pd.DataFrame | None = None  # what the layout itself knows; the user's table overrides it
-    table: Path | None = None  # the table of people, if one lies with the files
+    people: pd.DataFrame | None = None
+    table: Path | None = None
     usual_variant: str = ""
     notes: list[str] = field(default_factory=list)
     low_pass: float | None = None

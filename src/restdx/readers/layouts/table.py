@@ -12,6 +12,12 @@ LAYOUT = "cohort table"
 
 
 def find(path: Path, label: str | None) -> Study:
+    """The people of a cohort table, and the files that it lists.
+
+    Args:
+        path: The table. The paths in it are relative to its folder.
+        label: The column to take for the diagnosis, if not the usual one.
+    """
     notes: list[str] = []
     people = read_people(path, label, notes)
     columns = [name for name in people.columns if name.startswith("series_")]
@@ -20,11 +26,12 @@ def find(path: Path, label: str | None) -> Study:
             f"{path} has no series_<atlas> column. Add one with each person's file (series_aal116, say), or give "
             f"the folder of the series and --participants {path.name}."
         )
-    files = [
-        SeriesFile(person, atlas, path.parent / name.strip().replace("\\", "/"), columns=BLOCKS.get(atlas))
-        for atlas in (column.removeprefix("series_") for column in columns)
-        for person, cell in people[["participant_id", f"series_{atlas}"]].dropna().to_numpy()
-        for name in re.split(r"[|;]", cell)
-        if name.strip()
-    ]
+    files = []
+    for column in columns:
+        atlas = column.removeprefix("series_")
+        for person, cell in people[["participant_id", column]].dropna().to_numpy():
+            for listed in re.split(r"[|;]", cell):
+                name = listed.strip().replace("\\", "/")
+                if name:
+                    files.append(SeriesFile(person, atlas, path.parent / name, columns=BLOCKS.get(atlas)))
     return Study(LAYOUT, files, people.drop(columns=columns), notes=notes)

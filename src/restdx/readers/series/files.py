@@ -19,17 +19,29 @@ CONN_TISSUES = ("grey matter", "gray matter", "white matter", "csf")
 
 @dataclass(frozen=True)
 class Series:
-    """What a file holds. Where there are `names`, the columns are regions; otherwise the rows may be."""
+    """What a file holds. Where there are `names`, the columns are regions; otherwise the rows may be.
+
+    Args:
+        values: The numbers, the way round that the file has them.
+        names: A name for each column, if the file has them.
+        tr: Seconds between frames, if the file says.
+        runs: Each row's run, if the file holds several.
+        coordinates: Each column's position in mm, (regions, 3), if the file says.
+    """
 
     values: Array
     names: list[str] | None = None
     tr: float | None = None
-    runs: Array | None = None  # each row's run
+    runs: Array | None = None
     coordinates: Array | None = None
-    width: int | None = None  # the file's, where `values` holds only its first columns
 
 
 def read_series(path: Path) -> Series:
+    """Read a table of numbers from one file, and refuse what cannot be region series.
+
+    Args:
+        path: A text, `.npy`, `.mat` or `.ptseries.nii` file.
+    """
     name = path.name.lower()
     check_file(path)
     if name.endswith(TEXT_SUFFIXES):
@@ -64,7 +76,8 @@ def _from_npy(path: Path) -> Series:
 
 
 def _from_mat(variables: dict[str, object]) -> Series:
-    cells = isinstance(data := variables.get("data", 0), list) or np.asarray(data).dtype == object
+    data = variables.get("data", 0)
+    cells = isinstance(data, list) or np.asarray(data).dtype == object
     if cells and np.asarray(variables.get("names"), object).ndim == 1:
         return _from_conn(variables)
     tables = {
@@ -83,9 +96,11 @@ def _from_mat(variables: dict[str, object]) -> Series:
 
 def _from_conn(variables: dict[str, object]) -> Series:
     """CONN keeps a cell for each region, after three tissues and before any covariates, which have no place."""
-    names, cells = (
-        [*np.atleast_1d(v)] if isinstance(v, np.ndarray) else v for v in map(variables.get, ("names", "data"))
-    )
+    names, cells = variables.get("names"), variables.get("data")
+    if isinstance(names, np.ndarray):
+        names = list(np.atleast_1d(names))
+    if isinstance(cells, np.ndarray):
+        cells = list(np.atleast_1d(cells))
     assert isinstance(names, list) and isinstance(cells, list)
     xyz = variables.get("xyz", [])
     places = [np.ravel(place) for place in (xyz if isinstance(xyz, list | np.ndarray) else [])]

@@ -22,7 +22,11 @@ NAME_COLUMNS = ("name", "region", "region_name", "roi", "roi_name", "label")
 
 
 def region_key(name: str) -> str:
-    """A name without case or punctuation. "#12", "Mean_12" and "ROI 012" are all the label 12."""
+    """A name without case or punctuation. "#12", "Mean_12" and "ROI 012" are all the label 12.
+
+    Args:
+        name: A column's heading, or a region's name or label.
+    """
     plain = re.sub(r"[\W_]+", "", re.sub(r"^(\d+)\.0$", r"\1", name.casefold()))
     numbered = re.fullmatch(r"(?:mean|nzmean|roi|region|parcel|label|node|var|col|column|[vxr])?0*(\d+)", plain)
     return numbered[1] if numbered else plain
@@ -63,7 +67,13 @@ def _known_sizes() -> set[int]:
 
 
 def in_atlas_order(series: Series, atlas: Atlas, rows_are_regions: bool | None = None) -> Array:
-    """(frames, the atlas's regions). `rows_are_regions` is which way round the study's other files are."""
+    """A file's values as (frames, the atlas's regions). A region that the file lacks is NaN.
+
+    Args:
+        series: What the file holds.
+        atlas: The atlas that it should be in.
+        rows_are_regions: Which way round the study's other files are; None if unknown.
+    """
     values, size = series.values, len(atlas)
     numbered = series.names is None or _counts([region_key(name) for name in series.names])
     # Labels from 1 over another atlas's width head regions, in a scan that happens to have this many frames.
@@ -92,12 +102,19 @@ def in_atlas_order(series: Series, atlas: Atlas, rows_are_regions: bool | None =
 
 
 def infer_atlas(name: str | None, samples: Sequence[Series]) -> Atlas:
-    """An atlas that restdx was not told about, from some of its files. Width alone never names one."""
+    """An atlas that restdx was not told about, from some of its files. Width alone never names one.
+
+    Args:
+        name: What to call it; None takes the name of a built-in atlas that fits, or else `rois<width>`.
+        samples: A few files in that atlas.
+    """
     named = [s for s in samples if s.names is not None and not _counts([region_key(n) for n in s.names])]
     if named:
-        names = list(
-            {region_key(n): n for s in sorted(named, key=lambda s: -s.values.shape[1]) for n in s.names or ()}.values()
-        )
+        by_key = {}
+        for sample in sorted(named, key=lambda sample: -sample.values.shape[1]):
+            for region in sample.names or ():
+                by_key[region_key(region)] = region
+        names = list(by_key.values())
         for known in map(known_atlas, KNOWN_ATLASES):
             if len(names) == len(known) and _fits(known, names):
                 return Atlas(name or known.name, known.regions)
@@ -106,9 +123,11 @@ def infer_atlas(name: str | None, samples: Sequence[Series]) -> Atlas:
             regions[["x", "y", "z"]] = named[0].coordinates
         atlas = Atlas(name or f"rois{len(names)}", regions)
     else:
-        heights, widths = (Counter(sample.values.shape[axis] for sample in samples) for axis in (0, 1))
+        heights = Counter(sample.values.shape[0] for sample in samples)
+        widths = Counter(sample.values.shape[1] for sample in samples)
         # Scans differ in length and never in regions, so the side that stays the same is the regions.
-        size = (heights if len(heights) == 1 and len(widths) > 2 else widths).most_common(1)[0][0]
+        sizes = heights if len(heights) == 1 and len(widths) > 2 else widths
+        size = sizes.most_common(1)[0][0]
         atlas = Atlas.numbered(name or f"rois{size}", size)
     if len(atlas) > MOST_REGIONS:
         raise InputError(f"it has {len(atlas):,} regions, and the limit is {MOST_REGIONS:,}; use a coarser atlas")
@@ -126,13 +145,19 @@ def _fits(atlas: Atlas, names: list[str]) -> bool:
 
 
 def read_region_table(name: str, path: Path) -> Atlas:
-    """A user's atlas: a row for each column, with `name` and perhaps label, x, y, z, network and dmn_core."""
+    """A user's atlas: a row for each column, with `name` and perhaps label, x, y, z, network and dmn_core.
+
+    Args:
+        name: What to call the atlas.
+        path: The table, as text or a workbook.
+    """
     with concerning(path):
         table = read_table(path, NAME_COLUMNS)
         heading = next(column for column in NAME_COLUMNS if column in table)
         # BIDS tables call the name "label", and the label "index".
         table = table.rename(columns={"index": "label", "label": "name"} if heading == "label" else {heading: "name"})
-        table = table.rename(columns={"network_label": "network"} if "network" not in table else {})
+        if "network" not in table:
+            table = table.rename(columns={"network_label": "network"})
         regions = table[[c for c in ("name", "label", "network", "x", "y", "z", "dmn_core") if c in table]]
         for column in regions.columns.intersection(["x", "y", "z", "dmn_core"]):
             regions = regions.assign(**{column: as_numbers(regions[column])})

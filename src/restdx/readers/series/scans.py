@@ -1,5 +1,6 @@
 """Reading a study's files into scans, side by side, with every problem collected."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,8 +18,7 @@ from restdx.progress import tracked
 from restdx.readers import bids
 from restdx.readers.layouts.dpabi import DEFAULT_WIDTHS
 from restdx.readers.layouts.study import SeriesFile
-from restdx.readers.series.files import LONGEST_SIDE, TEXT_SUFFIXES, Series, read_series
-from restdx.readers.series.matlab import leading_columns
+from restdx.readers.series.files import TEXT_SUFFIXES, Series, read_series
 from restdx.readers.series.regions import in_atlas_order, infer_atlas
 
 SAMPLED_FILES = 6
@@ -27,8 +27,15 @@ TEXT_WORTH_PROCESSES = 200 << 20
 
 
 class AtlasPlan(NamedTuple):
+    """How to read a study's files in one atlas.
+
+    Args:
+        atlas: Their regions.
+        rows_are_regions: Whether most of the files have a row for each region; None if unknown.
+    """
+
     atlas: Atlas
-    rows_are_regions: bool | None = None  # in most of the files, where that is known
+    rows_are_regions: bool | None = None
 
 
 class NotInFile(InputError):
@@ -36,8 +43,13 @@ class NotInFile(InputError):
 
 
 def atlas_part(series: Series, file: SeriesFile) -> Series:
-    """The columns of the atlas that `file` stands for."""
-    width = series.width or series.values.shape[1]
+    """The columns of the atlas that `file` stands for.
+
+    Args:
+        series: All that the file holds.
+        file: Says which columns, or which names, are the atlas's.
+    """
+    width = series.values.shape[1]
     if file.prefix and series.names:
         at = [at for at, name in enumerate(series.names) if name.startswith(file.prefix)]
         places = None if series.coordinates is None else series.coordinates[at]
@@ -45,18 +57,28 @@ def atlas_part(series: Series, file: SeriesFile) -> Series:
     if file.columns is None or (file.names is None and width not in DEFAULT_WIDTHS):
         return series
     if file.columns.stop > width:
-        raise (InputError if file.names else NotInFile)(f"its {width} columns do not reach this atlas")
+        cause = f"its {width} columns do not reach this atlas"
+        if file.names:
+            raise InputError(cause)
+        raise NotInFile(cause)
     values = series.values[:, file.columns.start : file.columns.stop]
     return replace(series, values=values, names=list(file.names) if file.names else None)
 
 
 def plan_atlas(name: str, files: Sequence[SeriesFile], given: Atlas | None) -> AtlasPlan:
-    """Settle an atlas's regions, and which way round its files are, from a few of them."""
+    """Settle an atlas's regions, and which way round its files are, from a few of them.
+
+    Args:
+        name: The atlas's name; empty if the files do not say.
+        files: The study's files in that atlas.
+        given: The user's own regions for it, if any.
+    """
     atlas = given or (known_atlas(name) if name in KNOWN_ATLASES else None)
     if atlas and files[0].path.name.startswith("ROISignals_"):
         return AtlasPlan(atlas)
     samples, problems = [], []
-    for file in files[:: -(-len(files) // SAMPLED_FILES)]:
+    step = math.ceil(len(files) / SAMPLED_FILES)
+    for file in files[::step]:
         try:
             with concerning(file.path):
                 samples.append(atlas_part(read_series(file.path), file))
@@ -66,19 +88,27 @@ def plan_atlas(name: str, files: Sequence[SeriesFile], given: Atlas | None) -> A
         raise problems[0]
     with concerning(files[0].path):
         atlas = atlas or infer_atlas(name or None, samples)
-    upright, turned = (sum(sample.values.shape[axis] == len(atlas) for sample in samples) for axis in (1, 0))
+    upright = sum(sample.values.shape[1] == len(atlas) for sample in samples)
+    turned = sum(sample.values.shape[0] == len(atlas) for sample in samples)
     return AtlasPlan(atlas, None if turned == upright else turned > upright)
 
 
 def scans_of(series: Series, file: SeriesFile, plan: AtlasPlan) -> list[Scan]:
-    """The runs that one file holds in one atlas."""
+    """The runs that one file holds in one atlas.
+
+    Args:
+        series: All that the file holds.
+        file: The atlas's columns, the TR and the censored frames.
+        plan: The atlas, and which way round its files are.
+    """
     values = in_atlas_order(atlas_part(series, file), *plan)
     tr = file.tr or series.tr
     if tr is None:
         raise NoTR
     numbers = None
     if file.outliers:
-        numbers = np.flatnonzero((flags := bids.displacement(file.outliers)) == 0)
+        flags = bids.displacement(file.outliers)
+        numbers = np.flatnonzero(flags == 0)
         if len(values) not in (len(flags), len(numbers)):
             raise InputError(f"its {len(values)} rows fit neither all nor the kept frames of {file.outliers.name}")
         # Rows that XCP-D interpolated are not data.
@@ -92,14 +122,6 @@ class NoTR(InputError):
     """Reported once for everyone whom it concerns."""
 
 
-def _needed_part(path: Path, files: Sequence[SeriesFile]) -> Series:
-    ends = [file.columns.stop for file in files if file.columns]
-    part = (
-        leading_columns(path, max(ends), DEFAULT_WIDTHS) if len(ends) == len(files) and path.suffix == ".mat" else None
-    )
-    return Series(part[0], width=part[1]) if part and len(part[0]) <= LONGEST_SIDE else read_series(path)
-
-
 def _read(
     batch: Sequence[tuple[Path, list[SeriesFile]]], plans: Mapping[str, AtlasPlan]
 ) -> list[tuple[SeriesFile, list[Scan] | InputError]]:
@@ -107,7 +129,7 @@ def _read(
     for path, files in batch:
         try:
             with concerning(path):
-                series = _needed_part(path, files)
+                series = read_series(path)
         except InputError as error:
             results += [(file, error) for file in files]
             continue
@@ -123,7 +145,12 @@ def _read(
 def read_scans(
     files: Sequence[SeriesFile], plans: Mapping[str, AtlasPlan]
 ) -> list[tuple[SeriesFile, list[Scan] | InputError]]:
-    """Each file's runs or its problem. A file that holds several atlases is read once."""
+    """Each file's runs or its problem. A file that holds several atlases is read once.
+
+    Args:
+        files: The files to read.
+        plans: The plan for each atlas that they name.
+    """
     by_path = defaultdict(list)
     for file in files:
         by_path[file.path].append(file)

@@ -13,7 +13,11 @@ NUMBER = re.compile(r"[+−-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)",
 
 
 def parse_series(text: str) -> tuple[Array, list[str] | None]:
-    """The numbers, and the region names if the file has them. With names, the columns are the regions."""
+    """The numbers, and the region names if the file has them. With names, the columns are the regions.
+
+    Args:
+        text: The whole file.
+    """
     lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(" ")]
     filled = [line for _, line in lines if line.strip() and not line.lstrip().startswith("#")]
     if len(filled) < 2:
@@ -72,7 +76,8 @@ def _numbers(
     rows = [(number, _cells(line, separator)) for number, line in data]
     width = len(rows[0][1])
     named = all(cells[0].casefold() not in MISSING and not NUMBER.fullmatch(cells[0]) for _, cells in rows)
-    values = np.empty((len(rows), width - named))
+    first_column = 1 if named else 0
+    values = np.empty((len(rows), width - first_column))
     for row, (number, cells) in zip(values, rows, strict=True):
         if not any(cells):
             row[:] = np.nan
@@ -84,15 +89,16 @@ def _numbers(
             try:
                 row[:] = [
                     "nan" if cell.casefold() in MISSING else cell.replace(",", ".").replace("−", "-")
-                    for cell in cells[named:]
+                    for cell in cells[first_column:]
                 ]
             except ValueError as error:
                 raise InputError(f"line {number} holds text among the numbers ({error}); remove it") from None
     # Empty columns at the edges come from a separator at the end of a line, or from a spreadsheet. One with a
     # heading is a region without signal.
     full = [cells for cells in (*above, *(cells for _, cells in rows)) if len(cells) == width]
-    used = np.flatnonzero([any(cells[at] for cells in full) for at in range(named, width)])
-    return values[:, used[0] : used[-1] + 1], [cells[0] for _, cells in rows] if named else None
+    used = np.flatnonzero([any(cells[at] for cells in full) for at in range(first_column, width)])
+    row_names = [cells[0] for _, cells in rows] if named else None
+    return values[:, used[0] : used[-1] + 1], row_names
 
 
 def _without_margins(values: Array, above: list[list[str]]) -> tuple[Array, list[str] | None]:
@@ -100,7 +106,8 @@ def _without_margins(values: Array, above: list[list[str]]) -> tuple[Array, list
     first = values[:, 0][~np.isnan(values[:, 0])]
     steps = np.diff(first)
     indexed = len(first) > 3 and steps.min() > 0 and (np.allclose(steps, steps[0], rtol=0.02) or not np.any(first % 1))
-    values = values[:, int(indexed) :]
+    if indexed:
+        values = values[:, 1:]
     width = values.shape[1]
     for cells in reversed(above):
         names = [name for cell in cells if (name := cell.lstrip("# "))]

@@ -50,7 +50,15 @@ PATIENT_WORDS = frozenset(
 
 
 def two_classes(people: pd.DataFrame, positive: str | None) -> tuple[pd.DataFrame, tuple[str, str], list[Exclusion]]:
-    """The table with two spellings in `diagnosis`, those two (control first), and who has neither."""
+    """Reduce the diagnoses to patients and controls.
+
+    Args:
+        people: A table with `participant_id` and `diagnosis`.
+        positive: The patients' code, or several joined by commas; None goes by the usual words and codes.
+
+    Returns:
+        The table with two spellings in `diagnosis`, those two (control first), and who has neither.
+    """
     found = list(people["diagnosis"].value_counts().index)
     controls = [value for value in found if plain_name(value) in CONTROL_WORDS]
     if positive is not None:

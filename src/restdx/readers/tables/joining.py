@@ -20,7 +20,14 @@ TR = float | str | Path | Mapping[str, float] | None
 def roster(
     study: Study, files: list[SeriesFile], table: Path | None, label: str | None
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
-    """Everyone who has a row, and those who have files and no row."""
+    """Everyone who has a row, and those who have files and no row.
+
+    Args:
+        study: What the layout found. Notes on the table are added to it.
+        files: The series that were chosen.
+        table: The table of people, if there is one.
+        label: The table's column to take for the diagnosis, if not the usual one.
+    """
     own = study.people
     if own is None:
         own = pd.DataFrame({"participant_id": list(dict.fromkeys(file.person for file in files))})
@@ -51,7 +58,12 @@ def roster(
 
 
 def with_tr(people: pd.DataFrame, tr: TR) -> pd.DataFrame:
-    """Apply `--tr`: seconds for everyone, "S1=2,S2=2.5", or a table of site and tr. It overrides the study's."""
+    """The table with a `tr` column, in which the user's TR overrides the study's.
+
+    Args:
+        people: One row a person.
+        tr: Seconds for everyone, "S1=2,S2=2.5", a mapping or table of site and tr, or None to keep the study's.
+    """
     stated = people.get("tr", pd.Series(float("nan"), people.index))
     if tr is None:
         return people.assign(tr=stated)

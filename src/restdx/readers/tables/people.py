@@ -37,7 +37,13 @@ UNITS = r"(?i)\s*(s|sec|secs|seconds|mm|y|yr|yrs|years|\+)$"
 
 
 def read_people(path: Path, label: str | None = None, notes: list[str] | None = None) -> pd.DataFrame:
-    """One row a person, under restdx's column names. `label` names the column that becomes `diagnosis`."""
+    """One row a person, under restdx's column names.
+
+    Args:
+        path: The table, as text or a workbook.
+        label: The column that becomes `diagnosis`, if not the usual one.
+        notes: Gets a note if a vaguely named column was taken for the diagnosis.
+    """
     with concerning(path):
         found = read_tables(path, ID_COLUMNS)
         sheets = {name: _renamed(table, label) for name, table in found.items()}
@@ -88,7 +94,11 @@ def _may_be_diagnosis(table: pd.DataFrame, column: str) -> bool:
 
 
 def typed(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """A table of text with numbers as numbers, and codes in one spelling; and what was wrong with it."""
+    """A table of text with numbers as numbers, and codes in one spelling; and what was wrong with it.
+
+    Args:
+        table: Cells of text under restdx's column names, `participant_id` among them.
+    """
     columns, problems = {}, []
     for name in table.columns:
         text = table[name]
@@ -140,32 +150,47 @@ def _one_row_each(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     ]
     groups = table.groupby(keys.to_numpy(), sort=False)
     merged = groups.first().drop(columns=runs)
-    for name in [name for name in ("diagnosis", "tr") if name in table and not problems]:
-        mixed = merged["participant_id"][groups[name].nunique() > 1]
-        problems += [f"the rows of {person} differ in {name}; keep the rows of one" for person in mixed]
-    for name in [name for name in table.columns if name.startswith("series_")]:
-        merged[name] = groups[name].agg(lambda paths: "|".join(paths.dropna())).replace("", None)
+    if not problems:
+        for name in ("diagnosis", "tr"):
+            if name in table:
+                mixed = merged["participant_id"][groups[name].nunique() > 1]
+                problems += [f"the rows of {person} differ in {name}; keep the rows of one" for person in mixed]
+    for name in table.columns:
+        if name.startswith("series_"):
+            merged[name] = groups[name].agg(lambda paths: "|".join(paths.dropna())).replace("", None)
     return merged, problems
 
 
 def loose_id(person: str) -> str:
-    """An ID without what tools and spreadsheets add or take: case, "sub-", leading zeros."""
+    """An ID without what tools and spreadsheets add or take: case, "sub-", leading zeros.
+
+    Args:
+        person: The ID as it was written.
+    """
     return re.sub(r"^(subject)?0+(?=\d+$)", r"\1", re.sub(r"^sub[-_]?(?!j)", "", person.casefold()))
 
 
 def match_ids(found: Iterable[str], listed: Iterable[str]) -> dict[str, str]:
-    """For each found ID, the listed one that it means: the same text, or else the only one like it."""
+    """For each found ID, the listed one that it means: the same text, or else the only one like it.
+
+    Args:
+        found: The IDs to look up. Those without a match are left out of the result.
+        listed: The IDs that they may mean.
+    """
     found, listed = list(dict.fromkeys(found)), list(listed)
     exact = set(found) & set(listed)
     matches = {person: person for person in exact}
     alike: dict[str, list[str]] = {}
-    for person in (person for person in listed if person not in exact):
+    for person in listed:
+        if person in exact:
+            continue
         alike.setdefault(loose_id(person), []).append(person)
         if person.isdigit():
             # CONN numbers its subjects, and a table may give that number bare.
             alike.setdefault(f"subject{int(person)}", []).append(person)
-    counts = Counter(loose_id(person) for person in found if person not in exact)
-    for person in (person for person in found if person not in exact):
+    unmatched = [person for person in found if person not in exact]
+    counts = Counter(loose_id(person) for person in unmatched)
+    for person in unmatched:
         options = alike.get(loose_id(person), [])
         if options and (len(options) > 1 or counts[loose_id(person)] > 1):
             raise InputError(
@@ -177,7 +202,11 @@ def match_ids(found: Iterable[str], listed: Iterable[str]) -> dict[str, str]:
 
 
 def read_ids(path: Path) -> list[str]:
-    """A list of IDs: a table with an ID column, or bare IDs on lines or between commas."""
+    """A list of IDs: a table with an ID column, or bare IDs on lines or between commas.
+
+    Args:
+        path: A text file or workbook.
+    """
     with concerning(path):
         words = [] if path.suffix.lower() in WORKBOOKS else re.findall(r"[^\s,;\"']+", read_text(path))
         if words and not any(plain_name(word) in ID_COLUMNS for word in words[:200]):
@@ -186,7 +215,11 @@ def read_ids(path: Path) -> list[str]:
 
 
 def is_table_of_people(path: Path) -> bool:
-    """Whether a file is a table with an ID column, and so no series."""
+    """Whether a file is a table with an ID column, and so no series.
+
+    Args:
+        path: Any file.
+    """
     try:
         return path.suffix.lower() in (*TABLES, ".txt") and bool(read_tables(path, ID_COLUMNS))
     except InputError:

@@ -21,20 +21,29 @@ MOST_ROWS = 200_000
 
 
 def plain_name(heading: str) -> str:
-    """ "Education (years)" as `education_years`."""
+    """A heading in lower case with underscores: "Education (years)" becomes `education_years`.
+
+    Args:
+        heading: The text as it was written.
+    """
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
 def read_tables(path: Path, keys: Collection[str]) -> dict[str, pd.DataFrame]:
-    """Each sheet that has a column named in `keys`, as text, under plain column names."""
+    """Each sheet that has a column named in `keys`, as text, under plain column names.
+
+    Args:
+        path: A workbook, or a text file, which counts as one sheet.
+        keys: Plain column names, any of which marks the heading row.
+
+    Returns:
+        The tables by sheet name, each indexed by the file's row numbers.
+    """
     if path.suffix.lower() in WORKBOOKS:
         sheets = _workbook_rows(path)
     else:
         text = read_text(path)
-        starts = {separator: list(islice(_text_rows(text, separator), MOST_TITLE_ROWS)) for separator in "\t;,| "}
-        # A space only separates where nothing else does: headings have spaces in them.
-        widths = {sep: len(rows[at]) for sep, rows in starts.items() if (at := _header_row(rows, keys)) is not None}
-        separator = max(widths, key=lambda sep: min(widths[sep], 1.5) if sep == " " else widths[sep], default="\t")
+        separator = _separator(text, keys)
         sheets = {"": list(islice(_text_rows(text, separator), MOST_ROWS + 1))}
     headers = {name: _header_row(rows[:MOST_TITLE_ROWS], keys) for name, rows in sheets.items()}
     if all(at is None for at in headers.values()):
@@ -43,8 +52,27 @@ def read_tables(path: Path, keys: Collection[str]) -> dict[str, pd.DataFrame]:
 
 
 def read_table(path: Path, keys: Collection[str]) -> pd.DataFrame:
-    """The first of `read_tables`."""
+    """The first of `read_tables`.
+
+    Args:
+        path: A workbook or text file.
+        keys: Plain column names, any of which marks the heading row.
+    """
     return next(iter(read_tables(path, keys).values()))
+
+
+def _separator(text: str, keys: Collection[str]) -> str:
+    """The one that splits the heading into the most columns."""
+    widths: dict[str, float] = {}
+    for separator in "\t;,| ":
+        rows = list(islice(_text_rows(text, separator), MOST_TITLE_ROWS))
+        header = _header_row(rows, keys)
+        if header is not None:
+            widths[separator] = len(rows[header])
+    # Headings have spaces in them, so a space beats a single column and loses to any other split.
+    if " " in widths:
+        widths[" "] = min(widths[" "], 1.5)
+    return max(widths, key=lambda separator: widths[separator], default="\t")
 
 
 def _text_rows(text: str, separator: str) -> Iterable[list[str]]:
@@ -95,11 +123,20 @@ def _table(rows: list[list[str]], header: int) -> pd.DataFrame:
 
 
 def as_numbers(column: pd.Series) -> pd.Series:
-    """Text as numbers, with decimal commas; NaN where it is no finite number."""
+    """Text as numbers, with decimal commas; NaN where it is no finite number.
+
+    Args:
+        column: The cells of one column.
+    """
     text = column.astype("str").str.replace(",", ".").str.replace("−", "-")
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
     return numbers.where(numbers.abs() < float("inf"))
 
 
 def as_number(text: str) -> float:
+    """One text as a number; NaN if it is no finite number.
+
+    Args:
+        text: Such as "2.5" or "2,5".
+    """
     return float(as_numbers(pd.Series([text.strip()])).iloc[0])
