@@ -10,21 +10,34 @@ from restdx.models.isolation import isolated
 
 
 def prepared(model, cohort):
-    """All that a fit does before its first step: the inputs, the labels and a fresh network."""
+    """All that a fit does before its first step: the inputs, the labels and a fresh network.
+
+    Args:
+        model: The estimator to prepare.
+        cohort: The training people.
+    """
     y = model._begin(cohort, cohort.labels)
     model._prepare(cohort, y)
     return model._inputs(cohort), y, model._build()
 
 
 def seconds_a_step(model, inputs, y, network, steps):
-    """Through the product's own loop, after two steps to warm up."""
+    """Seconds a step through the product's own loop, after two steps to warm up.
+
+    Args:
+        model: The estimator, prepared for a fit.
+        inputs: The model's inputs for all people.
+        y: The labels, 0 or 1, (people,).
+        network: Its restdx network, which holds the weights.
+        steps: How many steps to time.
+    """
     stage = model._stages()[-1]._replace(epochs=1)
 
     def take(count):
         rows = np.arange(count * model.batch_size) % len(y)
-        some = [Picked(each, rows) for each in inputs]
+        picked = [Picked(each, rows) for each in inputs]
         started = time.perf_counter()
-        training.train(network, some, y[rows], np.zeros(len(rows)), [stage], model.batch_size, "cpu", lambda *_: None)
+        training.train(network, picked, y[rows], np.zeros(len(rows)), [stage], model.batch_size, "cpu", lambda *_: None)
         return (time.perf_counter() - started) / count
 
     with isolated(0):
@@ -33,6 +46,13 @@ def seconds_a_step(model, inputs, y, network, steps):
 
 
 class Picked:
+    """Chosen rows of a table, read only when they are asked for.
+
+    Args:
+        table: One of a model's inputs.
+        rows: The rows to show, in order; they may repeat.
+    """
+
     def __init__(self, table, rows):
         self.table, self.rows = table, rows
 
@@ -41,6 +61,17 @@ class Picked:
 
 
 def plain_seconds_a_step(losses, model, inputs, y, network, steps, threads):
+    """Seconds a step of a plain form, after one step to warm up.
+
+    Args:
+        losses: The plain form's function, from `reference`.
+        model: The estimator, prepared for a fit.
+        inputs: The model's inputs for all people.
+        y: The labels, 0 or 1, (people,).
+        network: Its restdx network, which holds the weights.
+        steps: How many steps to time.
+        threads: How many threads torch may use.
+    """
     torch.set_num_threads(threads)
     weight = model.lambda_hw if hasattr(model, "lambda_hw") else model.contrastive_weight
     optimiser, times = model._stages()[-1].optimiser(network.parameters()), []
@@ -56,24 +87,21 @@ def plain_seconds_a_step(losses, model, inputs, y, network, steps, threads):
 
 
 def flops_a_step(model, inputs, y, network, plain=None):
-    """The matrix products of a step: of a plain form's losses, or those that restdx really does, which are fewer."""
+    """The floating-point operations in one step's matrix products.
+
+    Args:
+        model: The estimator, prepared for a fit.
+        inputs: The model's inputs for all people.
+        y: The labels, 0 or 1, (people,).
+        network: Its restdx network, which holds the weights.
+        plain: A plain form's function, to count in place of restdx's own losses.
+    """
     from torch.utils.flop_counter import FlopCounterMode
 
-    matmul, counted = np.matmul, []
-
-    def counting(a, b, out):
-        counted.append(2 * out.size * a.shape[-1])
-        return matmul(a, b, out=out)
-
     *batch, labels = training.gather([*inputs, y], np.arange(model.batch_size))
-    in_place = {torch.ops.aten.baddbmm_: lambda total, a, b, **_: 2 * np.prod(total) * a[-1]}
-    np.matmul = counting
-    try:
-        with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
-            if plain:
-                sum(plain(model, network, *batch, labels)[1:]).backward()
-            else:
-                sum(network.losses("training", batch, labels, 0 * labels).values()).backward()
-    finally:
-        np.matmul = matmul
-    return counter.get_total_flops() + sum(counted)
+    with FlopCounterMode(display=False) as counter:
+        if plain:
+            sum(plain(model, network, *batch, labels)[1:]).backward()
+        else:
+            sum(network.losses("training", batch, labels, 0 * labels).values()).backward()
+    return counter.get_total_flops()

@@ -161,17 +161,37 @@ def test_knowmdd_says_that_it_needs_two_atlases():
         restdx.KnowMDD().fit(cohort, cohort.labels)
 
 
-@pytest.mark.parametrize("small_kernel", [False, True])
-@pytest.mark.parametrize("left", [(16, 3, 40, 24), (2, 3, 40, 1), (1, 1, 1, 24), (5, 200, 90)])
-@pytest.mark.parametrize("stacked", [False, True])
-def test_each_librarys_product_and_gradient_are_torchs(monkeypatch, small_kernel, left, stacked):
-    monkeypatch.setattr(ops, "HAS_SMALL_KERNEL", small_kernel)
+@pytest.mark.parametrize("name", ["hwstcl", "knowmdd", "brainnetcnn", "braingnn", "gae", "stgcn", "multi-gcn"])
+def test_each_stage_runs_under_bfloat16_autocast_with_nearly_the_same_losses(name):
+    model = quick(name, dropout=0)
+    network, inputs, y = untrained(model, small_cohort())
+    network, inputs, y = network.float(), [each.float() for each in inputs], y.float()
+    for stage in model._stages():
+        torch.manual_seed(1)
+        exact = network.losses(stage.name, inputs, y, 0 * y)
+        torch.manual_seed(1)
+        with torch.autocast("cpu", torch.bfloat16):
+            rounded = network.losses(stage.name, inputs, y, 0 * y)
+        torch.testing.assert_close(rounded, exact, rtol=0.05, atol=0.01, check_dtype=False)
+        sum(rounded.values()).backward()
+    assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+
+
+@pytest.mark.parametrize("name", ["hwstcl", "knowmdd"])
+def test_help_explains_every_setting(name):
+    model = quick(name)
+    assert [setting for setting in model.get_params() if f" {setting}: " not in model.__doc__] == []
+
+
+@pytest.mark.parametrize("rate", [0, 0.2])
+def test_mish_dropout_and_its_gradient_are_torchs(rate):
+    x = torch.linspace(-30, 30, 601, dtype=torch.double, requires_grad=True)
     torch.manual_seed(0)
-    pair = [torch.randn(shape, requires_grad=True) for shape in (left, (*left[: -2 * stacked], left[-1], 64))]
-    ours, theirs = (
-        [result, *torch.autograd.grad(result.sin().sum(), pair)] for result in (ops.matmul(*pair), torch.matmul(*pair))
-    )
-    torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-3)
+    ours = ops.mish_dropout(x, rate)
+    torch.manual_seed(0)
+    theirs = torch.nn.functional.mish(x) * ops.dropout_mask(x, rate)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(torch.autograd.grad(ours.sum(), x), torch.autograd.grad(theirs.sum(), x))
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

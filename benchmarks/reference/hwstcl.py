@@ -7,31 +7,70 @@ from torch_geometric.nn import ChebConv, MessagePassing, global_mean_pool
 
 
 class WeightedSum(MessagePassing):
+    """The sum of each node's neighbours, by their edges' weights."""
+
     def forward(self, h, edge_index, weight):
+        """Each node's sum, (nodes, C).
+
+        Args:
+            h: Node features, (nodes, C).
+            edge_index: Each edge's source and target, (2, edges).
+            weight: Each edge's weight, (edges,).
+        """
         return self.propagate(edge_index, x=h, weight=weight)
 
     def message(self, x_j, weight):
+        """What each edge carries, (edges, C).
+
+        Args:
+            x_j: The features of each edge's source, (edges, C).
+            weight: Each edge's weight, (edges,).
+        """
         return weight[:, None] * x_j
 
 
 def adjacency(network, strengths, tau):
-    """Eq. 4 and 7."""
+    """Eq. 4 and 7.
+
+    Args:
+        network: The network that holds the distance prior.
+        strengths: Connection strengths from 0 to 1, (B, T, N, N).
+        tau: The weakest strength kept.
+    """
     A = strengths * (strengths >= tau)
     return A if network.prior is None else A * network.prior
 
 
 def lag_weights(network, windows, max_lag):
-    """Eq. 10."""
+    """Eq. 10: each lag's weight.
+
+    Args:
+        network: The network that holds alpha and beta.
+        windows: The number of windows, T.
+        max_lag: The longest lag.
+    """
     alpha, beta = F.softplus(network.kernel.raw)
     return {lag: alpha * torch.exp(-beta * lag) for lag in range(1, min(max_lag, windows - 1) + 1)}
 
 
 def phi(layer, h):
+    """A GIN layer's MLP.
+
+    Args:
+        layer: The layer that holds the weights.
+        h: Aggregated features, (nodes, width).
+    """
     return layer.second(F.relu(layer.norm(layer.first(h))))
 
 
 def contrastive_loss(Z, weights, lambda_neg):
-    """Eq. 13-16."""
+    """Eq. 13-16.
+
+    Args:
+        Z: The encoder's embeddings, (B, T, N, C).
+        weights: Each lag's weight.
+        lambda_neg: The weight of the negative term.
+    """
     B, T, N, _ = Z.shape
     Z = F.normalize(Z, dim=-1)
     positive = negative = pairs = 0
@@ -44,14 +83,28 @@ def contrastive_loss(Z, weights, lambda_neg):
 
 
 def classify(head, pooled, y):
-    """The GRU over windows, and Eq. 17."""
+    """The GRU over windows, and Eq. 17.
+
+    Args:
+        head: The head that holds the weights.
+        pooled: Each window's mean over regions, (B, T, C).
+        y: The labels, 0 or 1, (B,).
+    """
     _, states = head.over_time(head.embed(pooled))
     logits = head.out(torch.cat([states[0], states[1]], dim=1))[:, 0]
     return F.binary_cross_entropy_with_logits(logits, y)
 
 
 def edge_list_losses(model, network, X, strengths, y):
-    """Z, Eq. 17 and Eq. 16, with every (person, window, region) a node of one graph."""
+    """Z, Eq. 17 and Eq. 16, with every (person, window, region) a node of one graph.
+
+    Args:
+        model: The estimator, prepared for a fit.
+        network: Its restdx network, which holds the weights.
+        X: Node features, (B, T, N, width).
+        strengths: Connection strengths from 0 to 1, (B, T, N, N).
+        y: The labels, 0 or 1, (B,).
+    """
     B, T, N, _ = X.shape
     A = adjacency(network, strengths, model.tau)
     node = torch.arange(B * T * N).view(B, T, N)
@@ -79,7 +132,15 @@ def edge_list_losses(model, network, X, strengths, y):
 
 
 def dense_losses(model, network, X, strengths, y):
-    """The same in plain dense PyTorch."""
+    """Z, Eq. 17 and Eq. 16, in plain dense PyTorch.
+
+    Args:
+        model: The estimator, prepared for a fit.
+        network: Its restdx network, which holds the weights.
+        X: Node features, (B, T, N, width).
+        strengths: Connection strengths from 0 to 1, (B, T, N, N).
+        y: The labels, 0 or 1, (B,).
+    """
     B, T, N, _ = X.shape
     A = adjacency(network, strengths, model.tau)
     weights = lag_weights(network, T, model.max_lag)

@@ -10,18 +10,41 @@ CONVOLUTIONS = {width: GCNConv(width, 128) for width in (64, 128)}
 
 
 def gcn(layer, x, edge_index):
+    """torch-geometric's graph convolution, with a linear layer's weights.
+
+    Args:
+        layer: The layer that holds the weights.
+        x: Node features, (nodes, features).
+        edge_index: Each edge's source and target, (2, edges).
+    """
     conv = CONVOLUTIONS[layer.in_features]
     parameters = {"lin.weight": layer.weight, "bias": layer.bias}
     return torch.func.functional_call(conv, parameters, (x, edge_index))
 
 
 def nce(a, b, temperature):
+    """Eq. 8-9.
+
+    Args:
+        a: Each person's view in one atlas, (B, 32).
+        b: The same people's views in the other, (B, 32).
+        temperature: What the cosines are divided by.
+    """
     similarity = torch.exp(F.cosine_similarity(a[:, None], b[None], dim=-1) / temperature)
     return -torch.log(similarity.diagonal() / similarity.sum(dim=1)).mean()
 
 
 def edge_list_losses(model, network, fc1, fc2, info, y):
-    """Logits, the classification loss, and the sum of the two contrastive losses."""
+    """Logits, the classification loss, and the sum of the two contrastive losses.
+
+    Args:
+        model: The estimator, prepared for a fit.
+        network: Its restdx network, which holds the weights.
+        fc1: Connectivity in the first atlas, (B, N, N).
+        fc2: Connectivity in the second, (B, M, M).
+        info: The scaled covariates, (B, d).
+        y: The labels, 0 or 1, (B,).
+    """
     h, z = [], []
     for view, fc, graph in zip(network.views, (fc1, fc2), model.graphs_.values(), strict=True):
         edge_index = torch.tensor(graph).nonzero().T

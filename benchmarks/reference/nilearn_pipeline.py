@@ -11,7 +11,12 @@ from restdx.models.base import MultiAtlas
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class NilearnTangent(MultiAtlas):
-    """As a restdx model, so that it gets the same folds and the same cores."""
+    """As a restdx model, so that it gets the same folds and the same cores.
+
+    Args:
+        atlases: The one atlas to use; it may be left out if the cohort has no other.
+        random_state: Not used: nothing here is random.
+    """
 
     def _series(self, cohort):
         (atlas,) = self.regions_

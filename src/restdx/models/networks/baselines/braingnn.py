@@ -1,5 +1,6 @@
 """BrainGNN (Li et al. 2021). Shapes: B people, N regions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 from restdx.cohort import Cohort
 from restdx.models.networks.baselines.layers import Density, OneAtlasNetwork, classifier, mean_and_max, rows_and_graph
-from restdx.models.networks.ops import matmul
 from restdx.models.settings import NonNegative
 from restdx.models.training import Inputs, Network
 
@@ -17,7 +17,12 @@ WIDTH, BASES = 32, 8
 
 
 class RegionAwareBlock(nn.Module):
-    """A convolution whose weights are each region's own mix of shared bases, then pooling to the top half."""
+    """A convolution whose weights are each region's own mix of shared bases, then pooling to the top half.
+
+    Args:
+        regions: The atlas's number of regions, N.
+        features: The number of features that a node comes in with.
+    """
 
     def __init__(self, regions: int, features: int) -> None:
         super().__init__()
@@ -27,21 +32,35 @@ class RegionAwareBlock(nn.Module):
         self.direction = nn.Parameter(torch.randn(WIDTH) / WIDTH**0.5)
 
     def forward(self, H: Tensor, A: Tensor, regions: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The kept nodes' features, graph and region numbers, and every node's score before the sigmoid."""
-        by_basis = matmul(H, self.bases.weight.T).unflatten(-1, (BASES, WIDTH))
+        """The kept nodes' features, graph and region numbers, and every node's score before the sigmoid.
+
+        Args:
+            H: Node features, (B, nodes, features).
+            A: The graph, (B, nodes, nodes).
+            regions: Which region each node is, (B, nodes).
+        """
+        by_basis = self.bases(H).unflatten(-1, (BASES, WIDTH))
         own = (self.membership.relu()[regions][..., None] * by_basis).sum(dim=2) + self.shared(H)
-        H = (own + matmul(A / A.sum(-1, keepdim=True).clamp_min(1e-6), own)).relu()
+        shares = A / A.sum(-1, keepdim=True).clamp_min(1e-6)
+        H = (own + shares @ own).relu()
         scores = H @ self.direction / self.direction.norm()
         scores = (scores - scores.mean(dim=1, keepdim=True)) / (
             scores.var(dim=1, keepdim=True, correction=0) + 1e-6
         ).sqrt()
-        kept = scores.topk(-(-scores.shape[1] // 2)).indices
+        kept = scores.topk(math.ceil(scores.shape[1] / 2)).indices
         person = torch.arange(len(H), device=H.device)[:, None]
         pooled = (H * scores.sigmoid()[..., None])[person, kept]
         return pooled, A[person[..., None], kept[..., None], kept[:, None]], regions[person, kept], scores
 
 
 class BrainGNNNetwork(Network):
+    """Two region-aware blocks, and a classifier of what each keeps.
+
+    Args:
+        regions: The number of regions, N.
+        model: The estimator that gives the dropout and the losses' weights.
+    """
+
     def __init__(self, regions: int, model: "BrainGNN") -> None:
         super().__init__()
         self.pooling_weight, self.consistency_weight = model.pooling_weight, model.consistency_weight
@@ -49,6 +68,12 @@ class BrainGNNNetwork(Network):
         self.head = classifier(4 * WIDTH, model.dropout)
 
     def logits_and_scores(self, H: Tensor, A: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The logits (B,), and each block's pooling scores (B, nodes).
+
+        Args:
+            H: Connectivity rows, (B, N, N).
+            A: Each person's graph, (B, N, N).
+        """
         regions = torch.arange(H.shape[1], device=H.device).expand(len(H), -1)
         readouts, scores = [], []
         for block in self.blocks:
@@ -76,6 +101,17 @@ class BrainGNNNetwork(Network):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class BrainGNN(OneAtlasNetwork):
+    """BrainGNN (Li et al. 2021): region-aware graph convolutions with top-half pooling.
+
+    The other settings are `NetworkModel`'s.
+
+    Args:
+        atlas: The atlas to use; by default aal116 if the cohort has it, else its first.
+        density: The share of each person's connections, the strongest, that make their graph.
+        pooling_weight: The weight of the loss that pushes kept scores to 1 and dropped ones to 0.
+        consistency_weight: The weight of the loss that makes people of one class keep the same regions.
+    """
+
     density: Density = 0.1
     pooling_weight: NonNegative = 0.1
     consistency_weight: NonNegative = 0.1

@@ -15,7 +15,13 @@ LEAK = 0.33
 
 
 class EdgeToEdge(nn.Module):
-    """The cross-shaped filter: edge (i, j) gets a filter of row i plus a filter of column j."""
+    """The cross-shaped filter: edge (i, j) gets a filter of row i plus a filter of column j.
+
+    Args:
+        regions: The number of regions, N.
+        channels: The number of channels coming in, C.
+        out: The number of channels going out.
+    """
 
     def __init__(self, regions: int, channels: int, out: int) -> None:
         super().__init__()
@@ -23,12 +29,23 @@ class EdgeToEdge(nn.Module):
         self.column = nn.Parameter(torch.empty(regions, channels, out).uniform_(-1, 1) / (regions * channels) ** 0.5)
 
     def forward(self, E: Tensor) -> Tensor:
-        """(B, N, N, C) to (B, N, N, out)."""
+        """The filtered edges, (B, N, N, out).
+
+        Args:
+            E: Each edge's channels, (B, N, N, C).
+        """
         columns = E.transpose(1, 2).flatten(2) @ self.column.flatten(0, 1)
         return leaky_relu(self.row(E.flatten(2))[:, :, None] + columns[:, None], LEAK, inplace=True)
 
 
 class BrainNetCNNNetwork(Network):
+    """Edge-to-edge, edge-to-node, node-to-graph and dense layers, on connectivity (B, N, N).
+
+    Args:
+        regions: The number of regions, N.
+        dropout: The share of the dense layers' inputs dropped in training.
+    """
+
     def __init__(self, regions: int, dropout: float) -> None:
         super().__init__()
         self.edges = nn.Sequential(EdgeToEdge(regions, 1, 32), EdgeToEdge(regions, 32, 64))
@@ -48,6 +65,14 @@ class BrainNetCNNNetwork(Network):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class BrainNetCNN(OneAtlasNetwork):
+    """BrainNetCNN (Kawahara et al. 2017): cross-shaped filters on the connectivity matrix.
+
+    The other settings are `NetworkModel`'s.
+
+    Args:
+        atlas: The atlas to use; by default aal116 if the cohort has it, else its first.
+    """
+
     def memory_needed(self, cohort: Cohort) -> int:
         (name,) = self.atlases_in(cohort)
         return super().memory_needed(cohort) + 600 * self.batch_size * len(cohort.atlas(name)) ** 2

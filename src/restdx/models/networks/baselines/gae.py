@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from restdx.cohort import Cohort
 from restdx.features.connectivity import ledoit_wolf, strongest
 from restdx.models.networks.baselines.layers import GCN, Density, OneAtlasNetwork, classifier
-from restdx.models.networks.ops import matmul, with_self_loops
+from restdx.models.networks.ops import with_self_loops
 from restdx.models.settings import CountOrZero
 from restdx.models.training import Inputs, Network, Stage
 
@@ -17,15 +17,27 @@ EMBEDDING = 16
 
 
 class GAENetwork(Network):
+    """A GCN encoder that learns to rebuild the graph, and a classifier of its embeddings.
+
+    Args:
+        regions: The number of regions.
+        dropout: The share of the classifier's hidden units dropped in training.
+    """
+
     def __init__(self, regions: int, dropout: float) -> None:
         super().__init__()
         self.encoder = GCN(regions, EMBEDDING)
         self.head = classifier(regions * EMBEDDING, dropout)
 
     def pretraining_loss(self, *inputs: Tensor) -> Tensor:
+        """How badly the embeddings' inner products predict which edges there are.
+
+        Args:
+            *inputs: Connectivity rows and the graph, both (people, regions, regions).
+        """
         X, A = inputs
         Z = self.encoder(X, with_self_loops(A))
-        return binary_cross_entropy_with_logits(matmul(Z, Z.mT), A.sign())
+        return binary_cross_entropy_with_logits(Z @ Z.mT, A.sign())
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
         X, A = inputs
@@ -37,6 +49,16 @@ class GAENetwork(Network):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class GAE(OneAtlasNetwork):
+    """A graph autoencoder whose embeddings feed a dense classifier (Noman et al. 2024).
+
+    The other settings are `NetworkModel`'s.
+
+    Args:
+        atlas: The atlas to use; by default aal116 if the cohort has it, else its first.
+        density: The share of each person's connections, the strongest, that make their graph.
+        pretrain_epochs: Passes over the training people that train the autoencoder, without labels.
+    """
+
     density: Density = 0.4
     pretrain_epochs: CountOrZero = 30
 

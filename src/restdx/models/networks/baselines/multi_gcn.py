@@ -14,6 +14,15 @@ from restdx.models.training import Inputs, Network
 
 
 class MultiGCNNetwork(Network):
+    """A GCN for each atlas, and one classifier.
+
+    Its inputs are each atlas's connectivity rows and graph in turn, all (people, regions, regions).
+
+    Args:
+        sizes: Each atlas's number of regions.
+        dropout: The share of the classifier's hidden units dropped in training.
+    """
+
     def __init__(self, sizes: list[int], dropout: float) -> None:
         super().__init__()
         self.gcns = nn.ModuleList(map(GCN, sizes))
@@ -26,6 +35,15 @@ class MultiGCNNetwork(Network):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MultiGCN(NetworkModel, MultiAtlas):
+    """One GCN for each atlas, with their features joined: the design of MGRL (Chu et al. 2022).
+
+    The other settings are `NetworkModel`'s.
+
+    Args:
+        atlases: The atlases to use; by default, all that the cohort has.
+        density: The share of each person's connections, the strongest, that make their graph.
+    """
+
     density: Density = 0.1
 
     def _inputs(self, cohort: Cohort) -> Inputs:

@@ -14,6 +14,13 @@ from restdx.models.training import Inputs, Network
 
 
 class STGCNNetwork(Network):
+    """One GCN for all windows, an LSTM over them, and a classifier of its last state.
+
+    Args:
+        regions: The number of regions.
+        dropout: The share of the classifier's hidden units dropped in training.
+    """
+
     def __init__(self, regions: int, dropout: float) -> None:
         super().__init__()
         self.gcn = GCN(regions)
@@ -21,7 +28,11 @@ class STGCNNetwork(Network):
         self.head = classifier(WIDTH, dropout)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
-        """Both inputs are (people, windows, regions, regions)."""
+        """The logits (people,), and no auxiliary loss.
+
+        Args:
+            *inputs: Connectivity rows and graphs, both (people, windows, regions, regions).
+        """
         X, A = inputs
         states, _ = self.lstm(mean_and_max(self.gcn(X, with_self_loops(A)).relu()))
         return self.head(states[:, -1]), None
@@ -29,6 +40,16 @@ class STGCNNetwork(Network):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class STGCN(OneAtlasNetwork):
+    """Graph convolution in each sliding window, then an LSTM (Kong et al. 2021).
+
+    The other settings are `NetworkModel`'s.
+
+    Args:
+        atlas: The atlas to use; by default aal116 if the cohort has it, else its first.
+        windows: How many half-overlapping windows a scan is cut into.
+        density: The share of each window's connections, the strongest, that make its graph.
+    """
+
     windows: Annotated[int, Field(ge=2, le=8)] = 5
     density: Density = 0.1
 

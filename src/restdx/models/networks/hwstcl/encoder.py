@@ -1,17 +1,19 @@
 """HWSTCL's encoder, Eq. 8-12. Shapes: B people, T windows, N regions, C channels."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from restdx.models.networks.ops import Operation, matmul, product
-
 
 class HawkesKernel(nn.Module):
-    """Eq. 10. Alpha and beta are positive by parametrisation, and start at 1 and 0.5."""
+    """Eq. 10. Alpha and beta are positive by parametrisation, and start at 1 and 0.5.
+
+    Args:
+        windows: The number of windows, T.
+        max_lag: How many windows back a window receives from.
+    """
 
     lags: Tensor
     linked: Tensor
@@ -25,41 +27,23 @@ class HawkesKernel(nn.Module):
 
     @property
     def alpha_beta(self) -> Tensor:
+        """The kernel's strength and its rate of decay, (2,)."""
         return softplus(self.raw)
 
     def forward(self) -> Tensor:
         """(T, T): entry [t, s] is the weight with which window t receives from the earlier window s."""
         alpha, beta = self.alpha_beta
-        return torch.exp(-beta * self.lags).mul(alpha) * self.linked
-
-
-def _mixed(h: Tensor, A: Tensor, K: Tensor) -> Tensor:
-    return product(A, h).flatten(2).baddbmm_(K.expand(len(h), -1, -1), h.flatten(2)).view_as(h)
-
-
-class _Aggregate(Operation):
-    """The joint operator of Eq. 9-12, never built: A mixes regions in a window, K mixes windows of a region."""
-
-    @staticmethod
-    def forward(ctx: Any, h: Tensor, A: Tensor, K: Tensor) -> Tensor:
-        ctx.save_for_backward(h, A, K)
-        return _mixed(h, A, K)
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
-        h, A, K = ctx.saved_tensors
-        grad = grads[0].contiguous()
-        needs_h, needs_A, needs_K = ctx.needs_input_grad
-        return (
-            # A is symmetric.
-            _mixed(grad, A, K.T) if needs_h else None,
-            product(grad, h.mT) if needs_A else None,
-            product(grad.flatten(2), h.flatten(2).mT).sum(0) if needs_K else None,
-        )
+        return torch.where(self.linked, alpha * torch.exp(-beta * self.lags), 0)
 
 
 class GINLayer(nn.Module):
-    """The parameters of Eq. 8 and 12. Phi is linear, batch normalisation (which gives the bias), ReLU, linear."""
+    """Eq. 8 and 12: sum the neighbours, add the node itself, and apply the MLP phi.
+
+    Args:
+        width: The number of channels coming in.
+        hidden: The number of channels going out.
+        joint: Whether a region's earlier windows are its neighbours too.
+    """
 
     def __init__(self, width: int, hidden: int, joint: bool) -> None:
         super().__init__()
@@ -69,24 +53,55 @@ class GINLayer(nn.Module):
         self.norm = nn.BatchNorm1d(hidden)
         self.second = nn.Linear(hidden, hidden, bias=False)
 
+    def forward(self, h: Tensor, A: Tensor, w: Tensor) -> Tensor:
+        """The new node features, (B, T, N, hidden).
+
+        Args:
+            h: Node features, (B, T, N, width).
+            A: Each window's graph, (B, T, N, N).
+            w: The Hawkes weights between windows, (T, T).
+        """
+        neighbours = A @ h  # Eq. 9: the other regions in this window
+        if self.joint:
+            neighbours = neighbours + (w @ h.flatten(2)).view_as(h)  # Eq. 11: this region in earlier windows
+        return self.phi((1 + self.epsilon) * h + neighbours)
+
+    def phi(self, h: Tensor) -> Tensor:
+        """The MLP: linear, batch normalisation (which gives the bias), ReLU, linear.
+
+        Args:
+            h: Each node's aggregated features, (B, T, N, width).
+        """
+        nodes = h.flatten(0, 2)
+        output: Tensor = self.second(self.norm(self.first(nodes)).relu_())
+        return output.view(*h.shape[:3], -1)
+
 
 class Encoder(nn.Module):
+    """A stack of GIN layers.
+
+    Args:
+        width: The number of features that a node starts with.
+        hidden: The number of channels in each layer.
+        joint: For each layer, whether it also passes messages between windows.
+    """
+
     def __init__(self, width: int, hidden: int, joint: list[bool]) -> None:
-        """`joint` says of each layer whether it also passes messages between windows."""
         super().__init__()
-        self.layers = nn.ModuleList(GINLayer(hidden if at else width, hidden, j) for at, j in enumerate(joint))
+        self.layers = nn.ModuleList()
+        for is_joint in joint:
+            self.layers.append(GINLayer(width, hidden, is_joint))
+            width = hidden
 
     def forward(self, X: Tensor, A: Tensor, w: Tensor) -> Tensor:
-        """X (B, T, N, d), A (B, T, N, N) and the kernel w (T, T) to Z (B, T, N, C)."""
-        identity = torch.eye(len(w), dtype=w.dtype, device=w.device)
-        h, pending = X, None
+        """The embeddings Z, (B, T, N, hidden).
+
+        Args:
+            X: Node features, (B, T, N, width).
+            A: Each window's graph, (B, T, N, N).
+            w: The Hawkes weights between windows, (T, T).
+        """
+        h = X
         for layer in self.layers:
-            assert isinstance(layer, GINLayer)
-            K = (1 + layer.epsilon) * identity + (w if layer.joint else 0)
-            # Aggregation is linear, so one layer's second map and the next one's first are a single product.
-            weight = layer.first.weight if pending is None else layer.first.weight @ pending
-            h = matmul(_Aggregate.apply(h, A, K), weight.T)
-            h = layer.norm(h.flatten(0, 2)).relu_().view_as(h)
-            pending = layer.second.weight
-        assert pending is not None
-        return matmul(h, pending.T)
+            h = layer(h, A, w)
+        return h

@@ -1,5 +1,6 @@
 """HWSTCL as a whole: its settings, its inputs (Eq. 1-7) and its two training stages (Eq. 16-18)."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -30,7 +31,41 @@ Layers = Annotated[int, Field(ge=1, le=16)]
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class HWSTCL(NetworkModel):
-    """Hawkes-weighted spatio-temporal contrastive learning. The defaults are the paper's."""
+    """Hawkes-weighted spatio-temporal contrastive learning. The defaults are the paper's.
+
+    Args:
+        atlas: The atlas to use; by default aal116 if the cohort has it, else its first.
+        windows: How many windows a scan is cut into; each needs 7 frames or more.
+        tau: The weakest connection kept, where a window's strengths run from 0 to 1.
+        features: A region's features in a window: "fft" (log spectrum), "psd" (Welch's log power), "raw"
+            (the series), "correlation" (its connectivity row) or "mean" (the series' mean).
+        distance_prior: Whether to weight connections by the distance between regions; it needs coordinates.
+        spatial_gin: Whether the spatial layers come before the joint ones.
+        joint_graph: Whether the joint layers link each region to itself in earlier windows.
+        pretrain: Whether to train on the contrastive loss alone first.
+        normalise: Whether the encoder scales each graph by its regions' degrees.
+        spatial_layers: The number of GIN layers that work within a window.
+        joint_layers: The number of GIN layers that work within and between windows.
+        max_lag: How many windows back the links and the contrastive pairs reach.
+        hidden: The number of channels in each GIN layer.
+        embedding: The length of a window's vector in the head.
+        head: The classifier: "cheb-gru", "cheb-lstm", "cheb-rnn", "cheb-tcn", "cheb-mlp" or "mlp".
+        pooling: Whether the head averages a window's regions ("mean") or joins them ("flatten").
+        lambda_neg: The weight of the contrastive term that pushes different regions apart.
+        lambda_hw: The weight of the contrastive loss beside the classification loss.
+        pretrain_epochs: Passes over the training people in pretraining.
+        pretrain_learning_rate: The optimiser's step size in pretraining.
+        pretrain_weight_decay: The optimiser's penalty on large weights in pretraining.
+        epochs: Passes over the training people, with their labels.
+        batch_size: People in each training step.
+        learning_rate: The optimiser's step size.
+        weight_decay: The optimiser's penalty on large weights.
+        dropout: The share of a window's vector dropped in training.
+        holdout: The share of the training people kept back to calibrate the probabilities; 0 turns that off.
+        edge_path: Whether to add a ridge path from each connection to the logit; the network learns the rest.
+        device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
+        random_state: The seed of everything random in a fit.
+    """
 
     atlas: str | None = None
     windows: Annotated[int, Field(ge=2, le=256)] = 8
@@ -110,7 +145,8 @@ class HWSTCL(NetworkModel):
         return HWSTCLNetwork(self)
 
     def _stages(self) -> list[Stage]:
-        adamw, epochs = torch.optim.AdamW, self.pretrain_epochs * self.pretrain
+        adamw = torch.optim.AdamW
+        epochs = self.pretrain_epochs if self.pretrain else 0
         return [
             Stage("pretraining", epochs, self.pretrain_learning_rate, self.pretrain_weight_decay, adamw),
             Stage("training", self.epochs, self.learning_rate, self.weight_decay, adamw),
@@ -133,7 +169,7 @@ class HWSTCL(NetworkModel):
         network, inputs = self._network, self._inputs(cohort)
         assert isinstance(network, HWSTCLNetwork)
         slope, logits, connections = torch.zeros(len(regions), len(regions)), [], []
-        for people in np.array_split(np.arange(len(cohort)), -(-len(cohort) // 16)):
+        for people in np.array_split(np.arange(len(cohort)), math.ceil(len(cohort) / 16)):
             X, strengths = training.gather(inputs, people)
             A = network.adjacency(strengths).requires_grad_()
             logit = network.head(network.encode(X, A)[0], A)
@@ -153,6 +189,14 @@ class HWSTCL(NetworkModel):
 
 
 class HWSTCLNetwork(Network):
+    """HWSTCL's encoder and head, for B people, T windows and N regions.
+
+    Its inputs are node features (B, T, N, width) and connection strengths (B, T, N, N).
+
+    Args:
+        model: The estimator whose settings, regions and distance prior shape the network.
+    """
+
     prior: Tensor | None
 
     def __init__(self, model: HWSTCL) -> None:
@@ -163,21 +207,39 @@ class HWSTCLNetwork(Network):
         prior = None if model.prior_ is None else torch.tensor(model.prior_)
         self.register_buffer("prior", prior, persistent=False)
         self.kernel = HawkesKernel(model.windows, model.max_lag)
-        joint = [False] * (model.spatial_layers * model.spatial_gin) + [model.joint_graph] * model.joint_layers
+        spatial_layers = model.spatial_layers if model.spatial_gin else 0
+        joint = [False] * spatial_layers + [model.joint_graph] * model.joint_layers
         self.encoder = Encoder(model.width_, model.hidden, joint)
         (regions,) = model.regions_.values()
         self.head = Head(model.head, model.pooling, len(regions), model.hidden, model.embedding, model.dropout)
 
     def adjacency(self, strengths: Tensor) -> Tensor:
-        """Eq. 4 and 7. They are cheap, so a sweep over tau shares one set of strengths."""
+        """Each window's graph, by Eq. 4 and 7.
+
+        They are cheap, so a sweep over tau shares one set of strengths.
+
+        Args:
+            strengths: Connection strengths from 0 to 1, (B, T, N, N).
+        """
         A = torch.threshold(strengths, self.below_tau, 0)
         return A if self.prior is None else A.mul_(self.prior)
 
     def encode(self, X: Tensor, A: Tensor) -> tuple[Tensor, Tensor]:
+        """The embeddings Z (B, T, N, hidden), and the Hawkes weights w (T, T).
+
+        Args:
+            X: Node features, (B, T, N, width).
+            A: Each window's graph, (B, T, N, N).
+        """
         w = self.kernel()
         return self.encoder(X, normalised(A) if self.normalise else A, w), w
 
     def pretraining_loss(self, *inputs: Tensor) -> Tensor:
+        """The contrastive loss of Eq. 16.
+
+        Args:
+            *inputs: Node features (B, T, N, width) and connection strengths (B, T, N, N).
+        """
         X, strengths = inputs
         return hawkes_contrastive_loss(*self.encode(X, self.adjacency(strengths)), self.lambda_neg)
 

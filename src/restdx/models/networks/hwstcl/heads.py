@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from restdx.models.networks.ops import matmul, normalised
+from restdx.models.networks.ops import normalised
 
 HeadName = Literal["cheb-gru", "cheb-lstm", "cheb-rnn", "cheb-tcn", "cheb-mlp", "mlp"]
 Pooling = Literal["mean", "flatten"]
@@ -13,7 +13,11 @@ RECURRENT = {"gru": nn.GRU, "lstm": nn.LSTM, "rnn": nn.RNN}
 
 
 class ChebLayer(nn.Module):
-    """ChebNet with K = 2: orders 0 and 1 of the scaled Laplacian, which is -D^-1/2 A D^-1/2."""
+    """ChebNet with K = 2: orders 0 and 1 of the scaled Laplacian, which is -D^-1/2 A D^-1/2.
+
+    Args:
+        width: The number of channels, C, both in and out.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -21,11 +25,27 @@ class ChebLayer(nn.Module):
         self.neighbours = nn.Linear(width, width, bias=False)
 
     def forward(self, Z: Tensor, A: Tensor) -> Tensor:
-        spread = matmul(normalised(A), matmul(Z, -self.neighbours.weight.T))
-        return spread.add_(matmul(Z, self.own.weight.T)).add_(self.own.bias).relu_()
+        """The refined embeddings, (B, T, N, C).
+
+        Args:
+            Z: The encoder's embeddings, (B, T, N, C).
+            A: Each window's graph, (B, T, N, N).
+        """
+        return torch.relu(self.own(Z) - self.neighbours(normalised(A) @ Z))
 
 
 class Head(nn.Module):
+    """Pools each window to a vector, then the windows to one logit a person.
+
+    Args:
+        name: What runs over the windows; "cheb-" puts a ChebNet layer first.
+        pooling: Whether a window's regions are averaged ("mean") or joined ("flatten").
+        regions: The number of regions, N.
+        hidden: The encoder's number of channels, C.
+        embedding: The length of a window's vector.
+        dropout: The share of a window's vector dropped in training.
+    """
+
     def __init__(
         self, name: HeadName, pooling: Pooling, regions: int, hidden: int, embedding: int, dropout: float
     ) -> None:
@@ -46,7 +66,12 @@ class Head(nn.Module):
         self.out = nn.Linear(embedding * (2 if self.kind in RECURRENT else 1), 1)
 
     def forward(self, Z: Tensor, A: Tensor) -> Tensor:
-        """Z (B, T, N, C) and A (B, T, N, N) to logits (B,)."""
+        """The logits, (B,).
+
+        Args:
+            Z: The encoder's embeddings, (B, T, N, C).
+            A: Each window's graph, (B, T, N, N).
+        """
         h = self.cheb(Z, A) if self.cheb else Z
         # Dividing after the sum keeps the gradient a view, where mean() would write it out in full.
         windows = self.embed(h.sum(dim=2) / h.shape[2] if self.pooling == "mean" else h.flatten(2))

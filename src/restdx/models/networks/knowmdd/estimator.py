@@ -1,5 +1,6 @@
 """KnowMDD as a whole: its settings, and what it learns before the network trains."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -17,7 +18,7 @@ from restdx.models.base import Importance
 from restdx.models.covariates import DEMOGRAPHICS, Covariates, check_columns
 from restdx.models.network import NetworkModel
 from restdx.models.networks.knowmdd.network import AtlasGraph, KnowMDDNetwork, View
-from restdx.models.networks.knowmdd.walks import CORE, Walker, check_seeds, seed_regions
+from restdx.models.networks.knowmdd.walks import CORE, Walker, check_seed_regions, seed_regions
 from restdx.models.settings import Count, Names, NonNegative, Positive
 from restdx.models.training import Inputs
 
@@ -35,13 +36,38 @@ WALKS_FOR_PREDICTION = 2000
 
 
 def usual_walk_length(atlases: Iterable[str]) -> int:
-    """Section 4.6."""
+    """The paper's walk length for a pair of atlases (section 4.6).
+
+    Args:
+        atlases: The two atlases' names.
+    """
     return 3 if set(atlases) == {"aal116", "cc200"} else 6
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class KnowMDD(NetworkModel):
-    """Knowledge-guided cross contrastive learning; by default over Harvard-Oxford and Craddock."""
+    """Knowledge-guided cross contrastive learning; by default over Harvard-Oxford and Craddock.
+
+    Args:
+        atlases: The two atlases to contrast; by default Harvard-Oxford and Craddock, where the cohort has them.
+        covariates: Columns of the table that join each region's features, where the cohort has them.
+        seeds: The seed regions, where walks start: "dmn_core", or any networks or parts of region names.
+        walk_length: Regions in each walk; by default 6, or 3 for AAL with Craddock.
+        edge_p: A connection is in the graph if Welch's p between the training groups is under this.
+        attention: Whether each atlas also has an attention view; the contrastive loss needs it.
+        walks: Whether to pool over the regions that the walks cover, or over all regions.
+        contrastive_weight: The weight of the cross-atlas contrastive loss; 0 turns it off.
+        temperature: What the contrastive loss divides cosines by; lower is sharper.
+        epochs: Passes over the training people, with their labels.
+        batch_size: People in each training step.
+        learning_rate: The optimiser's step size.
+        weight_decay: The optimiser's penalty on large weights.
+        dropout: The share of the first graph convolution's output dropped in training.
+        holdout: The share of the training people kept back to calibrate the probabilities; 0 turns that off.
+        edge_path: Whether to add a ridge path from each connection to the logit; the network learns the rest.
+        device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
+        random_state: The seed of everything random in a fit.
+    """
 
     atlases: Names = ()
     covariates: Names = DEMOGRAPHICS
@@ -61,9 +87,9 @@ class KnowMDD(NetworkModel):
         chosen = list(dict.fromkeys(self.atlases)) or list(dict.fromkeys([*usual, *cohort.atlases]))[:2]
         if len(chosen) != 2:
             raise InputError(
-                f"KnowMDD contrasts two different atlases, and was given {first_few(chosen)}. Give each person's series "
-                "in two (two series_<atlas> columns, or `restdx extract --atlas ho112,cc200`) and, of more, pick "
-                "with --set knowmdd.atlases=ho112,cc200. On one atlas, use auto, tangent or hwstcl."
+                f"KnowMDD contrasts two different atlases, and was given {first_few(chosen)}. Give each person's "
+                "series in two (two series_<atlas> columns, or `restdx extract --atlas ho112,cc200`) and, of more, "
+                "pick with --set knowmdd.atlases=ho112,cc200. On one atlas, use auto, tangent or hwstcl."
             )
         return chosen
 
@@ -74,7 +100,7 @@ class KnowMDD(NetworkModel):
         super().check(cohort)
         check_columns(cohort, self.covariates)
         if self.walks:
-            check_seeds([cohort.atlas(name) for name in self.atlases_in(cohort)], self.seeds)
+            check_seed_regions([cohort.atlas(name) for name in self.atlases_in(cohort)], self.seeds)
 
     def _prepare(self, cohort: Cohort, y: Array) -> None:
         self.covariates_ = Covariates.fit(cohort.people, self.covariates, y)
@@ -126,7 +152,7 @@ class KnowMDD(NetworkModel):
             assert isinstance(view, View)
             regions, method = self.pooling_[name], "the region's weight in the pooled subgraph"
             if view.attention:
-                batches = np.array_split(np.arange(len(cohort)), -(-len(cohort) // 32))
+                batches = np.array_split(np.arange(len(cohort)), math.ceil(len(cohort) / 32))
                 received = [view.attention.received(*training.gather([fc], people)) for people in batches]
                 regions = torch.cat(received).mean(dim=(0, 1)).numpy() * len(regions)
                 method = "mean attention that the region receives, where 1 is an even share"

@@ -4,7 +4,7 @@ Linear maps that follow one another are multiplied first, and whatever follows t
 after pooling, on one vector a person.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,46 +12,32 @@ from torch.nn.functional import cross_entropy, mish, normalize
 
 from restdx.arrays import Array
 from restdx.models.networks.knowmdd.walks import Walker
-from restdx.models.networks.ops import (
-    Operation,
-    SparseSymmetric,
-    matmul,
-    mish_dropout,
-    product,
-    seeded_generator,
-    with_self_loops,
-)
+from restdx.models.networks.ops import mish_dropout, seeded_generator, with_self_loops
 from restdx.models.training import Network
 
 LIFTED, GCN_WIDTH, VIEW = 64, 128, 32
 
 
 class AtlasGraph(NamedTuple):
-    graph: Array  # (N, N) boolean
-    walker: Walker | None  # none where all regions are pooled
-    pooling: Array  # (N,) each region's mean weight over many walks
+    """What all people share in one atlas.
 
+    Args:
+        graph: Which regions are connected, (N, N) boolean.
+        walker: The source of random walks, or None where all regions are pooled.
+        pooling: Each region's mean weight over many walks, (N,).
+    """
 
-class _Received(Operation):
-    """The mean over rows of softmax(Q K'), whose gradient is the same for every row."""
-
-    @staticmethod
-    def forward(ctx: Any, Q: Tensor, K: Tensor) -> Tensor:
-        S = product(Q, K.mT.contiguous())
-        torch.softmax(S, dim=-1, out=S)
-        ctx.save_for_backward(Q, K, S)
-        return product(S.new_full((1, S.shape[1]), 1 / S.shape[1]), S)
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor]:
-        Q, K, S = ctx.saved_tensors
-        grad = grads[0] / S.shape[1]
-        d_scores = (grad - product(S, grad.mT)).mul_(S)
-        return product(d_scores, K), product(d_scores.mT, Q)
+    graph: Array
+    walker: Walker | None
+    pooling: Array
 
 
 class Attention(nn.Module):
-    """Eq. 2-4."""
+    """Self-attention between an atlas's regions (Eq. 2-4).
+
+    Args:
+        regions: The number of regions, N.
+    """
 
     def __init__(self, regions: int) -> None:
         super().__init__()
@@ -59,41 +45,73 @@ class Attention(nn.Module):
         self.query, self.key, self.value = (nn.Linear(LIFTED, VIEW, bias=False) for _ in range(3))
 
     def received(self, fc: Tensor) -> Tensor:
-        """(B, 1, N): the attention that each region receives, averaged over the regions that give it."""
+        """The attention that each region receives, averaged over the regions that give it, (B, 1, N).
+
+        Args:
+            fc: Fisher-z connectivity, (B, N, N).
+        """
         to_query = self.query.weight / VIEW**0.5
-        Q = matmul(fc, (to_query @ self.lift.weight).T) + to_query @ self.lift.bias
+        Q = fc @ (to_query @ self.lift.weight).T + to_query @ self.lift.bias
         # The keys' bias adds the same to a whole row, which softmax ignores.
-        K = matmul(fc, (self.key.weight @ self.lift.weight).T)
-        received: Tensor = _Received.apply(Q, K)
-        return received
+        K = fc @ (self.key.weight @ self.lift.weight).T
+        return torch.softmax(Q @ K.mT, dim=-1).mean(dim=1, keepdim=True)
 
     def forward(self, fc: Tensor) -> Tensor:
-        z: Tensor = self.value(self.lift(matmul(self.received(fc), fc)[:, 0]))
+        """The attention view z, (B, 32).
+
+        Args:
+            fc: Fisher-z connectivity, (B, N, N).
+        """
+        z: Tensor = self.value(self.lift((self.received(fc) @ fc)[:, 0]))
         return z
 
 
 class View(nn.Module):
-    """What belongs to one atlas."""
+    """What belongs to one atlas.
 
+    Args:
+        graph: The atlas's graph, walker and mean pooling weights.
+        covariates: The number of covariates, d.
+        attention: Whether the atlas has an attention view.
+    """
+
+    propagation: Tensor
     mean_pooling: Tensor
 
     def __init__(self, graph: AtlasGraph, covariates: int, attention: bool) -> None:
         super().__init__()
         self.walker = graph.walker
-        self.propagate = SparseSymmetric(with_self_loops(torch.tensor(graph.graph).float()))
+        self.register_buffer("propagation", with_self_loops(torch.tensor(graph.graph).float()), persistent=False)
         self.register_buffer("mean_pooling", torch.tensor(graph.pooling).float(), persistent=False)
         self.lift = nn.Linear(len(graph.graph) + covariates, LIFTED)
         self.project = nn.Linear(GCN_WIDTH, VIEW)
         self.attention = Attention(len(graph.graph)) if attention else None
 
     def pooling(self, people: int) -> Tensor:
-        """(B, N): new walks while training, their fixed mean otherwise."""
+        """Each region's pooling weight, (B, N): from new walks while training, their fixed mean otherwise.
+
+        Args:
+            people: The number of people, B.
+        """
         if self.training and self.walker:
             return torch.from_numpy(self.walker.pooling(people, seeded_generator())).to(self.mean_pooling)
         return self.mean_pooling.expand(people, -1)
 
 
 class KnowMDDNetwork(Network):
+    """A subgraph view and an attention view of each atlas, and a classifier of them all.
+
+    Its inputs are each atlas's connectivity (B, N, N), then the covariates (B, d).
+
+    Args:
+        graphs: One graph for each of the two atlases.
+        covariates: The number of covariates, d.
+        attention: Whether each atlas has an attention view.
+        contrastive_weight: The weight of the cross-atlas contrastive loss.
+        temperature: What the contrastive loss divides cosines by.
+        dropout: The share of the first graph convolution's output dropped in training.
+    """
+
     def __init__(
         self,
         graphs: list[AtlasGraph],
@@ -107,22 +125,32 @@ class KnowMDDNetwork(Network):
         self.contrastive_weight, self.temperature, self.dropout = contrastive_weight, temperature, dropout
         self.views = nn.ModuleList(View(graph, covariates, attention) for graph in graphs)
         self.gcn1, self.gcn2 = nn.Linear(LIFTED, GCN_WIDTH), nn.Linear(GCN_WIDTH, GCN_WIDTH)
-        self.hidden = nn.Linear(VIEW * len(graphs) * (1 + attention), 64)
+        vectors_an_atlas = 2 if attention else 1
+        self.hidden = nn.Linear(VIEW * len(graphs) * vectors_an_atlas, 64)
         self.out = nn.Linear(64, 1)
 
     def subgraph(self, view: View, fc: Tensor, info: Tensor) -> Tensor:
-        """Eq. 1 and 5-7: fc (B, N, N) and info (B, d) to h (B, 32)."""
+        """The subgraph view h of Eq. 1 and 5-7, (B, 32).
+
+        Args:
+            view: The atlas's own layers and graph.
+            fc: Fisher-z connectivity, (B, N, N).
+            info: The scaled covariates, (B, d).
+        """
         regions = fc.shape[1]
         from_row, from_info = view.lift.weight[:, :regions], view.lift.weight[:, regions:]
-        H = matmul(fc, from_row.T).add_((info @ from_info.T + view.lift.bias)[:, None])
-        hidden = matmul(view.propagate(H), self.gcn1.weight.T).add_(self.gcn1.bias)
-        hidden = mish_dropout(hidden, self.dropout * self.training)
-        weights = view.pooling(len(fc)) @ view.propagate.matrix
-        h: Tensor = view.project(self.gcn2(matmul(weights[:, None], hidden)[:, 0]))
+        H = fc @ from_row.T + (info @ from_info.T + view.lift.bias)[:, None]
+        hidden = mish_dropout(self.gcn1(view.propagation @ H), self.dropout if self.training else 0.0)
+        weights = view.pooling(len(fc)) @ view.propagation
+        h: Tensor = view.project(self.gcn2((weights[:, None] @ hidden)[:, 0]))
         return h
 
     def embeddings(self, *inputs: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """h and z for each atlas. Row i of each is person i."""
+        """The views h and z of each atlas, each (B, 32). Row i of each is person i.
+
+        Args:
+            *inputs: Each atlas's connectivity (B, N, N), then the covariates (B, d).
+        """
         *connectivity, info = inputs
         h, z = [], []
         for view, fc in zip(self.views, connectivity, strict=True):
@@ -140,6 +168,11 @@ class KnowMDDNetwork(Network):
         return logits, self.contrastive_weight * (self.nce(h[0], z[1]) + self.nce(h[1], z[0]))  # Eq. 10
 
     def nce(self, a: Tensor, b: Tensor) -> Tensor:
-        """Eq. 8-9: each person's view in one atlas must pick out their view in the other."""
+        """Eq. 8-9: each person's view in one atlas must pick out their view in the other.
+
+        Args:
+            a: Each person's view in one atlas, (B, 32).
+            b: The same people's views in the other, (B, 32).
+        """
         cosines = normalize(a) @ normalize(b).T
         return cross_entropy(cosines / self.temperature, torch.arange(len(a), device=a.device))

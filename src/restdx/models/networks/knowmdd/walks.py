@@ -12,7 +12,12 @@ CORE = "dmn_core"
 
 
 def seed_regions(atlas: Atlas, wanted: Sequence[str]) -> Array:
-    """The regions that `wanted` picks: the default network's core, a network, or any part of a region's name."""
+    """The indices of the regions where walks start.
+
+    Args:
+        atlas: The atlas to pick from.
+        wanted: Words that each name "dmn_core", a network, or any part of a region's name.
+    """
     chosen = np.zeros(len(atlas), bool)
     for word in wanted:
         chosen |= matching_regions(atlas, word)
@@ -25,6 +30,12 @@ def seed_regions(atlas: Atlas, wanted: Sequence[str]) -> Array:
 
 
 def matching_regions(atlas: Atlas, word: str) -> Array:
+    """Which regions one word picks, (regions,) boolean.
+
+    Args:
+        atlas: The atlas to pick from.
+        word: "dmn_core", a network, or any part of a region's name, in either case.
+    """
     word = word.casefold()
     if word == CORE:
         return (atlas.regions[CORE] == 1).to_numpy() if CORE in atlas.regions else np.zeros(len(atlas), bool)
@@ -34,8 +45,13 @@ def matching_regions(atlas: Atlas, word: str) -> Array:
     return np.array([word in name for name in names])
 
 
-def check_seeds(atlases: Sequence[Atlas], wanted: Sequence[str]) -> None:
-    """Each atlas needs a seed, and each word must mean something in one of them."""
+def check_seed_regions(atlases: Sequence[Atlas], wanted: Sequence[str]) -> None:
+    """Raise unless each atlas has a seed region, and each word means something in one of them.
+
+    Args:
+        atlases: The atlases that will be walked.
+        wanted: Words that each name "dmn_core", a network, or any part of a region's name.
+    """
     for word in wanted:
         if word != CORE and not any(matching_regions(atlas, word).any() for atlas in atlases):
             choices = [CORE, *(text for atlas in atlases for text in (*atlas.networks, *atlas.names))]
@@ -45,10 +61,16 @@ def check_seeds(atlases: Sequence[Atlas], wanted: Sequence[str]) -> None:
 
 
 class Walker:
-    """Walks of `length` regions, each step uniform over unvisited neighbours. A dead end stops a walk."""
+    """Random walks, each step uniform over unvisited neighbours. A dead end stops a walk.
 
-    def __init__(self, graph: Array, seeds: Array, length: int) -> None:
-        self.seeds, self.length, self.size = seeds, length, len(graph)
+    Args:
+        graph: Which regions are connected, (regions, regions) boolean.
+        seed_regions: The indices of the regions where walks start.
+        length: Regions in each walk, its start included.
+    """
+
+    def __init__(self, graph: Array, seed_regions: Array, length: int) -> None:
+        self.seed_regions, self.length, self.size = seed_regions, length, len(graph)
         degrees = graph.sum(axis=1)
         widest = max(1, int(degrees.max()))
         # Each region's neighbours, padded with the region itself, which a walk that stands there has visited.
@@ -56,8 +78,13 @@ class Walker:
         self.neighbours = np.where(np.arange(widest) < degrees[:, None], order, np.arange(self.size)[:, None])
 
     def walk(self, count: int, rng: np.random.Generator) -> Array:
-        """(count, seeds, length) regions. A stopped walk repeats its last region."""
-        here = np.tile(self.seeds, count)
+        """The regions visited, (count, seed regions, length). A stopped walk repeats its last region.
+
+        Args:
+            count: How many walks to take from each seed region.
+            rng: The source of the random steps.
+        """
+        here = np.tile(self.seed_regions, count)
         walks = np.arange(len(here))
         unvisited = np.ones((len(here), self.size), bool)
         path = [here]
@@ -68,10 +95,15 @@ class Walker:
             pick = (so_far > (rng.random(len(here)) * so_far[:, -1]).astype(np.int16)[:, None]).argmax(axis=1)
             here = np.where(so_far[:, -1] > 0, options[walks, pick], here)
             path.append(here)
-        return np.stack(path, axis=-1).reshape(count, len(self.seeds), self.length)
+        return np.stack(path, axis=-1).reshape(count, len(self.seed_regions), self.length)
 
     def pooling(self, count: int, rng: np.random.Generator) -> Array:
-        """(count, regions): weights that take the mean over the union of one walk from each seed."""
+        """Weights that take the mean over the union of one walk from each seed region, (count, regions).
+
+        Args:
+            count: How many walks to take from each seed region.
+            rng: The source of the random steps.
+        """
         covered = np.zeros((count, self.size), np.float32)
         np.put_along_axis(covered, self.walk(count, rng).reshape(count, -1), 1, axis=1)
         return np.asarray(covered / covered.sum(axis=1, keepdims=True))
