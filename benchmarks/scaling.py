@@ -9,11 +9,11 @@ import numpy as np
 from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, row, seconds
 
 import restdx
-from restdx.models.registry import CONFOUND_MODELS, MODELS
+from restdx.models.registry import MODELS
 
 SIZES = ((100, "aal116"), (1000, "aal116"), (10_000, "aal116"), (100, "schaefer400"), (1000, "schaefer400"))
 STEPS, PREDICTED = 3, 20
-TIMED_MODELS = [name for name in MODELS if name not in CONFOUND_MODELS]
+TIMED_MODELS = [name for name, entry in MODELS.items() if entry.kind != "confounds"]
 
 
 def _cohort(folder, atlases):

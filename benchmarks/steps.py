@@ -5,6 +5,7 @@ import time
 import numpy as np
 import torch
 
+from restdx.cohort import TwoClasses
 from restdx.models import training
 from restdx.models.isolation import isolated
 
@@ -37,7 +38,7 @@ def seconds_a_step(model, inputs, y, network, steps):
         rows = np.arange(count * model.batch_size) % len(y)
         picked = [Picked(each, rows) for each in inputs]
         started = time.perf_counter()
-        training.train(network, picked, y[rows], np.zeros(len(rows)), [stage], model.batch_size, "cpu", lambda *_: None)
+        training.train(network, picked, y[rows], TwoClasses().loss, [stage], model.batch_size, "cpu", lambda *_: None)
         return (time.perf_counter() - started) / count
 
     with isolated(0):
@@ -103,5 +104,5 @@ def flops_a_step(model, inputs, y, network, plain=None):
         if plain:
             sum(plain(model, network, *batch, labels)[1:]).backward()
         else:
-            sum(network.losses("training", batch, labels, 0 * labels).values()).backward()
+            sum(network.losses("training", batch, labels, TwoClasses().loss).values()).backward()
     return counter.get_total_flops()

@@ -27,7 +27,10 @@ def small_cohort(people=40, effect=1.0, seed=0, sites=2, site_bias=0.0):
     for name, (own, atlas) in zip(("first", "second"), whole.atlases.items(), strict=True):
         core = np.flatnonzero(atlas.regions["dmn_core"])[-4:]
         kept = np.unique([*planted_regions(atlas)[:8], *core, *range(0, len(atlas), 10)])
-        scans = [replace(scan, values=scan.values[:, kept].copy()) for scan in whole.scans(own)]
+        scans = [
+            replace(scan, values=scan.values[:, kept].copy(), amplitudes=scan.amplitudes[kept])
+            for scan in whole.scans(own)
+        ]
         stores[name] = ScanStore(Atlas(name, atlas.regions.iloc[kept].reset_index(drop=True)), scans)
     folds = whole.people.groupby("diagnosis").cumcount() % 2
     return replace(whole, stores=stores, people=whole.people.assign(fold=folds))

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -99,3 +100,25 @@ def test_users_text_stays_text_in_pages_and_spreadsheets(tmp_path, cli):
     for page in ((tmp_path / name / "report.html").read_text() for name in ("run", "look")):
         assert "&lt;script&gt;" in page and "<script>" not in page
     assert "'=1+1" in set(pd.read_csv(tmp_path / "run/predictions.csv")["fold"])
+
+
+@pytest.mark.parametrize("command", ["evaluate", "explain", "reproduce"])
+def test_a_runs_pages_are_rebuilt_without_its_scans_or_fits(tmp_path, cli, command):
+    data, out = tmp_path / "data", tmp_path / "out"
+    regions = write_small(data)
+    if command == "explain":
+        assert cli("train", data, "--out", tmp_path / "model", "--folds", 2, "--jobs", 1, *regions).code == 0
+    arguments = {
+        "evaluate": [data, "--model", "auto,knowmdd", "--set", "knowmdd.epochs=2", "--folds", 2, *regions],
+        "explain": [tmp_path / "model", data, "--folds", 2],
+        "reproduce": ["knowmdd", data, "--quick", "--only", "table3,fig5b,fig6-7", *regions],
+    }[command]
+    assert cli(command, *arguments, "--out", out, "--jobs", 1).code == 0
+    shutil.rmtree(data)
+    shutil.rmtree(out / "fits")
+    pages = {path: path.read_bytes() for kind in ("html", "svg", "tex") for path in out.rglob(f"*.{kind}")}
+    for path in pages:
+        path.unlink()
+    assert cli("report", out).code == 0 and {path: path.read_bytes() for path in pages} == pages
+    (out / "results.json").write_text((out / "results.json").read_text()[:-9])
+    assert "cut short" in cli("report", out).err

@@ -1,20 +1,34 @@
 """What holds for every model in the registry."""
 
 import pickle
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from helpers import noise, quick, run, small_cohort, with_columns, with_series
 from sklearn.base import clone
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import restdx
 from restdx import InputError
-from restdx.models.registry import CONFOUND_MODELS, MODELS, name_of
+from restdx.evaluation.protocols import Protocol
+from restdx.models.registry import MODELS, name_of
 
-SCAN_MODELS = [name for name in MODELS if name not in CONFOUND_MODELS]
+SCAN_MODELS = [name for name, entry in MODELS.items() if entry.kind != "confounds"]
 ADJUSTED = {"tangent": {"combat": True, "regress": "age,mean_fd"}, "svm": {"combat": True}}
+LOGISTIC = restdx.OnFeatures(make_pipeline(StandardScaler(), SelectKBest(k=20), LogisticRegression()))
+WRAPPED = {
+    "search": restdx.Search(model=restdx.Tangent(), grid={"shrinkage": [0.1, 0.9]}),
+    "on-features": LOGISTIC,
+    "calibrated": restdx.Calibrated(LOGISTIC),
+    "harmonised": restdx.Harmonised(restdx.Tangent(), regress="age"),
+    "edge-path": restdx.EdgePath(LOGISTIC),
+}
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -30,11 +44,10 @@ def test_it_is_an_estimator_whose_answer_depends_on_the_person_alone(name):
     assert np.array_equal(clone(model).fit(cohort[:30], cohort.labels[:30]).predict_proba(cohort), p)
 
 
-@pytest.mark.parametrize(("name", "settings"), [*((name, {}) for name in MODELS), *ADJUSTED.items(), ("search", {})])
+@pytest.mark.parametrize(("name", "settings"), [*((name, {}) for name in (*MODELS, *WRAPPED)), *ADJUSTED.items()])
 def test_nothing_of_a_test_person_reaches_the_fit(name, settings):
     cohort = with_series(small_cohort(), lambda _, values: values).noting(screened=True)
-    searched = restdx.Search(model=restdx.Tangent(), grid={"shrinkage": [0.1, 0.9]})
-    model = searched if name == "search" else quick(name, 1, **settings)
+    model = WRAPPED.get(name) or quick(name, 1, **settings)
     changed = int(np.flatnonzero(cohort.people["fold"] == 0)[3])
     is_changed = np.arange(len(cohort)) == changed
 
@@ -53,13 +66,29 @@ def test_nothing_of_a_test_person_reaches_the_fit(name, settings):
     assert moved.any() or name in ("site", "forest")
 
 
-@pytest.mark.parametrize("name", MODELS)
+def null_auc(model):
+    (auc,) = run(model, small_cohort(160, effect=0)).summary()["auc"]
+    return auc
+
+
+# Three standard errors, for 80 + 80 people.
+NULL_MARGIN = 0.14
+
+
+@pytest.mark.parametrize("name", [*MODELS, *WRAPPED])
 def test_it_is_at_chance_on_a_null_cohort(name):
-    cohort = small_cohort(240, effect=0)
-    train = np.arange(240) % 4 == 0
-    scores = quick(name, 4).fit(cohort[train], cohort.labels[train]).decision_function(cohort[~train])
-    # Three standard errors, for 90 + 90 people.
-    assert abs(roc_auc_score(cohort.labels[~train], scores) - 0.5) < 0.13
+    assert abs(null_auc(WRAPPED.get(name) or quick(name, 3)) - 0.5) < NULL_MARGIN
+
+
+@pytest.mark.parametrize("name", ["tangent", "knowmdd"])
+def test_the_null_check_fails_once_test_people_reach_the_fit(monkeypatch, name):
+    split = Protocol.split
+
+    def leaking(self, cohort, seed):
+        return [fold._replace(train=np.arange(len(cohort))) for fold in split(self, cohort, seed)]
+
+    monkeypatch.setattr(Protocol, "split", leaking)
+    assert null_auc(quick(name, 15, holdout=0) if name == "knowmdd" else quick(name)) - 0.5 > NULL_MARGIN
 
 
 @pytest.mark.parametrize("name", SCAN_MODELS)
@@ -70,17 +99,30 @@ def test_it_learns_the_planted_effect(name):
     assert roc_auc_score(cohort.labels[~train], scores) > 0.85
 
 
-def test_models_never_see_the_diagnosis_or_what_only_patients_have():
+@pytest.mark.parametrize("covariates", [(), ("age",)])
+@pytest.mark.parametrize("wrap", [lambda model: model, lambda model: restdx.Harmonised(model, regress="sex")])
+def test_a_model_sees_the_covariates_that_it_was_granted_and_no_other_column(covariates, wrap):
+    @dataclass(repr=False, eq=False, kw_only=True)
     class Spy(restdx.Tangent):
-        def _fit_each(self, cohort, *rest):
-            seen.update(cohort.people.columns)
-            return super()._fit_each(cohort, *rest)
+        covariates: tuple[str, ...] = ()
+
+        def _correlations(self, cohort, atlas):
+            seen.add(tuple(cohort.people.columns))
+            return super()._correlations(cohort, atlas)
 
     seen = set()
-    cohort = with_columns(small_cohort(), hamd=20.0)
-    run(Spy(), cohort)
-    Spy().fit(cohort, cohort.labels)
-    assert "age" in seen and not seen & {"diagnosis", "hamd"}
+    cohort = with_columns(small_cohort(), hamd=20.0, bdi=9, listed_diagnosis="MDD", remarks="low mood")
+    run([wrap(Spy(covariates=covariates)), quick("demographics")], cohort)
+    wrap(Spy(covariates=covariates)).fit(cohort, cohort.labels).predict(cohort)
+    assert seen == {covariates}
+    assert set(cohort.blind().people) == {"age", "sex", "education", "mean_fd", "site"}
+
+
+@pytest.mark.parametrize("column", ["bdi", "bdi_ii", "listed_diagnosis", "hamd", "diagnosis", "participant_id"])
+def test_what_gives_the_diagnosis_away_cannot_be_granted(column):
+    cohort = with_columns(small_cohort(), bdi=9, bdi_ii=9, hamd=20.0, listed_diagnosis="MDD")
+    with pytest.raises(InputError, match="gives the diagnosis away"):
+        run(quick("confounds", columns=column), cohort)
 
 
 def test_a_covariate_that_mostly_one_group_has_is_not_used():

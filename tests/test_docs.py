@@ -1,13 +1,18 @@
 """The docs' examples run, their commands parse, and their links lead somewhere."""
 
+import inspect
+import pkgutil
 import re
 import shlex
+from dataclasses import is_dataclass
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 import typer
 from generated import rest_meta_mdd
 
+import restdx
 from restdx.cli import app
 from restdx.models.registry import MODELS
 
@@ -56,3 +61,41 @@ def test_commands_parse_and_links_resolve(page, monkeypatch):
 def test_every_model_is_documented():
     methods = (ROOT / "docs/methods.md").read_text()
     assert [name for name in MODELS if f"`{name}`" not in methods] == []
+
+
+def public_definitions():
+    for module in pkgutil.walk_packages(restdx.__path__, "restdx."):
+        # A command's parameters are options, which have their own help.
+        if not module.name.startswith(("restdx.__main__", "restdx.cli")):
+            for name, value in vars(import_module(module.name)).items():
+                if name[0] != "_" and callable(value) and getattr(value, "__module__", "") == module.name:
+                    yield f"{module.name}.{name}", value
+                    methods = vars(value) if inspect.isclass(value) else ()
+                    for own in (
+                        own
+                        for own in methods
+                        if own[0] != "_" and callable(getattr(value, own)) and inspect.isroutine(getattr(value, own))
+                    ):
+                        if not (own.startswith("set_") and own.endswith("_request")):
+                            yield f"{module.name}.{name}.{own}", getattr(value, own)
+
+
+def test_all_that_is_public_has_a_docstring_with_its_parameters():
+    exported, lacking = [getattr(restdx, name) for name in restdx.__all__], []
+    for name, value in public_definitions():
+        doc = inspect.getdoc(value) or ""
+        if inspect.isclass(value) and value not in exported:
+            parameters = [own for own, kind in inspect.get_annotations(value).items() if "ClassVar" not in str(kind)]
+            parameters = parameters if is_dataclass(value) or issubclass(value, tuple) else []
+        else:
+            parameters = [] if value is restdx.InputError else list(inspect.signature(value).parameters)
+        missing = [own for own in parameters if own not in ("self", "cls") and not re.search(rf"\b{own}: ", doc)]
+        if missing or not doc:
+            lacking.append((name, missing))
+    assert lacking == []
+
+
+def test_no_layer_above_the_models_imports_a_particular_one():
+    for path in (ROOT / "src/restdx").glob("*/**/*.py"):
+        if "models" not in path.parent.parts[-4:]:
+            assert not re.search(r"restdx\.models\.(linear|networks|forest)", path.read_text()), path

@@ -7,7 +7,7 @@ from helpers import quick, small_cohort, write_small
 
 import restdx
 from restdx.cohort.simulator import planted_regions
-from restdx.evaluation.explanation import findings
+from restdx.evaluation.explanation import explanation_of
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def explained(model, cohort, shuffled):
     """The findings in AAL, and the planted regions' names. The shuffle leaves no trace of the diagnosis."""
     y = np.arange(len(cohort))[np.argsort(np.argsort(cohort.labels, kind="stable"))] % 2 if shuffled else cohort.labels
     atlas = cohort.atlas("aal116")
-    found = findings(atlas, model.fit(cohort, y).importance(cohort)["aal116"])
+    found = explanation_of(atlas, model.expanded().fit(cohort, y).importance(cohort)["aal116"])
     return found, [atlas.names[at] for at in planted_regions(atlas)]
 
 

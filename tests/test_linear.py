@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from neuroCombat import neuroCombat
 from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Ridge
 
 import restdx
 from restdx.features.harmonisation import ComBat
 from restdx.models.adjustment import Adjustment
 from restdx.models.calibration import Calibration
+from restdx.models.forest import Trees
 from restdx.models.linear import ridge
 
 
@@ -19,18 +21,34 @@ from restdx.models.linear import ridge
 def test_leave_one_out_scores_are_those_of_refits(seed, penalty):
     X, y = noise(seed, 12, 30), np.arange(12) % 2.0
     centred = X - X.mean(axis=0)
-    (fit,) = ridge.solve([centred], [1], y[:, None], [penalty])
+    (fit,) = ridge.solve([centred], [1], y[:, None], [penalty], np.arange(12))
     refits = np.array([
         Ridge(penalty).fit(X[rest], y[rest]).predict(X[~rest])[0] - y[rest].mean() for rest in ~np.eye(12, dtype=bool)
     ])  # fmt: skip
     assert np.allclose(fit.held_out[:, 0], refits / refits.std(), atol=1e-4)
 
 
+@given(st.integers(0, 1000), st.floats(0.1, 100))
+def test_a_groups_held_out_scores_are_those_of_a_refit_without_all_of_it(seed, penalty):
+    X, y, groups = noise(seed, 12, 30), np.arange(12) % 2.0, np.random.default_rng(seed).permutation(12) // 2 % 5
+    (fit,) = ridge.solve([X - X.mean(axis=0)], [1], y[:, None], [penalty], groups)
+    refits = np.zeros(12)
+    for rest in (groups != group for group in set(groups)):
+        refits[~rest] = Ridge(penalty).fit(X[rest], y[rest]).predict(X[~rest]) - y[rest].mean()
+    assert np.allclose(fit.held_out[:, 0], refits / refits.std(), atol=1e-4)
+
+
+def test_the_forests_arrays_vote_as_the_forest_does():
+    X, y = noise(0, 60, 9).astype(np.float32), np.arange(60) % 2
+    forest = RandomForestClassifier(20, random_state=0).fit(X[:40], y[:40])
+    assert np.allclose(Trees.of(forest).vote(X), forest.predict_proba(X)[:, 1])
+
+
 def test_a_large_cohort_gets_the_mean_of_its_shards_ridges_and_their_leave_one_out_scores(monkeypatch):
     monkeypatch.setattr(ridge, "LARGEST_SHARD", 100)
     X, y = noise(0, 300, 40), np.arange(300) % 3 // 2.0
     X -= X.mean(axis=0)
-    (fit,) = ridge.solve([X[:, :9], X[:, 9:] / 2], [1, 4], y[:, None], [30])
+    (fit,) = ridge.solve([X[:, :9], X[:, 9:] / 2], [1, 4], y[:, None], [30], np.arange(300))
     shards = np.split(np.random.default_rng(0).permutation(300), 3)
 
     def score(person, shard):
@@ -48,7 +66,7 @@ def test_a_persons_label_does_not_move_their_own_held_out_score(monkeypatch, lar
     monkeypatch.setattr(ridge, "LARGEST_SHARD", largest_shard)
     X, y = noise(0, 60, 90), np.arange(60) % 2.0
     # A score is linear in the labels, so a labelling of one person alone gives that person's part in it.
-    (fit,) = ridge.solve([X - X.mean(axis=0)], [1], np.column_stack([np.eye(60), y]), [30])
+    (fit,) = ridge.solve([X - X.mean(axis=0)], [1], np.column_stack([np.eye(60), y]), [30], np.arange(60))
     assert np.abs(fit.held_out.diagonal()).max() < 1e-4 < np.abs(fit.held_out[:, -1]).min()
 
 

@@ -11,10 +11,11 @@ from reference import hwstcl, knowmdd
 import restdx
 from restdx import InputError
 from restdx.atlases import Atlas, known_atlas
+from restdx.cohort import TwoClasses
 from restdx.models import training
 from restdx.models.networks import ops
-from restdx.models.networks.knowmdd import ABLATIONS
 from restdx.models.networks.knowmdd.walks import Walker, seed_regions
+from restdx.studies.knowmdd import ABLATIONS
 
 
 def untrained(model, cohort):
@@ -43,7 +44,7 @@ def test_hwstcl_equals_its_plain_form_in_values_and_gradients(plain, settings):
     Z, classification, contrastive = plain(model, network, *inputs, y)
     torch.testing.assert_close(network.encode(inputs[0], network.adjacency(inputs[1]))[0], Z)
     torch.testing.assert_close(network.pretraining_loss(*inputs), contrastive)
-    ours = list(network.losses("training", inputs, y, 0 * y).values())
+    ours = list(network.losses("training", inputs, y, TwoClasses().loss).values())
     assert_same(network, ours, [classification, model.lambda_hw * contrastive])
 
 
@@ -88,7 +89,7 @@ def test_knowmdd_equals_its_plain_form_in_values_and_gradients():
     model = restdx.KnowMDD(dropout=0, edge_p=0.2)
     network, inputs, y = untrained(model, small_cohort())
     torch.manual_seed(1)
-    ours = list(network.losses("training", inputs, y, 0 * y).values())
+    ours = list(network.losses("training", inputs, y, TwoClasses().loss).values())
     torch.manual_seed(1)
     _, classification, contrastive = knowmdd.edge_list_losses(model, network, *inputs, y)
     assert_same(network, ours, [classification, model.contrastive_weight * contrastive])
@@ -168,10 +169,10 @@ def test_each_stage_runs_under_bfloat16_autocast_with_nearly_the_same_losses(nam
     network, inputs, y = network.float(), [each.float() for each in inputs], y.float()
     for stage in model._stages():
         torch.manual_seed(1)
-        exact = network.losses(stage.name, inputs, y, 0 * y)
+        exact = network.losses(stage.name, inputs, y, TwoClasses().loss)
         torch.manual_seed(1)
         with torch.autocast("cpu", torch.bfloat16):
-            rounded = network.losses(stage.name, inputs, y, 0 * y)
+            rounded = network.losses(stage.name, inputs, y, TwoClasses().loss)
         torch.testing.assert_close(rounded, exact, rtol=0.05, atol=0.01, check_dtype=False)
         sum(rounded.values()).backward()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())

@@ -33,7 +33,7 @@ def test_a_point_that_the_cohort_cannot_support_is_skipped_with_the_reason():
     (sweep,) = (
         part for part in prepare(PAPERS["hwstcl"], cohort, Schedule(seeds=1)).parts if part.part.name == "fig3a"
     )
-    assert len(sweep.arms) == 6 and "Skipped 24: HWSTCL needs scans of 168 frames" in sweep.skipped[0]
+    assert len(sweep.arms) == 6 and "Skipped 24: HWSTCL needs scans of 168 frames" in sweep.notes[0]
 
 
 @pytest.mark.parametrize(("paper", "tables"), [("hwstcl", 8), ("knowmdd", 7)])
@@ -72,3 +72,20 @@ def test_picking_the_epoch_on_the_test_fold_inflates_a_null_result(tmp_path, cli
     assert cli("reproduce", "knowmdd", tmp_path / "data", "--out", tmp_path / "out", *regions, *options).code == 0
     honest, biased, bias = pd.read_csv(tmp_path / "out/tables/bias.csv")["accuracy"]
     assert bias > 0.05 and np.isclose(biased - honest, bias)
+
+
+def main_models(paper, **settings):
+    prepared = prepare(PAPERS[paper], small_cohort(), Schedule(seeds=1, settings={paper: settings}))
+    return {part.part.name: part for part in prepared.parts}
+
+
+def test_the_users_atlas_is_every_methods():
+    for task in main_models("hwstcl", atlas="second")["table1"].tasks:
+        assert task.model.atlases_in(small_cohort()) == ["second"]
+
+
+def test_the_users_setting_holds_except_in_the_rows_that_vary_it_which_say_so():
+    parts = main_models("knowmdd", walk_length=2)
+    assert {task.model.walk_length for name in ("fig4", "fig5b", "bias") for task in parts[name].tasks} == {2}
+    assert {task.model.walk_length for task in parts["fig5a"].tasks} == set(range(2, 9))
+    assert "knowmdd.walk_length does not apply" in parts["fig5a"].notes[0] and not parts["fig4"].notes

@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import noise, quick, run, small_cohort, start, with_series, write_small
+from helpers import noise, quick, run, small_cohort, start, with_columns, with_series, write_small
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 import restdx
 from restdx import InputError
 from restdx.evaluation.plan import plan
 from restdx.evaluation.protocols import Protocol
-from restdx.execution import tasks, workers
+from restdx.execution import workers
 from restdx.execution.folder import claim
 
 
@@ -84,22 +84,23 @@ def test_a_rerun_repeats_only_what_is_missing_or_damaged(tmp_path, monkeypatch):
     assert len(ran) == 2
 
 
-def test_a_folder_with_other_data_settings_or_code_is_refused_untouched(tmp_path, monkeypatch):
+def test_a_folder_with_other_data_settings_or_folds_is_refused_untouched(tmp_path):
     run("site", small_cohort(), out=tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     other = with_series(small_cohort(), lambda at, values: values + (at == 5) * noise(0, *values.shape))
     with pytest.raises(InputError, match="differs in data"):
         run("site", other, out=tmp_path)
-    with pytest.raises(InputError, match=r"differs in models\.site\.columns"):
+    with pytest.raises(InputError, match=r"differs in .*models\.site\.columns"):
         run({"site": quick("motion")}, small_cohort(), out=tmp_path)
-    monkeypatch.setitem(tasks.code_version(), "source", "another")
-    with pytest.raises(InputError, match=r"differs in code\.source"):
-        run("site", small_cohort(), out=tmp_path)
+    with pytest.raises(InputError, match=r"differs in columns\.site"):
+        run("site", with_columns(small_cohort(), site=["a", "b"] * 20), out=tmp_path)
+    with pytest.raises(InputError, match="differs in splits"):
+        run("site", with_columns(small_cohort(), fold=[0, 0, 1, 1] * 10), out=tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    request = {"data": "", "code": ""}
+    request = {"data": ""}
     with claim(tmp_path, request), pytest.raises(InputError, match="Another run is writing"), claim(tmp_path, request):
         pass
 

@@ -9,9 +9,10 @@ from sklearn import metrics as theirs
 import restdx
 from restdx import InputError
 from restdx.cohort import metrics
-from restdx.evaluation.protocols import Protocol, shuffled_labels, stratified_folds
+from restdx.evaluation.protocols import Protocol, shuffled_labels
 from restdx.evaluation.subgroups import severity, subgroups
 from restdx.evaluation.verdict import verdict
+from restdx.models.splits import assign_folds
 
 
 @given(st.integers(0, 10_000), st.integers(4, 60))
@@ -47,7 +48,7 @@ def test_site_alone_cannot_raise_the_within_site_auc():
 def test_folds_are_even_in_size_class_and_site(seed, folds):
     rng = np.random.default_rng(seed)
     labels, sites = np.r_[[0, 1] * 6, rng.integers(0, 2, 40)], rng.choice(["a", "b", "c"], 52)
-    fold = stratified_folds(labels, sites, folds, seed)
+    fold = assign_folds(with_columns(small_cohort(52), site=sites), labels, folds, seed)
     for groups in (np.zeros(52), labels, [labels, sites]):
         assert np.ptp(pd.crosstab(groups, fold).to_numpy(), axis=1).max() <= 1
 

@@ -1,8 +1,5 @@
 """Model files, and scoring with them."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,10 +9,11 @@ from safetensors.numpy import load_file, save_file
 
 import restdx
 from restdx import InputError
-from restdx.models.registry import TRAINABLE
+from restdx.models.identity import description
+from restdx.models.registry import MODELS
 from restdx.workflows.predict import load_people
 
-DATA = Path(__file__).parent / "data"
+TRAINABLE = [name for name, entry in MODELS.items() if entry.kind != "confounds"]
 
 
 def trained(model, cohort=None):
@@ -39,35 +37,12 @@ def test_a_saved_model_answers_as_it_did_and_holds_nobodys_data(tmp_path, name, 
     loaded, new = restdx.load_model(tmp_path / "model"), small_cohort(6, seed=0).blind()
     assert loaded.predict(cohort.blind()).equals(model.predict(cohort)) and loaded.describe() == model.describe()
     assert loaded.predict(cohort[7:8])["probability"][0] == model.predict(cohort)["probability"][7]
-    assert loaded.estimator.settings() == model.estimator.settings()
+    assert description(loaded.estimator) == description(model.estimator)
     assert all(np.isfinite(parts).all() and parts.any() for parts in loaded.estimator.contributions(new[:1]).values())
     assert b"sim-00" not in (tmp_path / "model").read_bytes()
     assert not any(43 in array.shape for array in load_file(tmp_path / "model").values())
     with pytest.raises(InputError, match="overwrites nothing"):
         model.save(tmp_path / "model")
-
-
-def format_1_people():
-    """Fixed people for the stored files, made without the simulator or a random generator."""
-    atlases = restdx.load_model(DATA / "format-1-auto.restdx").atlases
-    frame = np.arange(120)[:, None]
-    series = {
-        name: [np.sin(frame * 0.3 + (frame * np.arange(1, len(atlas) + 1) * step) ** 1.1) for step in (0.1, 0.2)]
-        for name, atlas in atlases.items()
-    }
-    people = pd.DataFrame({"age": [30, 50], "sex": ["F", "M"], "education": [12, 16], "site": "site1"})
-    cohort = restdx.Cohort.from_arrays(series, tr=2, people=people)
-    for name, store in cohort.stores.items():
-        store.atlas = atlases[name]
-    return cohort
-
-
-@pytest.mark.parametrize("name", ["auto", "hwstcl-plus", "knowmdd"])
-def test_files_of_format_1_open_and_score_as_they_did(name):
-    model = restdx.load_model(DATA / f"format-1-{name}.restdx")
-    expected = json.loads((DATA / "format-1-scores.json").read_text())[name]
-    assert model.estimator.decision_function(format_1_people()) == pytest.approx(expected, rel=1e-3, abs=1e-3)
-    assert list(model.predict(format_1_people())["decision"]) == ["cannot say"] * 2
 
 
 def rewritten(source, target, **header):
@@ -81,7 +56,7 @@ def rewritten(source, target, **header):
         (lambda good, bad: bad.write_bytes(good.read_bytes()[:-100]), "cut short"),
         (lambda good, bad: bad.write_bytes(good.read_bytes()[:-3] + b"abc"), "altered"),
         (lambda good, bad: bad.write_bytes(good.read_bytes().replace(b"Frontal", b"Frontel")), "altered"),
-        (lambda good, bad: rewritten(good, bad, format="2"), "newer restdx"),
+        (lambda good, bad: rewritten(good, bad, format="3"), "newer restdx"),
         (lambda good, bad: save_file({"x": np.ones(1)}, bad), "not a restdx model"),
         (lambda good, bad: bad.write_text("participant_id\n"), "no restdx model"),
         (lambda good, bad: None, "no such model file"),

@@ -13,19 +13,28 @@ if TYPE_CHECKING:
     from restdx.models.linear.tangent import Auto, Tangent
     from restdx.models.networks.hwstcl import HWSTCL
     from restdx.models.networks.knowmdd import KnowMDD
+    from restdx.models.on_features import OnFeatures
     from restdx.models.registry import make_model
+    from restdx.models.wrappers.calibrated import Calibrated
+    from restdx.models.wrappers.edge_path import EdgePath
+    from restdx.models.wrappers.harmonised import Harmonised
     from restdx.models.wrappers.search import Search
     from restdx.readers import load_cohort
     from restdx.workflows.evaluate import evaluate
     from restdx.workflows.explain import explain
+    from restdx.workflows.report import rebuild_report
     from restdx.workflows.train import train
 
 # Imported on first use, so that `restdx --help` and the linear models never wait for torch.
 _HOMES = {
     "Auto": "models.linear.tangent",
+    "Calibrated": "models.wrappers.calibrated",
     "Cohort": "cohort",
+    "EdgePath": "models.wrappers.edge_path",
     "HWSTCL": "models.networks.hwstcl",
+    "Harmonised": "models.wrappers.harmonised",
     "KnowMDD": "models.networks.knowmdd",
+    "OnFeatures": "models.on_features",
     "Search": "models.wrappers.search",
     "Tangent": "models.linear.tangent",
     "TrainedModel": "deployment.trained",
@@ -34,15 +43,20 @@ _HOMES = {
     "load_cohort": "readers",
     "load_model": "deployment.trained",
     "make_model": "models.registry",
+    "rebuild_report": "workflows.report",
     "simulate": "cohort.simulator",
     "train": "workflows.train",
 }
 __all__ = [
     "HWSTCL",
     "Auto",
+    "Calibrated",
     "Cohort",
+    "EdgePath",
+    "Harmonised",
     "InputError",
     "KnowMDD",
+    "OnFeatures",
     "Search",
     "Tangent",
     "TrainedModel",
@@ -52,6 +66,7 @@ __all__ = [
     "load_cohort",
     "load_model",
     "make_model",
+    "rebuild_report",
     "simulate",
     "train",
 ]

@@ -31,7 +31,7 @@ def _restdx(
 
 
 for command in (
-    *(studies.demo, data.simulate, data.inspect, studies.evaluate),
+    *(studies.demo, data.simulate, data.inspect, studies.evaluate, studies.report),
     *(models.train, models.predict, models.explain, models.serve, data.extract, studies.reproduce),
 ):
     app.command()(with_groups(command))
@@ -39,6 +39,7 @@ app.add_typer(data.fetch, name="fetch")
 
 
 def main() -> None:
+    """Run the command line. Bad input exits with 2, and a failure of the disk with 1."""
     # A job scheduler's SIGTERM then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -14,19 +14,22 @@ from restdx.cli.options import (
     ModelFile,
     OutFolder,
     People,
+    Plugins,
     Settings,
     Splits,
     announced,
+    load_plugins,
     pairs,
 )
 from restdx.errors import InputError
+from restdx.models import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from restdx.deployment.trained import TrainedModel
 
 
 def _show(model: "TrainedModel") -> None:
-    print(model.describe() + " It was not shown to be better than chance." * (not model.beats_chance))
+    print(model.describe() if model.beats_chance else f"{model.describe()} It was not shown to be better than chance.")
 
 
 def train(
@@ -36,18 +39,20 @@ def train(
     settings: Settings,
     study: CohortOptions,
     machines: Machines,
-    model: Annotated[str, Option(metavar="NAME", help="auto, tangent, hwstcl, knowmdd, or a -plus form.")] = "auto",
+    model: Annotated[str, Option(metavar="NAME", help="A model's name, or FILE.py:CLASS.")] = DEFAULT_MODEL,
     from_run: Annotated[Path | None, Option(metavar="DIR", help="Take the performance from this evaluation.")] = None,
 ) -> None:
     """Fit one model on everyone, and save it with its cross-validated performance."""
+    from restdx.deployment.codec import require_savable
     from restdx.files import require_new_file
     from restdx.workflows.train import train
 
     require_new_file(out)
-    models = list(settings.models(model).values())
+    models = settings.models(model)
     if len(models) != 1:
         raise InputError("A model file holds one model. Give one name as --model.")
-    trained = train(models[0], study.load(data), from_run=from_run, **vars(splits), **vars(machines))
+    require_savable(*models.values())
+    trained = train(models, study.load(data), from_run=from_run, **vars(splits), **vars(machines))
     trained.save(out)
     _show(trained)
     print(f"Model: {out}")
@@ -60,6 +65,7 @@ def predict(
     people: People,
     report: Annotated[Path | None, Option(metavar="DIR", help="Also write a page for each person.")] = None,
     covariate: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="For one person: age=34.")] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Score new people. No diagnosis is needed."""
     from restdx.deployment.trained import as_table, load_model
@@ -69,6 +75,7 @@ def predict(
     require_new_file(out)
     if report:
         require_unused(report)
+    load_plugins(plugins)
     model = load_model(file)
     cohort = announced(load_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **vars(people)))
     answers = model.answers(cohort)
@@ -95,12 +102,14 @@ def explain(
     people: Diagnosed,
     machines: Machines,
     folds: Annotated[int, Option(metavar="N", help="Refits that show how stable a finding is; 0 for none.")] = 5,
+    plugins: Plugins = None,
 ) -> None:
     """Show the connections and regions that drive a model."""
     from restdx.deployment.trained import load_model
     from restdx.readers import load_cohort
     from restdx.workflows.explain import explain
 
+    load_plugins(plugins)
     model = load_model(file)
     cohort = load_cohort(data, atlases=list(model.atlases), regions=model.atlases, labelled=None, **vars(people))
     for name, found in explain(model, announced(cohort), folds=folds, out=out, **vars(machines)).items():
@@ -118,10 +127,12 @@ def serve(
     token: Annotated[
         str | None, Option(metavar="TEXT", envvar="RESTDX_TOKEN", help="A secret that clients give.")
     ] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Start the web app."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
         raise InputError("The web app is an extra. In restdx's source folder, run: pip install '.[web]'.")
     from restdx.web.server import serve
 
+    load_plugins(plugins)
     serve(files or [], demo, host, port, token)

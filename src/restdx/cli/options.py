@@ -2,7 +2,7 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -19,11 +19,18 @@ if TYPE_CHECKING:
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A study's folder as downloaded, or a cohort table.")]
 ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model file from `restdx train`.")]
+Plugins = Annotated[
+    list[Path] | None, Option("--plugin", metavar="FILE.py", help="The file that defines your own model's class.")
+]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each field of a dataclass parameter as an option, and hand the command the dataclass."""
+    """Show typer each field of a dataclass parameter as an option, and hand the command the dataclass.
+
+    Args:
+        command: A function whose parameters may be groups of options.
+    """
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
 
@@ -43,6 +50,13 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def pairs(option: str, items: Sequence[str] | None, form: str) -> dict[str, str]:
+    """NAME=VALUE items, as a dict.
+
+    Args:
+        option: Which option they came with.
+        items: As they were typed.
+        form: What an error says they should look like.
+    """
     for item in items or ():
         if not all(item.partition("=")):
             raise InputError(f"{option} {item!r} is not of the form {form}.")
@@ -64,6 +78,8 @@ class People:
 
 @dataclass
 class Diagnosed(People):
+    """Those, and who the patients are."""
+
     label: Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the diagnosis.")] = None
     positive: Annotated[str | None, Option(metavar="CODE", help="The patients' code in that column.")] = None
     select: Annotated[str | None, Option(metavar="NAME", help="A named selection: usual, hwstcl or knowmdd.")] = None
@@ -71,13 +87,27 @@ class Diagnosed(People):
 
 @dataclass
 class CohortOptions(Diagnosed):
+    """All that says how to read a cohort."""
+
     atlas: Annotated[str, Option(metavar="A,B", help="The atlases to read. [default: the papers' own]")] = ""
     regions: Annotated[list[str] | None, Option(metavar="ATLAS=FILE", help="An atlas's table of regions.")] = None
 
     def load(self, data: Path, **changes: Any) -> "Cohort":
+        """Read a cohort, and say who is in it.
+
+        Args:
+            data: Its folder or table.
+            **changes: Options of `load_cohort` that replace these.
+        """
         return announced(self.read(data, **changes))
 
     def read(self, data: Path, **changes: Any) -> "Cohort":
+        """Read a cohort.
+
+        Args:
+            data: Its folder or table.
+            **changes: Options of `load_cohort` that replace these.
+        """
         from restdx.readers import load_cohort
 
         options = {name: value for name, value in vars(self).items() if name != "atlas"}
@@ -89,6 +119,11 @@ class CohortOptions(Diagnosed):
 
 
 def announced(cohort: "Cohort") -> "Cohort":
+    """Say who is in a cohort and who was left out, and return it.
+
+    Args:
+        cohort: Just read.
+    """
     from restdx.progress import say
 
     say(cohort.describe())
@@ -99,8 +134,22 @@ def announced(cohort: "Cohort") -> "Cohort":
     return cohort
 
 
+def load_plugins(files: Sequence[Path] | None) -> None:
+    """Run the user's own files, so that a model file can name their classes.
+
+    Args:
+        files: As given with --plugin.
+    """
+    from restdx.models.plugins import load_module
+
+    for file in files or ():
+        load_module(str(file))
+
+
 @dataclass
 class Splits:
+    """How the people are split."""
+
     cv: Annotated[str, Option(metavar="HOW", help="kfold, site (leave one out) or column:NAME.")] = "kfold"
     folds: Annotated[int, Option(metavar="N", help="The number of folds, for kfold.")] = 10
     seeds: Annotated[int, Option(metavar="N", help="How many times to repeat it.")] = 1
@@ -108,6 +157,8 @@ class Splits:
 
 @dataclass
 class Machines:
+    """Where the fits run."""
+
     jobs: Annotated[int | None, Option(metavar="N", help="Fits at a time. [default: one for each core]")] = None
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the fits on this dask scheduler.")] = None
 
@@ -135,6 +186,8 @@ def _read_config(context: typer.Context, path: Path | None) -> Path | None:
 
 @dataclass
 class Settings:
+    """The models' settings."""
+
     context: typer.Context
     set: Annotated[list[str] | None, Option(metavar="MODEL.NAME=VALUE", help="A setting: hwstcl.tau=0.4.")] = None
     config: Annotated[
@@ -142,33 +195,54 @@ class Settings:
     ] = None
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the networks train.")] = "auto"
 
-    def by_model(self, in_use: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """The file's settings, overridden by those typed."""
+    def by_model(self, in_use: Sequence[str], sources: Mapping[str, str] | None = None) -> dict[str, dict[str, Any]]:
+        """The file's settings, overridden by those typed.
+
+        Args:
+            in_use: The models that may be given a setting.
+            sources: Where each of the user's own models is defined.
+        """
         from restdx.models.registry import make_model
 
         tables = {name: dict(table) for name, table in self.context.meta.get("tables", {}).items()}
         with concerning(self.config):
             for name, table in tables.items():
-                make_model(name, **table)
+                make_model((sources or {}).get(name, name), **table)
         for name, table in dotted("--set", self.set, in_use).items():
             tables[name] = tables.get(name, {}) | table
         return tables
 
     def models(self, names: str, implied: Sequence[str] = ()) -> dict[str, "Model"]:
-        """The named models, and any of the `implied` ones that has a setting."""
-        from restdx.models.registry import make_model, on_device
+        """The named models, and any of the `implied` ones that has a setting.
 
-        asked = [name.strip().lower() for name in names.split(",") if name.strip()]
-        tables = self.by_model([*asked, *implied])
-        chosen = [*asked, *(name for name in implied if name in tables)]
-        return {name: on_device(make_model(name, **tables.get(name, {})), self.device) for name in chosen}
+        Args:
+            names: As they were typed.
+            implied: Those that the command adds.
+        """
+        from restdx.models.registry import make_model, short_name
+
+        sources = {short_name(name): name for name in names.split(",") if name.strip()}
+        tables = self.by_model([*sources, *implied], sources)
+        sources |= {name: name for name in implied if name in tables and name not in sources}
+        models = {name: make_model(source, **tables.get(name, {})) for name, source in sources.items()}
+        return (
+            models if self.device == "auto" else {name: model.on_device(self.device) for name, model in models.items()}
+        )
 
 
 def dotted(option: str, items: Sequence[str] | None, in_use: Sequence[str]) -> dict[str, dict[str, str]]:
-    """MODEL.NAME=VALUE items, by model."""
+    """MODEL.NAME=VALUE items, by model.
+
+    Args:
+        option: Which option they came with.
+        items: As they were typed.
+        in_use: The models that they may name.
+    """
     tables: dict[str, dict[str, str]] = {}
     for key, value in pairs(option, items, "MODEL.NAME=VALUE").items():
-        model, _, setting = key.lower().partition(".")
+        model, _, setting = key.partition(".")
+        # A setting of one of scikit-learn's estimators may have capitals.
+        model, setting = model.lower(), setting if "__" in setting else setting.lower()
         if model not in in_use or not setting:
             raise InputError(
                 f"{option} {key} names no model of this run. Write MODEL.NAME=VALUE, with one of: {', '.join(in_use)}."

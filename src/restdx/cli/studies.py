@@ -10,11 +10,10 @@ from typer import Argument, Option
 
 from restdx.cli.options import CohortOptions, Data, Machines, OutFolder, Settings, Splits, announced, dotted
 from restdx.errors import InputError, concerning
+from restdx.models import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from restdx.evaluation.result import Evaluation
-
-DEMO_SCHEDULES = {"auto": {}, "hwstcl": {"pretrain_epochs": 2, "epochs": 12}, "knowmdd": {"epochs": 40}}
 
 
 def demo(
@@ -23,10 +22,10 @@ def demo(
 ) -> None:
     """Simulate a small cohort, evaluate the main models, and write the report."""
     from restdx.cohort.simulator import simulate
-    from restdx.models.registry import make_model
+    from restdx.models.registry import DEMO_MODELS, make_model
     from restdx.workflows.evaluate import evaluate
 
-    models = {name: make_model(name, **schedule) for name, schedule in DEMO_SCHEDULES.items()}
+    models = {name: make_model(name, **schedule) for name, schedule in DEMO_MODELS.items()}
     _show(evaluate(models, announced(simulate(120)), folds=4, out=out, **vars(machines)), out)
 
 
@@ -37,9 +36,7 @@ def evaluate(
     settings: Settings,
     study: CohortOptions,
     machines: Machines,
-    model: Annotated[
-        str, Option(metavar="A,B", help="auto, tangent, hwstcl, knowmdd, their -plus forms, or baselines.")
-    ] = "auto",
+    model: Annotated[str, Option(metavar="A,B", help="Models' names, or your own as FILE.py:CLASS.")] = DEFAULT_MODEL,
     test: Annotated[Path | None, Option(metavar="DATA", help="Transfer: test on this other cohort.")] = None,
     test_participants: Annotated[Path | None, Option(metavar="FILE", help="That cohort's table of people.")] = None,
     test_tr: Annotated[str | None, Option(metavar="SECONDS", help="That cohort's TR.")] = None,
@@ -50,15 +47,16 @@ def evaluate(
     permutations: Annotated[
         int | None, Option(metavar="N", help="Refits to shuffled labels. [default: 199 for linear models, else 0]")
     ] = None,
-    baselines: Annotated[bool, Option(help="Add tangent and the confound models.")] = True,
+    baselines: Annotated[bool, Option(help="Add the reference model and those of the confounds.")] = True,
 ) -> None:
     """Cross-validate models on the same folds, and write a report. Repeat the command to resume."""
+    from restdx.models.registry import REFERENCE_MODEL
     from restdx.models.wrappers.search import Search
     from restdx.workflows.evaluate import evaluate
 
     if test and test_where:
         raise InputError("Give the test people one way: --test or --test-where.")
-    models = settings.models(model, ["tangent"] * baselines)
+    models = settings.models(model, [REFERENCE_MODEL] if baselines else [])
     for name, grid in dotted("--search", search, list(models)).items():
         models[name] = Search(model=models[name], grid={key: list(values.split(",")) for key, values in grid.items()})
     cohort = study.load(data)
@@ -98,7 +96,17 @@ def reproduce(
         return
     failures = reproduce(prepared, out, **vars(machines))
     print(f"Report: {out / 'report.html'}")
-    exit_on(failures)
+    _exit_on(failures)
+
+
+def report(
+    run: Annotated[Path, Argument(metavar="RUN", help="The folder of evaluate, explain or reproduce.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="A new folder to write to. [default: RUN]")] = None,
+) -> None:
+    """Write a finished run's pages again, with no fit and no scans."""
+    from restdx.workflows.report import rebuild_report
+
+    print(f"Report: {rebuild_report(run, out)}")
 
 
 def _show(result: "Evaluation", out: Path) -> None:
@@ -114,10 +122,10 @@ def _show(result: "Evaluation", out: Path) -> None:
         for name, sentences in verdict(result).items():
             print("\n" + textwrap.fill(f"{name}: {' '.join(sentences)}", 110, subsequent_indent="  "))
         print(f"\nReport: {out / 'report.html'}")
-    exit_on(result.failures)
+    _exit_on(result.failures)
 
 
-def exit_on(failures: list[str]) -> None:
+def _exit_on(failures: list[str]) -> None:
     if failures:
         print(
             f"{len(failures)} fits failed; repeat the command to try them again.",

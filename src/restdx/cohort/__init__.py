@@ -1,5 +1,7 @@
-"""People with their scans, the checks on them, and the simulator."""
+"""People with their scans, the roles of their columns, the checks on them, and the simulator."""
 
-from restdx.cohort.cohort import CLINICAL_COLUMNS, Cohort, Exclusion, Provenance
+from restdx.cohort.cohort import Cohort, Exclusion, Provenance
+from restdx.cohort.roles import CLINICAL_COLUMNS, Roles
+from restdx.cohort.targets import Target, TwoClasses
 
-__all__ = ["CLINICAL_COLUMNS", "Cohort", "Exclusion", "Provenance"]
+__all__ = ["CLINICAL_COLUMNS", "Cohort", "Exclusion", "Provenance", "Roles", "Target", "TwoClasses"]

@@ -1,25 +1,35 @@
-"""The cohort: a table of people, and their scans in one or more atlases."""
+"""The cohort: a table of people, and their series, matrices and measures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from restdx.arrays import Array
-from restdx.atlases import KNOWN_ATLASES, Atlas, known_atlas
+from restdx.atlases import Atlas
 from restdx.cohort.filters import matches
+from restdx.cohort.roles import CLINICAL_COLUMNS, Roles, is_outcome
 from restdx.cohort.store import Rows, ScanStore
-from restdx.errors import InputError, first_few, raise_all
+from restdx.cohort.targets import Target, TwoClasses
+from restdx.errors import InputError, first_few, unknown
+from restdx.features.connectome import Recording
 from restdx.features.scan import Scan
 from restdx.files import digest
 
-# Having one of these is the label. They may select people and describe results, but never feed a model.
-CLINICAL_COLUMNS = ("first_episode", "medication", "illness_duration", "hamd", "hama")
-
 
 class Exclusion(NamedTuple):
+    """Someone who was found, and is not analysed.
+
+    Args:
+        participant_id: Who.
+        reason: Why, in words that everyone left out for it shares.
+        detail: What is particular to this person.
+    """
+
     participant_id: str
     reason: str
     detail: str = ""
@@ -27,7 +37,17 @@ class Exclusion(NamedTuple):
 
 @dataclass(frozen=True)
 class Provenance:
-    """Where a cohort came from, and what happened to it on the way."""
+    """Where a cohort came from, and what happened to it on the way.
+
+    Args:
+        name: What reports call it.
+        simulated: Whether its people are simulated.
+        exclusions: Everyone left out.
+        notes: What the user should know of how it was read.
+        screened: Whether it was searched for copies of a scan.
+        layout: The tool whose folders it was read from.
+        low_pass: The publisher's filter in Hz, where that is known.
+    """
 
     name: str = "cohort"
     simulated: bool = False
@@ -35,55 +55,59 @@ class Provenance:
     notes: tuple[str, ...] = ()
     screened: bool = False
     layout: str = "arrays"
-    low_pass: float | None = None  # Hz, where the publisher's filter is known
+    low_pass: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
-    """People and their scans. It indexes like an array, and an indexed cohort shares the scans' memory."""
+    """People and their scans. It indexes like an array, and an indexed cohort shares the scans' memory.
 
-    people: pd.DataFrame  # participant_id, and diagnosis unless blind
+    Make one with `restdx.load_cohort`, `restdx.simulate` or `Cohort.from_arrays`.
+
+    Args:
+        people: One row a person. In the view that a model gets, it has the granted covariates alone.
+        stores: Everyone's series or matrices, for each atlas.
+        rows: Each person's place in the stores.
+        target: What is predicted.
+        provenance: Where it came from.
+        roles: What the columns of `people` are for.
+        measures: Named tables of numbers, such as cortical thickness, with the rows of `people`.
+        group_codes: A number for each person, equal for those who stay together. None where nobody does.
+    """
+
+    people: pd.DataFrame
     stores: Mapping[str, ScanStore]
-    rows: Array  # each person's place in the stores
-    classes: tuple[str, str] = ("control", "patient")  # negative, positive
+    rows: Array
+    target: Target = field(default_factory=TwoClasses)
     provenance: Provenance = field(default_factory=Provenance)
+    roles: Roles = field(default_factory=Roles)
+    measures: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    group_codes: Array | None = None
 
     @classmethod
     def from_arrays(
         cls,
-        series: Mapping[str, Sequence[Array]],
+        series: Mapping[str, Sequence[Array]] | None = None,
         labels: Sequence[int] | Array | None = None,
         *,
-        tr: float | Sequence[float] | Array,
+        tr: float | Sequence[float] | Array | None = None,
         people: pd.DataFrame | None = None,
+        matrices: Mapping[str, Sequence[Array]] | None = None,
+        measures: Mapping[str, pd.DataFrame] | None = None,
     ) -> "Cohort":
-        """Build a cohort from {atlas: one (frames, regions) array a person}, and labels of 0 and 1."""
-        sizes = {len(each) for each in (*series.values(), labels, people) if each is not None}
-        if not series or len(sizes) != 1 or sizes == {0}:
-            raise InputError("Each atlas's series, the labels and the people need one entry for each person.")
-        size = sizes.pop()
-        table = pd.DataFrame(index=range(size)) if people is None else people.reset_index(drop=True)
-        ids = table.get("participant_id", pd.Series(range(1, size + 1))).astype(str)
-        table = table.assign(participant_id=ids, tr=np.broadcast_to(tr, size))
-        problems = [f"The ID {name} is repeated. Give each person their own." for name in ids[ids.duplicated()]]
-        if labels is not None:
-            if not np.isin(labels, (0, 1)).all():
-                raise InputError("Labels must be 0 for a control and 1 for a patient.")
-            table["diagnosis"] = np.where(labels, "patient", "control")
-        stores = {}
-        for name, arrays in series.items():
-            atlas = known_atlas(name) if name in KNOWN_ATLASES else Atlas.numbered(name, arrays[0].shape[-1])
-            scans = []
-            for person, values, seconds in zip(ids, arrays, table["tr"], strict=True):
-                try:
-                    scans.append(Scan.from_series(values, seconds))
-                    if values.shape[1] != len(atlas):
-                        raise InputError(f"it has {values.shape[1]} columns, not the atlas's {len(atlas)}")
-                except InputError as error:
-                    problems.append(f"Person {person}, atlas {name}: {error}.")
-            stores[name] = ScanStore(atlas, scans)
-        raise_all(problems)
-        return cls(described(table, stores), stores, np.arange(size))
+        """Build a cohort from what is in memory.
+
+        Args:
+            series: For each atlas, one (frames, regions) array a person.
+            labels: 0 for a control and 1 for a patient. Leave it out for people who are only to be scored.
+            tr: The series' repetition time in seconds, for everyone or for each.
+            people: Further columns, such as `participant_id`, `site` and `age`.
+            matrices: For each atlas that has no series, one matrix of correlations a person.
+            measures: Named tables of numbers, with one row a person.
+        """
+        from restdx.cohort.building import from_arrays
+
+        return from_arrays(series or {}, labels, tr, people, matrices or {}, measures or {})
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -96,52 +120,78 @@ class Cohort:
     def __getitem__(self, key: Any) -> "Cohort":
         # scikit-learn indexes as X[rows, ...].
         chosen = np.atleast_1d(np.arange(len(self))[key[0] if isinstance(key, tuple) else key])
-        return replace(self, people=self.people.iloc[chosen].reset_index(drop=True), rows=self.rows[chosen])
+        people = self.people.iloc[chosen]
+        return replace(
+            self,
+            people=people.reset_index(drop=True) if "participant_id" in people else people,
+            rows=self.rows[chosen],
+            measures={name: table.iloc[chosen].reset_index(drop=True) for name, table in self.measures.items()},
+            group_codes=None if self.group_codes is None else self.group_codes[chosen],
+        )
 
     def __repr__(self) -> str:
         kind = "simulated people" if self.provenance.simulated else "people"
         return f"<Cohort of {len(self)} {kind}; atlases {', '.join(self.stores)}>"
 
     def describe(self) -> str:
-        kind = "simulated " * self.provenance.simulated + ("person" if len(self) == 1 else "people")
-        groups = (
-            f" ({self.labels.sum()} {self.classes[1]}, {(1 - self.labels).sum()} {self.classes[0]})"
-            if self.labelled
-            else ""
-        )
-        sites = f" at {count} sites" if (count := len(set(self.sites))) > 1 else ""
-        return f"{self.provenance.name}: {len(self):,} {kind}{groups}{sites}, in {', '.join(self.stores)}."
+        """One sentence on who is in it."""
+        text = f"{len(self):,} simulated " if self.provenance.simulated else f"{len(self):,} "
+        text += "person" if len(self) == 1 else "people"
+        if self.labelled:
+            text += f" ({self.labels.sum()} {self.classes[1]}, {(1 - self.labels).sum()} {self.classes[0]})"
+        if (sites := len(set(self.sites))) > 1:
+            text += f" at {sites} sites"
+        return f"{self.provenance.name}: {text}, in {', '.join(self.stores)}."
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        """The controls' name, then the patients'."""
+        return self.target.classes
 
     @property
     def labelled(self) -> bool:
-        return "diagnosis" in self.people
+        """Whether it has the target's column."""
+        return self.target.column in self.people
 
     @property
     def ids(self) -> list[str]:
-        return list(self.people["participant_id"])
+        """Each person's ID."""
+        return list(self.people.get("participant_id", self.people.index))
 
     @property
     def labels(self) -> Array:
         """1 for a patient, 0 for a control."""
         if not self.labelled:
             raise InputError(f"{self.provenance.name} has no diagnoses. Give a table that has them: --participants.")
-        return (self.people["diagnosis"] == self.classes[1]).to_numpy(int)
+        return self.target.values(self.people)
 
     @property
     def sites(self) -> Array:
         """Each person's site; "unknown" where it is not given."""
-        column = self.people.get("site", pd.Series([None] * len(self)))
+        column = self.people.get(self.roles.site, pd.Series([None] * len(self)))
         return column.astype(object).fillna("unknown").to_numpy(str)
 
     @property
+    def groups(self) -> Array:
+        """A number for each person. Those with the same one stay on one side of every split."""
+        return np.arange(len(self)) if self.group_codes is None else self.group_codes
+
+    @property
     def atlases(self) -> dict[str, Atlas]:
+        """Its atlases, by name."""
         return {name: store.atlas for name, store in self.stores.items()}
 
     @property
     def exclusions(self) -> pd.DataFrame:
+        """Everyone left out, with the reason."""
         return pd.DataFrame(self.provenance.exclusions, columns=list(Exclusion._fields))
 
     def atlas(self, name: str) -> Atlas:
+        """One of its atlases, or an error that says how to load it.
+
+        Args:
+            name: Such as "aal116".
+        """
         if name not in self.stores:
             raise InputError(
                 f"Series in atlas {name!r} are needed, and {self.provenance.name} was loaded with "
@@ -149,72 +199,146 @@ class Cohort:
             )
         return self.stores[name].atlas
 
-    def scans(self, atlas: str | None = None) -> list[Scan]:
-        """Each person's scan in an atlas; by default in the first."""
+    def recordings(self, atlas: str | None = None) -> list[Recording]:
+        """Each person's series or matrix.
+
+        Args:
+            atlas: By default, the first.
+        """
         store = self.stores[atlas or next(iter(self.stores))]
         return [store.scans[row] for row in self.rows]
 
+    def has_series(self, atlas: str | None = None) -> bool:
+        """Whether it holds series, and not only matrices.
+
+        Args:
+            atlas: By default, the first.
+        """
+        return all(isinstance(scan, Scan) for scan in self.stores[atlas or next(iter(self.stores))].scans[:1])
+
+    def scans(self, atlas: str | None = None) -> list[Scan]:
+        """Each person's series.
+
+        Args:
+            atlas: By default, the first.
+        """
+        if not self.has_series(atlas):
+            raise InputError(f"This needs region series, and {self.provenance.name} has only connectivity matrices.")
+        return [scan for scan in self.recordings(atlas) if isinstance(scan, Scan)]
+
     def features(self, function: Callable[..., Array], atlas: str, **settings: Any) -> Rows:
-        """`function(scan, **settings)` for each person, as float32, computed once for all views."""
+        """A feature of each person's scan, as float32. It is computed once, for every fold, seed and model.
+
+        Args:
+            function: Takes a scan and the settings, and gives an array of the same shape for everyone.
+            atlas: Whose scans it is given.
+            **settings: Its keywords.
+        """
         return self.stores[atlas].features(self.rows, function, settings)
 
     def alone(self, person: int) -> "Cohort":
-        """One person, whose features are kept only as long as the result is."""
+        """One person, whose features are kept only as long as the result is.
+
+        Args:
+            person: Their position in this cohort.
+        """
         stores = {name: ScanStore(s.atlas, [s.scans[self.rows[person]]]) for name, s in self.stores.items()}
         return replace(self[person], stores=stores, rows=np.arange(1))
 
-    def blind(self) -> "Cohort":
-        """The view that models get: no diagnosis, and no column that only patients have."""
-        return replace(self, people=self.people.drop(columns=["diagnosis", *CLINICAL_COLUMNS], errors="ignore"))
+    def blind(self, covariates: Iterable[str] | None = None) -> "Cohort":
+        """The view that a model gets: scans, measures and groups, and no column but those granted.
+
+        Args:
+            covariates: The columns to grant, where the table has them. By default, the confounds and covariates.
+        """
+        wanted = (*self.roles.confounds, *self.roles.covariates) if covariates is None else covariates
+        granted = [name for name in dict.fromkeys(wanted) if name in self.people and self.may_grant(name)]
+        # IDs are no column: in some studies they spell the diagnosis.
+        people = self.people[granted].set_axis(self.ids)
+        provenance = Provenance(self.provenance.name, self.provenance.simulated, screened=self.provenance.screened)
+        return replace(self, people=people, provenance=provenance, roles=replace(self.roles, covariates=tuple(granted)))
+
+    def may_grant(self, column: str) -> bool:
+        """Whether a model may be given a column, which it may not if that gives the target away.
+
+        Args:
+            column: Its name.
+        """
+        return column not in ("participant_id", self.target.column) and not is_outcome(column)
+
+    def grouped_by(self, column: str) -> "Cohort":
+        """The cohort in which people with one value of a column stay together. A missing value is nobody else's.
+
+        Args:
+            column: Such as "family".
+        """
+        if column not in self.people:
+            raise unknown("column for --group", column, self.people.columns)
+        members = self.people.groupby(column).indices.values()
+        pairs = [(int(rows[0]), int(other)) for rows in members for other in np.asarray(rows)[1:]]
+        return replace(self.linking(pairs), roles=replace(self.roles, group=column))
+
+    def linking(self, pairs: Sequence[tuple[int, int]]) -> "Cohort":
+        """The cohort in which these people stay together too, with anyone whom either already stays with.
+
+        Args:
+            pairs: Positions in this cohort.
+        """
+        codes = np.unique(self.groups, return_inverse=True)[1]
+        ends = codes[np.array(pairs, int).reshape(-1, 2)]
+        merged = connected_components(coo_array((np.ones(len(ends)), ends.T), shape=(len(self),) * 2))[1]
+        return replace(self, group_codes=merged[codes])
 
     def without(self, exclusions: Sequence[Exclusion]) -> "Cohort":
-        """Leave people out, keeping the reason for each."""
+        """Leave people out.
+
+        Args:
+            exclusions: Who, with the reason for each.
+        """
         gone = self.people["participant_id"].isin([each.participant_id for each in exclusions]).to_numpy()
         return self[~gone].noting(exclusions=(*self.provenance.exclusions, *exclusions))
 
     def where(self, condition: str) -> "Cohort":
-        """The people who meet a condition such as "site == 'S20' and age >= 18"."""
+        """The people who meet a condition. The others are listed in `exclusions`.
+
+        Args:
+            condition: Such as "site == 'S20' and age >= 18".
+        """
         failing = self.people["participant_id"][~matches(self.people, condition)]
         return self.without([Exclusion(name, f"does not meet {condition}") for name in failing])
 
     def noting(self, **changes: Any) -> "Cohort":
+        """The cohort with another provenance.
+
+        Args:
+            **changes: Fields of `Provenance`.
+        """
         return replace(self, provenance=replace(self.provenance, **changes))
 
-    def joined(self, other: "Cohort") -> "Cohort":
-        """Both cohorts as one, in the atlases that they share. An ID that both use gains " (2)" in the second."""
-        shared = [name for name, atlas in self.atlases.items() if name in other.stores
-                  and atlas.names == other.atlas(name).names]  # fmt: skip
-        if not shared:
-            raise InputError(
-                f"The cohorts share no atlas: one has {first_few(self.stores)}, the other {first_few(other.stores)}. "
-                "Extract both in the same atlas."
-            )
-        ids = other.people["participant_id"]
-        second = other.people.assign(
-            participant_id=ids.mask(ids.isin(self.ids), ids + " (2)"), diagnosis=np.take(self.classes, other.labels)
+    def for_the_record(self) -> "Cohort":
+        """What a run keeps of it: the columns that reports use, and no scan or measure."""
+        kept = {"participant_id", self.target.column, self.roles.site, *self.roles.confounds, *CLINICAL_COLUMNS}
+        return replace(
+            self,
+            people=self.people[[name for name in self.people.columns if name in kept]],
+            stores={name: ScanStore(atlas, []) for name, atlas in self.atlases.items()},
+            measures={},
         )
-        people = pd.concat([self.people, second], ignore_index=True)
-        stores = {name: ScanStore(self.atlas(name), self.scans(name) + other.scans(name)) for name in shared}
-        a, b = self.provenance, other.provenance
-        provenance = Provenance(
-            f"{a.name} and {b.name}", a.simulated or b.simulated, a.exclusions + b.exclusions, a.notes + b.notes
-        )
-        return Cohort(people, stores, np.arange(len(people)), self.classes, provenance)
 
     def digest(self) -> str:
-        """A hash of the table, the regions and every scan. File names and places do not count."""
-        scans = {
-            name: [store.atlas.regions.to_csv(), [store.digests[row] for row in self.rows]]
+        """A hash of who is in it, their target, groups, scans and measures. No other column counts."""
+        scans = [
+            (name, store.atlas.regions.to_csv(), [store.digests[row] for row in self.rows])
             for name, store in self.stores.items()
-        }
-        return digest(self.people.sort_index(axis=1).to_csv(), self.classes, list(scans.items()))
+        ]
+        labels = self.labels.tolist() if self.labelled else None
+        measures = {name: table.to_csv() for name, table in self.measures.items()}
+        return digest(self.ids, labels, pd.factorize(self.groups)[0].tolist(), scans, measures)
 
+    def column_digests(self, columns: Iterable[str]) -> dict[str, str]:
+        """A hash of each column's values.
 
-def described(people: pd.DataFrame, stores: Mapping[str, ScanStore]) -> pd.DataFrame:
-    """The table with what the scans say of each person: `tr`, usable `frames` and `dead_regions`."""
-    scans = list(zip(*(store.scans for store in stores.values()), strict=True))
-    return people.assign(
-        tr=[own[0].tr for own in scans],
-        frames=[min(map(len, own)) for own in scans],
-        dead_regions=[sum(int(scan.dead.sum()) for scan in own) for own in scans],
-    )
+        Args:
+            columns: Their names. Those that the table lacks are passed over.
+        """
+        return {name: digest(self.people[name].to_csv(index=False))[:16] for name in columns if name in self.people}

@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from restdx.arrays import Array
 from restdx.cohort.cohort import Cohort, Exclusion
-from restdx.features.connectivity import upper
+from restdx.features.connectivity import correlation_matrix, upper
+from restdx.features.connectome import Connectome, Recording
 from restdx.features.scan import FEWEST_FRAMES, Scan
 
 # Two people's series correlate near zero (0.26 at most in the development cohorts); copies at 0.83 and more.
@@ -48,11 +49,12 @@ def find_duplicates(cohort: Cohort) -> list[Duplicate]:
     """
     if len(cohort) < 2:
         return []
-    whole = cohort.scans(min(cohort.atlases, key=lambda name: len(cohort.atlas(name))))
+    whole = cohort.recordings(min(cohort.atlases, key=lambda name: len(cohort.atlas(name))))
     # Run by run: a copy may be anyone's second.
-    owners, scans = [], []
+    owners: list[int] = []
+    scans: list[Recording] = []
     for person, scan in enumerate(whole):
-        for run in scan.split():
+        for run in scan.split() if isinstance(scan, Scan) else [scan]:
             owners.append(person)
             scans.append(run)
     # Every pair of runs is compared, so a large cohort is compared on a sample of its connections.
@@ -75,10 +77,13 @@ def _some_regions(scan: Scan, most: int) -> Array:
     return scan.values[:, ::step]
 
 
-def _edges(scan: Scan, step: int) -> Array:
+def _edges(scan: Recording, step: int) -> Array:
     """A run is z-scored, so its products are its correlations, up to a scale that `_unit_rows` removes."""
-    values = _some_regions(scan, MOST_REGIONS)
-    edges = upper(values.T @ values)
+    if isinstance(scan, Connectome):
+        edges = upper(scan.correlations)
+    else:
+        values = _some_regions(scan, MOST_REGIONS)
+        edges = upper(values.T @ values)
     return np.ascontiguousarray(edges[:: max(1, min(step, len(edges) // FEWEST_EDGES))])
 
 
@@ -114,8 +119,11 @@ def _close_pairs(edges: Array) -> dict[tuple[int, int], tuple[float, bool]]:
     return pairs
 
 
-def _series_similarity(first: Scan, second: Scan) -> float:
+def _series_similarity(first: Recording, second: Recording) -> float:
     """The best correlation of two series over small shifts, since pipelines drop different first frames."""
+    if isinstance(first, Connectome) or isinstance(second, Connectome):
+        # Without series, only equal matrices are sure to be copies.
+        return float(np.allclose(correlation_matrix(first), correlation_matrix(second), atol=1e-3))
     shortest = min(len(first), len(second))
     if shortest < FEWEST_FRAMES:
         return float(np.array_equal(first.values, second.values))

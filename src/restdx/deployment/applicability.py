@@ -7,6 +7,7 @@ import numpy as np
 from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.features.connectivity import fisher_z_edges, upper
+from restdx.features.connectome import Recording
 from restdx.features.scan import Scan
 
 MOST_DEAD = 0.2
@@ -14,19 +15,35 @@ SHORTEST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Norms:
-    """Means and bounds over people; nothing of any one of them."""
+class Applicability:
+    """Where a model applies: means and bounds over the training people, and nothing of any one of them.
 
-    control_mean: Array  # Fisher-z, (edges,)
+    Args:
+        control_mean: The controls' mean Fisher z of each connection.
+        control_spread: Its standard deviation.
+        usual_likeness: The median correlation of a person's connectivity with the controls' mean.
+        least_likeness: Under this, the model cannot say.
+        usual_dead: The share of dead regions that 95% of people stay under.
+        seconds: The length that 95% of scans reach; 0 for matrices.
+    """
+
+    control_mean: Array
     control_spread: Array
-    usual_likeness: float  # the median correlation of a person's connectivity with the controls' mean
+    usual_likeness: float
     least_likeness: float
-    usual_dead: float  # the share of dead regions that 95% of people stay under
-    seconds: float  # the length that 95% of scans reach
+    usual_dead: float
+    seconds: float
 
     @classmethod
-    def fit(cls, cohort: Cohort, atlas: str, y: Array) -> "Norms":
-        edges, scans = cohort.features(fisher_z_edges, atlas), cohort.scans(atlas)
+    def fit(cls, cohort: Cohort, atlas: str, y: Array) -> "Applicability":
+        """Measure the training people.
+
+        Args:
+            cohort: Those people.
+            atlas: The atlas's name.
+            y: 0 or 1 for each.
+        """
+        edges, scans = cohort.features(fisher_z_edges, atlas), cohort.recordings(atlas)
         controls = edges[y == 0]
         mean, count = controls.mean(axis=0), len(controls)
         # A control is compared with the mean of the others, as a new person would be.
@@ -41,19 +58,27 @@ class Norms:
             usual,
             min(0.4 * usual, float(np.quantile(likeness, 0.02))),
             float(np.quantile([scan.dead.mean() for scan in scans], 0.95)),
-            float(np.quantile([len(scan) * scan.tr for scan in scans], 0.05)),
+            float(np.quantile([_seconds(scan) for scan in scans], 0.05)),
         )
 
-    def deviations(self, scan: Scan) -> Array:
-        """Each connection's distance from the controls' mean, in their standard deviations; 0 for a dead one."""
+    def deviations(self, scan: Recording) -> Array:
+        """Each connection's distance from the controls' mean, in their standard deviations; 0 for a dead one.
+
+        Args:
+            scan: A new person's.
+        """
         spread = np.where(self.control_spread > 1e-3, self.control_spread, np.inf)
         return np.asarray(_alive(scan) * (fisher_z_edges(scan) - self.control_mean) / spread)
 
-    def objections(self, scan: Scan) -> tuple[list[str], list[str]]:
-        """Why the model cannot say; and what is only worth a warning."""
+    def objections(self, scan: Recording) -> tuple[list[str], list[str]]:
+        """Why the model cannot say; and what is only worth a warning.
+
+        Args:
+            scan: A new person's.
+        """
         refusals: list[str] = []
         warnings: list[str] = []
-        seconds, dead = len(scan) * scan.tr, float(scan.dead.mean())
+        seconds, dead = _seconds(scan), float(scan.dead.mean())
         if seconds < 0.9 * self.seconds:
             short = (
                 f"the scan has {seconds:.0f} s of usable signal, and training scans had {self.seconds:.0f} s or more"
@@ -72,16 +97,20 @@ class Norms:
                 )
             else:
                 warnings.append(f"its connectivity is less like the training people's than most {figures}")
-        if scan.censored:
+        if isinstance(scan, Scan) and scan.censored:
             warnings.append(f"{scan.censored} frames were censored")
         return refusals, warnings
 
 
-def _alive(scan: Scan) -> Array:
+def _seconds(scan: Recording) -> float:
+    return len(scan) * scan.tr if isinstance(scan, Scan) else 0.0
+
+
+def _alive(scan: Recording) -> Array:
     return upper(np.outer(~scan.dead, ~scan.dead))
 
 
-def _likeness(scan: Scan, edges: Array, mean: Array) -> float:
+def _likeness(scan: Recording, edges: Array, mean: Array) -> float:
     alive = _alive(scan)
     if alive.sum() < 3:
         return 0.0

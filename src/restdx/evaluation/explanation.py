@@ -9,79 +9,142 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
+from restdx.cohort import Cohort
 from restdx.execution.tasks import Fit
 from restdx.features.connectivity import from_upper, upper
 from restdx.models.base import Importance
 
-TOP_CONNECTIONS, TOP_REGIONS = 15, 10
-ATTENDED_SHARE = 0.2
+TOP_CONNECTIONS = 15
+MOST_REFITS_COMPARED = 20
 
 
 @dataclass(frozen=True)
-class Findings:
+class Explanation:
+    """What drives a model in one atlas.
+
+    Args:
+        atlas: The regions.
+        importance: Every connection's and region's value.
+        connections: The top connections. `stability` is the share of the refits that have one in their own top.
+        regions: The top regions, likewise.
+        networks: The sum over each network; empty where the atlas names none.
+        refits: How many there were.
+        agreement: The mean correlation of two refits' maps of connections.
+    """
+
     atlas: Atlas
     importance: Importance
     connections: pd.DataFrame
     regions: pd.DataFrame
-    networks: pd.DataFrame  # empty where the atlas names none
+    networks: pd.DataFrame
     refits: int
-    agreement: float  # the mean correlation of two refits' maps of connections
+    agreement: float
 
     @property
     def regions_stand_out(self) -> bool:
-        """An attention that learned nothing is nearly even, and still has a top 20%."""
+        """False where the regions' values are nearly even, though even then some are the top."""
         sizes = np.abs(self.importance.regions)
         return bool(sizes.max() > 1.1 * sizes.mean())
 
 
+@dataclass(frozen=True)
+class Explained:
+    """What `explain` found.
+
+    Args:
+        name: The model's.
+        description: Whom it learned from, and how well it did.
+        simulated: Whether it learned from simulated people.
+        cautions: What must be said before anything else.
+        cohort: The people on whom it was measured.
+        atlases: What drives it in each.
+    """
+
+    name: str
+    description: str
+    simulated: bool
+    cautions: list[str]
+    cohort: Cohort
+    atlases: dict[str, Explanation]
+
+
 def largest(values: Array, count: int) -> Array:
-    """Where the values of largest size are, largest first."""
+    """Where the values of largest size are, largest first.
+
+    Args:
+        values: A vector.
+        count: How many to find.
+    """
     return np.argsort(-np.abs(values), kind="stable")[:count]
 
 
 def strongest_pairs(edges: Array, count: int) -> tuple[Array, Array]:
-    """The (count, 2) pairs of regions whose connections are largest in size, and their values."""
+    """The (count, 2) pairs of regions whose connections are largest in size, and their values.
+
+    Args:
+        edges: (regions, regions).
+        count: How many to find.
+    """
     top = largest(upper(edges), count)
     return np.transpose(np.triu_indices(len(edges), 1))[top], upper(edges)[top]
 
 
 def connection_table(atlas: Atlas, edges: Array, count: int) -> pd.DataFrame:
+    """The connections that are largest in size, by their regions' names.
+
+    Args:
+        atlas: The regions.
+        edges: (regions, regions).
+        count: How many to list.
+    """
     pairs, values = strongest_pairs(edges, count)
     first, second = np.array(atlas.names)[pairs.T]
     return pd.DataFrame({"region_a": first, "region_b": second, "value": values})
 
 
 def importance_in(fits: Sequence[Fit], atlas: str) -> list[Importance]:
-    saved = [fit.importance[atlas] for fit in fits]
-    return [
-        Importance(
-            from_upper(np.array(each["edges"])), np.array(each["regions"]), each["edge_method"], each["region_method"]
-        )
-        for each in saved
-    ]
+    """What drove each fit that used an atlas.
+
+    Args:
+        fits: Of tasks that were asked to explain.
+        atlas: Its name.
+    """
+    saved = [Importance(**fit.importance[atlas]) for fit in fits if atlas in fit.importance]
+    return [each._replace(edges=from_upper(np.array(each.edges)), regions=np.array(each.regions)) for each in saved]
 
 
 def mean_importance(refits: Sequence[Importance]) -> Importance:
+    """The mean over fits.
+
+    Args:
+        refits: Of one model, in one atlas.
+    """
     edges, regions = np.mean([r.edges for r in refits], axis=0), np.mean([r.regions for r in refits], axis=0)
     return refits[0]._replace(edges=edges, regions=regions)
 
 
-def findings(atlas: Atlas, importance: Importance, refits: Sequence[Importance] = ()) -> Findings:
-    """`stability` is the share of the refits in which a finding is again among the top."""
+def explanation_of(atlas: Atlas, importance: Importance, refits: Sequence[Importance] = ()) -> Explanation:
+    """Name the top connections and regions, and see which recur.
+
+    Args:
+        atlas: The regions.
+        importance: The model's.
+        refits: The same from fits to other folds.
+    """
+    # As a run's results hold them, so that its pages are the same when they are rebuilt.
+    importance = importance._replace(edges=importance.edges.astype(float), regions=importance.regions.astype(float))
     refit_edges = [upper(refit.edges) for refit in refits]
     top = largest(upper(importance.edges), TOP_CONNECTIONS)
     connections = connection_table(atlas, importance.edges, TOP_CONNECTIONS)
-    # KnowMDD's paper shows a share of the regions, HWSTCL's a number.
-    count = round(ATTENDED_SHARE * len(atlas)) if "attention" in importance.region_method else TOP_REGIONS
-    best = largest(importance.regions, count)
+    best = largest(importance.regions, importance.regions_shown)
     regions = atlas.regions.filter(["name", "network", "x", "y", "z"]).iloc[best].rename(columns={"name": "region"})
     regions["value"] = importance.regions[best]
     if refits:
         connections["stability"] = np.mean([np.isin(top, largest(each, len(top))) for each in refit_edges], axis=0)
-        regions["stability"] = np.mean([np.isin(best, largest(r.regions, count)) for r in refits], axis=0)
-    pairs = [np.corrcoef(*pair)[0, 1] for pair in combinations(refit_edges[:20], 2)]
+        regions["stability"] = np.mean([np.isin(best, largest(r.regions, len(best))) for r in refits], axis=0)
+    pairs = [np.corrcoef(*pair)[0, 1] for pair in combinations(refit_edges[:MOST_REFITS_COMPARED], 2)]
     agreement = float(np.mean(pairs)) if pairs else float("nan")
-    return Findings(atlas, importance, connections, regions, _networks(atlas, importance), len(refits), agreement)
+    return Explanation(atlas, importance, connections, regions, _networks(atlas, importance), len(refits), agreement)
 
 
 def _networks(atlas: Atlas, importance: Importance) -> pd.DataFrame:

@@ -1,19 +1,21 @@
 """From models and a protocol to tasks, with every check made before any training."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
+from restdx.cohort.metrics import auc
 from restdx.errors import InputError
 from restdx.evaluation.protocols import Protocol, shuffled_labels
-from restdx.evaluation.result import Evaluation
+from restdx.evaluation.result import Evaluation, ModelFacts, Tested
 from restdx.execution.tasks import Fit, Task
+from restdx.files import digest
 from restdx.models.base import Model
-from restdx.models.covariates import Covariates
-from restdx.models.registry import CONFOUND_MODELS, make_model
+from restdx.models.identity import description, version_of
+from restdx.models.registry import shortened
 
 USUAL_PERMUTATIONS = 199
 MOST_PERMUTATIONS = 9999
@@ -21,6 +23,16 @@ MOST_PERMUTATIONS = 9999
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """An evaluation that is ready to run.
+
+    Args:
+        cohort: The people.
+        protocol: How they are split.
+        models: Unfitted, by name.
+        tasks: One for each model, seed and fold.
+        shuffles: (permutations, people) the labels of the permutation test.
+    """
+
     cohort: Cohort
     protocol: Protocol
     models: Mapping[str, Model]
@@ -28,42 +40,66 @@ class Plan:
     shuffles: Array
 
     def result(self, fits: Mapping[str, Fit], baselines: Collection[str] = ()) -> Evaluation:
-        done = [(task, fits[task.key]) for task in self.tasks]
-        return Evaluation(self.cohort, self.protocol, self.models, done, self.shuffles, tuple(baselines))
+        """The evaluation, once the tasks have run.
+
+        Args:
+            fits: Each task's, by its key.
+            baselines: The models that were added for comparison.
+        """
+        facts = {
+            name: ModelFacts(
+                description(model), bool(model.atlases_in(self.cohort)), name in baselines, shortened(model)
+            )
+            for name, model in self.models.items()
+        }
+        tested = [
+            Tested(task.name, task.seed, task.fold.name, task.fold.test, replace(fits[task.key], shuffled_scores=[]))
+            for task in self.tasks
+        ]
+        nulls = {name: aucs for name in self.models if (aucs := self._null_aucs(name, fits))}
+        return Evaluation(self.cohort, self.protocol, facts, tested, nulls)
+
+    def _null_aucs(self, name: str, fits: Mapping[str, Fit]) -> list[float]:
+        tasks = [task for task in self.tasks if task.name == name and len(task.shuffles)]
+        if not tasks or any(fits[task.key].error for task in tasks):
+            return []
+        labels = self.shuffles[:, np.concatenate([task.fold.test for task in tasks])]
+        scores = np.hstack([fits[task.key].shuffled_scores for task in tasks])
+        return [auc(y, own).value for y, own in zip(labels, scores, strict=True)]
 
 
 def plan(
     models: Mapping[str, Model], cohort: Cohort, protocol: Protocol, permutations: int | None = 0, explain: bool = False
 ) -> Plan:
-    """With `permutations=None`, the models whose refits are cheap get the usual number, and the others none."""
+    """Check the models, split the cohort, and list the fits.
+
+    Args:
+        models: Unfitted, by name.
+        cohort: The people, with their diagnoses.
+        protocol: How they are split.
+        permutations: Refits to shuffled labels. With None, those that refit cheaply get the usual number.
+        explain: Keep what drives each fit.
+    """
     if permutations is not None and not 0 <= permutations <= MOST_PERMUTATIONS:
         raise InputError(f"--permutations is {permutations}. Give 0 to {MOST_PERMUTATIONS:,}.")
     splits = [protocol.split(cohort, seed) for seed in range(protocol.seeds)]
     for model in models.values():
-        model.check(cohort.blind())
-    labels = cohort.labels
+        model.check(cohort)
+    labels, scans = cohort.labels, cohort.digest()
     shuffles = shuffled_labels(cohort, splits[0], USUAL_PERMUTATIONS if permutations is None else permutations)
+    versions = {name: version_of(model) for name, model in models.items()}
+    data = {name: digest(scans, cohort.column_digests(model.granted())) for name, model in models.items()}
     permuted = {
         name
         for name, model in models.items()
-        if name not in CONFOUND_MODELS and (permutations is not None or model.refits_cheaply())
+        if model.atlases_in(cohort) and (permutations is not None or model.refits_cheaply())
     }
-    # Fold by fold, so that every model's pace is known early, and with it the time left.
-    tasks = [
-        Task(name, model, seed, fold, labels[fold.train], mixed if name in permuted else mixed[:0], explain=explain)
-        for seed, folds in enumerate(splits)
-        for fold in folds
-        for mixed in [np.take(shuffles[: None if seed == 0 else 0], fold.train, axis=1)]
-        for name, model in models.items()
-    ]
+    tasks = []
+    for seed, folds in enumerate(splits):
+        # Fold by fold, so that every model's pace is known early, and with it the time left.
+        for fold in folds:
+            for name, model in models.items():
+                own = shuffles if seed == 0 and name in permuted else shuffles[:0]
+                y, others = labels[fold.train], own[:, fold.train]
+                tasks.append(Task(name, model, versions[name], data[name], seed, fold, y, others, explain=explain))
     return Plan(cohort, protocol, models, tasks, shuffles)
-
-
-def baselines_for(cohort: Cohort) -> dict[str, Model]:
-    """`tangent`, and each confound model that has a column to use."""
-    candidates = {name: make_model(name) for name in CONFOUND_MODELS}
-    return {"tangent": make_model("tangent")} | {
-        name: model
-        for name, model in candidates.items()
-        if Covariates.fit(cohort.people, model.settings()["columns"], cohort.labels).names
-    }

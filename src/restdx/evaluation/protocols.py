@@ -1,7 +1,6 @@
 """Protocols: who is tested in which fold."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,19 +9,22 @@ from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.cohort.filters import matches
 from restdx.errors import InputError, first_few, unknown
+from restdx.execution.tasks import Fold
+from restdx.models.splits import assign_folds
 
 MOST_SEEDS = 1000
 
 
-class Fold(NamedTuple):
-    name: str
-    train: Array
-    test: Array
-
-
 @dataclass(frozen=True)
 class Protocol:
-    """`cv` is kfold, site or column:NAME. With `test`, a condition, those who meet it are tested once instead."""
+    """How a cohort is split.
+
+    Args:
+        cv: "kfold", "site" (leave one out) or "column:NAME".
+        folds: Their number, for kfold.
+        seeds: How many times it is repeated.
+        test: A condition. Those who meet it are tested once, instead of a cross-validation.
+    """
 
     cv: str = "kfold"
     folds: int = 10
@@ -38,11 +40,18 @@ class Protocol:
             raise InputError("Transfer has one split, so --cv does not apply. Leave out one or the other.")
 
     def split(self, cohort: Cohort, seed: int) -> list[Fold]:
-        labels, groups = cohort.labels, self._groups(cohort, seed)
+        """One repeat's folds. Nobody trains a fold in which someone of their group is tested.
+
+        Args:
+            cohort: The people, with their diagnoses.
+            seed: Which repeat.
+        """
+        labels, tested_in = cohort.labels, self._tested_in(cohort, seed)
         folds = []
-        for name in pd.unique(groups.dropna().sort_values()):
-            tested = (groups == name).to_numpy()
-            fold = Fold(str(name).removesuffix(".0"), *map(np.flatnonzero, (~tested, tested)))
+        for name in pd.unique(tested_in.dropna().sort_values()):
+            tested = (tested_in == name).to_numpy()
+            related = np.isin(cohort.groups, cohort.groups[tested])
+            fold = Fold(str(name).removesuffix(".0"), np.flatnonzero(~related), np.flatnonzero(tested))
             if (counts := np.bincount(labels[fold.train], minlength=2)).min() < 2:
                 raise InputError(
                     f"Fold {fold.name} would train on {counts[1]} patients and {counts[0]} controls, and needs two "
@@ -52,6 +61,11 @@ class Protocol:
         return folds
 
     def describe(self, folds: int) -> str:
+        """The design, in words.
+
+        Args:
+            folds: How many it gave.
+        """
         if self.test:
             design = f"one split, testing those for whom {self.test} and training on the rest"
         elif self.cv == "kfold":
@@ -62,7 +76,7 @@ class Protocol:
             design = f"cross-validation on the {folds} folds of the column {self.cv.removeprefix('column:')}"
         return design + (f", repeated with {self.seeds} seeds" if self.seeds > 1 else "")
 
-    def _groups(self, cohort: Cohort, seed: int) -> pd.Series:
+    def _tested_in(self, cohort: Cohort, seed: int) -> pd.Series:
         """The fold in which each person is tested; missing for those who only train."""
         if self.test:
             tested = matches(cohort.people, self.test)
@@ -70,7 +84,8 @@ class Protocol:
                 raise InputError(f"The test people ({self.test}) must include patients and controls.")
             return pd.Series(np.where(tested, "test", None))  # type: ignore[call-overload]
         if self.cv == "kfold":
-            return pd.Series(stratified_folds(cohort.labels, cohort.sites, self.folds, seed))
+            _require_enough(cohort.labels, self.folds)
+            return pd.Series(assign_folds(cohort, cohort.labels, self.folds, seed))
         column = self.cv.removeprefix("column:").strip().lower()
         if column not in cohort.people:
             raise InputError(f"--cv {self.cv} needs that column. {unknown('column', column, cohort.people.columns)}")
@@ -83,22 +98,24 @@ class Protocol:
         return groups
 
 
-def stratified_folds(labels: Array, sites: Array, folds: int, seed: int) -> Array:
-    """Deal each site's controls, then each site's patients, round the folds."""
+def _require_enough(labels: Array, folds: int) -> None:
     if (counts := np.bincount(labels, minlength=2)).min() < folds:
         fix = f"Use --folds {counts.min()}, or add people." if counts.min() > 2 else "Add people."
         raise InputError(
             f"{folds} folds need {folds} people in each class, and there are {counts[1]} patients and "
             f"{counts[0]} controls. {fix}"
         )
-    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), sites, labels))
-    return np.asarray(np.argsort(order) % folds)
 
 
 def shuffled_labels(cohort: Cohort, folds: list[Fold], count: int) -> Array:
     """(count, people): labels shuffled within each site and fold, which keeps what site alone can predict.
 
     There are none where the folds hold most labels still, as families of one diagnosis do: no test is possible.
+
+    Args:
+        cohort: The people, with their diagnoses.
+        folds: The first repeat's.
+        count: The number of permutations.
     """
     tested_in = np.full(len(cohort), -1)
     for number, fold in enumerate(folds):
@@ -107,7 +124,8 @@ def shuffled_labels(cohort: Cohort, folds: list[Fold], count: int) -> Array:
         (pd.Series(cohort.labels).groupby(by).transform("nunique") > 1).sum()
         for by in (cohort.sites, [cohort.sites, tested_in])
     )
-    count *= bool(within_folds >= free / 2)
+    if within_folds < free / 2:
+        count = 0
     shuffles = np.tile(cohort.labels.astype(np.int8), (count, 1))
     rng = np.random.default_rng(0)
     for members in pd.Series(tested_in).groupby([cohort.sites, tested_in]).indices.values():

@@ -1,80 +1,139 @@
 """The result of an evaluation: out-of-fold predictions, and the tables that follow from them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.metrics import METRICS, Metric, auc, average, within_site_auc
+from restdx.cohort.metrics import Metric, auc, average, within_site_auc
 from restdx.evaluation import statistics
 from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.statistics import Interval
-from restdx.execution.tasks import Fit, Task
-from restdx.models.base import Model
+from restdx.execution.tasks import Fit
+
+
+class ModelFacts(NamedTuple):
+    """What a report needs to know of a model, without the model.
+
+    Args:
+        settings: Its class and settings.
+        reads_scans: False for a model of the table's columns alone.
+        baseline: Whether it was added for comparison, and not asked for.
+        shortened: How its schedule fell short of the usual one, if it did.
+    """
+
+    settings: dict[str, Any]
+    reads_scans: bool
+    baseline: bool
+    shortened: str = ""
+
+
+class Tested(NamedTuple):
+    """One fit, and whom it scored.
+
+    Args:
+        model: The model's name.
+        seed: Which repeat of the protocol.
+        fold: The fold's name.
+        people: The test people's positions in the cohort.
+        fit: What the fit left.
+    """
+
+    model: str
+    seed: int
+    fold: str
+    people: Array
+    fit: Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """A model with a failed fit is in `failures` and in no table: part of the folds is no result."""
+    """What `evaluate` found. A model with a failed fit is in `failures` and in no table.
+
+    Args:
+        cohort: Everyone who trained or was tested.
+        protocol: How they were split.
+        models: By name.
+        fits: One for each model, seed and fold.
+        null_aucs: For each model that was refitted to shuffled labels, each refit's AUC on the first seed's folds.
+        lacking: What a run of an earlier format did not keep.
+    """
 
     cohort: Cohort
     protocol: Protocol
-    models: Mapping[str, Model]
-    fits: Sequence[tuple[Task, Fit]]
-    shuffles: Array | None = None  # (permutations, people): the labels of the permutation test
-    baselines: tuple[str, ...] = ()  # the models that were added for comparison
+    models: dict[str, ModelFacts]
+    fits: list[Tested]
+    null_aucs: dict[str, list[float]] = field(default_factory=dict)
+    lacking: str = ""
 
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(self.models)} on {len(self.tested)} people>"
 
     @property
     def failures(self) -> list[str]:
-        return [f"{task}: {fit.error}" for task, fit in self.fits if fit.error]
+        """Each fit that failed, with the reason."""
+        return [
+            f"{each.model}, seed {each.seed}, fold {each.fold}: {each.fit.error}"
+            for each in self.fits
+            if each.fit.error
+        ]
 
     @cached_property
     def names(self) -> list[str]:
-        failed = {task.name for task, fit in self.fits if fit.error}
+        """The models whose fits all ended well: part of the folds is no result."""
+        failed = {each.model for each in self.fits if each.fit.error}
         return [name for name in self.models if name not in failed]
+
+    @property
+    def baselines(self) -> list[str]:
+        """The models that were added for comparison."""
+        return [name for name, facts in self.models.items() if facts.baseline]
 
     @cached_property
     def folds(self) -> int:
-        return len({task.fold.name for task, _ in self.fits})
+        """The number of folds in a repeat."""
+        return len({each.fold for each in self.fits})
 
     @cached_property
     def _rows(self) -> Array:
-        return np.unique(np.concatenate([task.fold.test for task, _ in self.fits]))
+        return np.unique(np.concatenate([each.people for each in self.fits]))
 
     @cached_property
     def tested(self) -> Cohort:
         """The people who have a prediction: everyone, unless this is a transfer."""
         return self.cohort[self._rows]
 
-    def fits_of(self, name: str) -> list[tuple[Task, Fit]]:
-        return [(task, fit) for task, fit in self.fits if task.name == name]
+    def fits_of(self, name: str) -> list[Tested]:
+        """One model's fits.
+
+        Args:
+            name: The model's.
+        """
+        return [each for each in self.fits if each.model == name]
 
     @cached_property
     def probabilities(self) -> dict[str, Array]:
         """For each model, (seeds, tested people)."""
         tables = {name: np.zeros((self.protocol.seeds, len(self.cohort))) for name in self.names}
-        for task, fit in self.fits:
-            if task.name in tables:
-                tables[task.name][task.seed, task.fold.test] = expit(fit.scores)
+        for each in self.fits:
+            if each.model in tables:
+                tables[each.model][each.seed, each.people] = self.cohort.target.link(each.fit.scores)
         return {name: table[:, self._rows] for name, table in tables.items()}
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
+        """One row for each model, seed and tested person."""
         ids, labels = self.cohort.ids, self.cohort.labels
         rows = [
-            (ids[person], name, task.seed, task.fold.name, labels[person], probability)
+            (ids[person], name, each.seed, each.fold, labels[person], probability)
             for name in self.names
-            for task, fit in self.fits_of(name)
-            for person, probability in zip(task.fold.test, expit(fit.scores), strict=True)
+            for each in self.fits_of(name)
+            for person, probability in zip(each.people, self.cohort.target.link(each.fit.scores), strict=True)
         ]
         return pd.DataFrame(rows, columns=["participant_id", "model", "seed", "fold", "label", "probability"])
 
@@ -92,44 +151,55 @@ class Evaluation:
 
     @cached_property
     def _all_metrics(self) -> dict[str, Metric]:
-        sites = self.tested.sites
-        return METRICS | ({"within_site_auc": partial(within_site_auc, sites=sites)} if len(set(sites)) > 1 else {})
+        sites, metrics = self.tested.sites, self.cohort.target.metrics
+        return metrics | ({"within_site_auc": partial(within_site_auc, sites=sites)} if len(set(sites)) > 1 else {})
 
     def interval(self, name: str, metric: str = "auc", among: Array | slice = slice(None)) -> Interval:
-        """A metric's mean over seeds with its 95% interval, for all tested people or some."""
+        """A metric's mean over seeds, with its 95% interval.
+
+        Args:
+            name: The model's.
+            metric: A column of `metrics`, such as "sensitivity".
+            among: Which of the tested people; by default, all.
+        """
         y, by_seed = self.tested.labels[among], self.probabilities[name][:, among]
         return statistics.metric_interval(self._all_metrics[metric], y, by_seed, self.folds)
 
     def difference(self, first: str, second: str) -> tuple[Interval, float]:
-        """The first's AUC less the second's, paired by person, and its p."""
+        """One model's AUC less another's, paired by person, and its p.
+
+        Args:
+            first: A model's name.
+            second: The one that it is set against.
+        """
         a, b = (average([auc(self.tested.labels, p) for p in self.probabilities[name]]) for name in (first, second))
         return statistics.difference_interval(a - b, statistics.inflation(self.folds))
 
     @cached_property
     def _confounds(self) -> tuple[Array, list[str]]:
-        return statistics.confound_design(self.tested.people, self.tested.labels)
+        return statistics.confound_design(self.tested)
 
     @property
     def confounds(self) -> list[str]:
+        """The confounds that vary among the tested people."""
         return self._confounds[1]
 
     def beyond_confounds(self, name: str) -> Interval:
-        """The partial correlation of a model's score with the diagnosis, given the confounds."""
+        """The partial correlation of a model's score with the diagnosis, given the confounds.
+
+        Args:
+            name: The model's.
+        """
         scores, inflate = self.probabilities[name].mean(axis=0), statistics.inflation(self.folds)
         return statistics.partial_correlation(self.tested.labels, scores, self._confounds[0], inflate)
 
     @cached_property
     def permutation_p(self) -> dict[str, float]:
-        """For each model that was refitted to shuffled labels, on the first seed's folds."""
+        """For each model that was refitted to shuffled labels: how often those refits reach its first seed's AUC."""
         result = {}
-        for name in self.names:
-            permuted = [(task, fit) for task, fit in self.fits_of(name) if fit.shuffled_scores]
-            if permuted and self.shuffles is not None:
-                scores = np.zeros(self.shuffles.shape)
-                for task, fit in permuted:
-                    scores[:, task.fold.test] = fit.shuffled_scores
-                observed = auc(self.tested.labels, self.probabilities[name][0]).value
-                result[name] = statistics.permutation_p(observed, self.shuffles[:, self._rows], scores[:, self._rows])
+        for name in (name for name in self.names if name in self.null_aucs):
+            observed, null = auc(self.tested.labels, self.probabilities[name][0]).value, np.array(self.null_aucs[name])
+            result[name] = (1 + int(np.sum(null >= observed - 1e-12))) / (1 + len(null))
         return result
 
     def summary(self) -> pd.DataFrame:
@@ -144,6 +214,9 @@ class Evaluation:
 
     def comparisons(self) -> pd.DataFrame:
         """Paired differences in AUC, for each pair that has a model that was asked for."""
-        pairs = [pair for pair in combinations(self.names, 2) if pair[0] not in self.baselines]
-        rows = [(*pair, *interval, p) for pair in pairs for interval, p in [self.difference(*pair)]]
+        rows = []
+        for first, second in combinations(self.names, 2):
+            if first not in self.baselines:
+                interval, p = self.difference(first, second)
+                rows.append((first, second, *interval, p))
         return pd.DataFrame(rows, columns=["model", "against", "auc_difference", "low", "high", "p"])

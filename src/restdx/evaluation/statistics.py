@@ -3,19 +3,27 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import stats
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from restdx.arrays import Array
-from restdx.cohort.metrics import Estimate, Metric, auc, average
-from restdx.models.covariates import CONFOUNDS, Covariates
+from restdx.cohort import Cohort
+from restdx.cohort.metrics import Estimate, Metric, average
+from restdx.models.covariates import Covariates
 
 Z = 1.959964
 
 
 class Interval(NamedTuple):
+    """An estimate with its 95% interval.
+
+    Args:
+        value: The estimate; NaN where there is none.
+        low: The interval's lower end.
+        high: Its upper end.
+    """
+
     value: float
     low: float
     high: float
@@ -29,12 +37,21 @@ def inflation(folds: int) -> float:
 
     Each person is tested once, and also trains the models that score the others. This is Nadeau and Bengio's
     (2003) correction, 1/k + 1/(k - 1), over the plain 1/k.
+
+    Args:
+        folds: k.
     """
     return 1.0 if folds < 2 else 1 + folds / (folds - 1)
 
 
 def proportion_interval(estimate: Estimate, inflate: float, fewest: int) -> Interval:
-    """Wilson's interval at the number of people that gives this variance, or at `fewest` where it is zero."""
+    """Wilson's interval, at the number of people that gives the estimate's variance.
+
+    Args:
+        estimate: Of a share.
+        inflate: What the variance is multiplied by.
+        fewest: The number of people to take where the variance is zero.
+    """
     p = estimate.value
     n = (p * (1 - p) / estimate.variance if estimate.variance > 1e-12 else max(fewest, 1)) / inflate
     centre, half = p + Z**2 / (2 * n), Z * np.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
@@ -42,34 +59,65 @@ def proportion_interval(estimate: Estimate, inflate: float, fewest: int) -> Inte
 
 
 def metric_interval(metric: Metric, y: Array, by_seed: Array, folds: int) -> Interval:
-    """A metric's mean over (seeds, people) of out-of-fold probabilities, with its 95% interval."""
+    """A metric's mean over seeds, with its 95% interval.
+
+    Args:
+        metric: Such as `auc`.
+        y: 0 or 1 for each person.
+        by_seed: (seeds, people) out-of-fold probabilities.
+        folds: Their number in a repeat.
+    """
     fewest = min(np.unique(y, return_counts=True)[1])
     return proportion_interval(average([metric(y, p) for p in by_seed]), inflation(folds), fewest)
 
 
 def difference_interval(difference: Estimate, inflate: float) -> tuple[Interval, float]:
-    """The interval, and the two-sided p."""
+    """The interval, and the two-sided p.
+
+    Args:
+        difference: Between two models' estimates on the same people.
+        inflate: What the variance is multiplied by.
+    """
     error = float(np.sqrt(difference.variance * inflate))
     p = 2 * stats.norm.sf(abs(difference.value) / (error + 1e-12))
     return Interval(difference.value, difference.value - Z * error, difference.value + Z * error), float(p)
 
 
 def correlation_interval(r: float, freedom: int, inflate: float) -> Interval:
+    """Fisher's interval.
+
+    Args:
+        r: The correlation.
+        freedom: The number of people, less 3 and less the columns held fixed.
+        inflate: What the variance is multiplied by.
+    """
     half = Z * np.sqrt(inflate / freedom) if freedom > 0 else np.inf
     centre = np.arctanh(np.clip(r, -0.999999, 0.999999))
     return Interval(r, float(np.tanh(centre - half)), float(np.tanh(centre + half)))
 
 
-def confound_design(people: pd.DataFrame, y: Array) -> tuple[Array, list[str]]:
-    """A constant, each confound (site as indicators) and the numeric ones' squares; and which there are."""
-    confounds = Covariates.fit(people, CONFOUNDS, y)
+def confound_design(cohort: Cohort) -> tuple[Array, list[str]]:
+    """A constant, each confound (site as indicators) and the numeric ones' squares; and which there are.
+
+    Args:
+        cohort: The tested people.
+    """
+    people, y = cohort.people, cohort.labels
+    confounds = Covariates.fit(people, cohort.roles.confounds, y)
     numeric = Covariates.fit(people, [name for name, levels in confounds.levels.items() if not levels], y)
     columns = np.ones((len(y), 1)), confounds.transform(people), numeric.transform(people) ** 2
     return np.hstack(columns), confounds.names
 
 
 def partial_correlation(y: Array, p: Array, design: Array, inflate: float) -> Interval:
-    """The correlation of diagnosis with the rank of the score, once the confounds are out of both."""
+    """The correlation of diagnosis with the rank of the score, once the confounds are out of both.
+
+    Args:
+        y: 0 or 1 for each person.
+        p: Their scores.
+        design: (people, columns) the confounds, with a constant.
+        inflate: What the variance is multiplied by.
+    """
     both = np.column_stack([y, stats.rankdata(p) / len(p)])
     slopes, _, rank, _ = np.linalg.lstsq(design, both, rcond=1e-5)
     first, second = (both - design @ slopes).T
@@ -78,18 +126,22 @@ def partial_correlation(y: Array, p: Array, design: Array, inflate: float) -> In
     return correlation_interval(r, len(y) - int(rank) - 2, inflate)
 
 
-def permutation_p(observed: float, labels: Array, scores: Array) -> float:
-    """How often refits to shuffled labels, (permutations, people), reach the observed AUC."""
-    reached = sum(auc(y, score).value >= observed - 1e-12 for y, score in zip(labels, scores, strict=True))
-    return (1 + reached) / (1 + len(labels))
-
-
 def log_odds(p: Array) -> Array:
+    """The logit, kept finite.
+
+    Args:
+        p: Probabilities.
+    """
     return np.asarray(logit(np.clip(p, 1e-9, 1 - 1e-9)))
 
 
 def calibration_slope(y: Array, p: Array) -> float:
-    """1 is right; under 1 the probabilities are too sure, over 1 too cautious."""
+    """1 is right; under 1 the probabilities are too sure, over 1 too cautious.
+
+    Args:
+        y: 0 or 1 for each person.
+        p: Their probabilities.
+    """
     scores = log_odds(p)
     if scores.std() < 1e-6:
         return float("nan")

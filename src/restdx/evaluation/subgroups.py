@@ -32,6 +32,12 @@ def _groups(cohort: Cohort) -> Iterator[tuple[str, str, Array]]:
 
 
 def subgroups(result: Evaluation, model: str) -> pd.DataFrame:
+    """A model's AUC, sensitivity and specificity in each part of the cohort.
+
+    Args:
+        result: The evaluation.
+        model: The model's name.
+    """
     y = result.tested.labels
     rows = [
         (
@@ -49,7 +55,12 @@ def subgroups(result: Evaluation, model: str) -> pd.DataFrame:
 
 
 def severity(result: Evaluation, model: str) -> tuple[statistics.Interval, int] | None:
-    """Spearman's correlation of the score with HAMD among patients, and how many have one."""
+    """Spearman's correlation of the score with HAMD among patients, and how many have one.
+
+    Args:
+        result: The evaluation.
+        model: The model's name.
+    """
     hamd = result.tested.people.get("hamd", pd.Series(np.nan, result.tested.people.index)).to_numpy(float)
     rated = (result.tested.labels == 1) & ~np.isnan(hamd)
     scores = result.probabilities[model].mean(axis=0)[rated]

@@ -4,17 +4,22 @@ import numpy as np
 from scipy.stats import entropy
 
 from restdx.evaluation.result import Evaluation
-from restdx.models.registry import CONFOUND_MODELS
-
-REFERENCE = "tangent"
+from restdx.models.registry import REFERENCE_MODEL as REFERENCE
 
 
 def verdict(result: Evaluation) -> dict[str, list[str]]:
-    """For each model that was asked for: is it better than chance, than the confounds, than `tangent`?"""
+    """For each model that was asked for: is it better than chance, than the confounds, than the reference?
+
+    Args:
+        result: The evaluation.
+    """
     sentences = {}
     for name in (name for name in result.names if name not in result.baselines):
+        if result.lacking:
+            sentences[name] = [f"AUC {result.interval(name)}."]
+            continue
         sentences[name] = [_against_chance(result, name)]
-        if name not in CONFOUND_MODELS:
+        if result.models[name].reads_scans:
             sentences[name].append(_against_confounds(result, name))
         if name != REFERENCE and REFERENCE in result.names:
             sentences[name].append(_against_reference(result, name))
@@ -24,7 +29,7 @@ def verdict(result: Evaluation) -> dict[str, list[str]]:
 
 def _untrained(result: Evaluation, name: str) -> list[str]:
     """A network that never fitted its training people says nothing about the data."""
-    losses = [fit.history[-1]["classification"] for _, fit in result.fits_of(name) if fit.history]
+    losses = [each.fit.history[-1]["classification"] for each in result.fits_of(name) if each.fit.history]
     guessing = entropy(np.bincount(result.cohort.labels))
     if not losses or np.mean(losses) < 0.98 * guessing:
         return []

@@ -2,9 +2,9 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,89 +13,167 @@ from filelock import FileLock, Timeout
 
 from restdx.errors import InputError, first_few
 from restdx.execution.tasks import Fit, Task
-from restdx.files import digest, write_atomically
+from restdx.files import write_atomically
+from restdx.progress import say
 
-FORMAT = 1
+FORMAT = 2
+# What a run's folder holds.
+RUN = "run.json"
+RESULTS = "results.json"
+FITS = "fits"
+REPORT = "report.html"
+PREDICTIONS = "predictions.csv"
+METRICS = "metrics.csv"
+EXCLUSIONS = "exclusions.csv"
 SCRATCH = ".scratch-"
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    path: Path | None  # none where nothing is to be kept
+    """A folder that this process has claimed.
+
+    Args:
+        path: None where nothing is to be kept.
+        request: What makes this run the same as another.
+    """
+
+    path: Path | None
     request: dict[str, Any]
 
     def saved(self, task: Task) -> Fit | None:
+        """The fit, if the folder holds it whole.
+
+        Args:
+            task: Whose fit.
+        """
         if self.path is None:
             return None
         try:
-            return Fit(**json.loads(self._file(task).read_bytes()))
+            fit = Fit(**json.loads(self._file(task).read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             return None
+        return fit if len(fit.scores) == len(task.fold.test) else None
 
     def save(self, task: Task, fit: Fit) -> None:
+        """Keep a fit, unless it failed.
+
+        Args:
+            task: What was fitted.
+            fit: Its result.
+        """
         if self.path and not fit.error:
-            write_atomically(self._file(task), json.dumps(asdict(fit)))
+            write_atomically(self._file(task), json.dumps(vars(fit)))
 
     def record(self, **facts: Any) -> None:
+        """Write `run.json`.
+
+        Args:
+            **facts: What it says beside the request.
+        """
         if self.path:
-            write_atomically(self.path / "run.json", json.dumps({"format": FORMAT, **self.request, **facts}, indent=2))
+            write_atomically(self.path / RUN, json.dumps({"format": FORMAT, **self.request, **facts}, indent=2))
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
+        """A folder that lasts as long as the context."""
         with TemporaryDirectory(prefix=SCRATCH, dir=self.path, ignore_cleanup_errors=True) as name:
             yield Path(name).absolute()
 
     def _file(self, task: Task) -> Path:
         assert self.path
-        return self.path / "fits" / f"{digest(self.request['data'], self.request['code'], task.key)[:32]}.json"
+        return self.path / FITS / f"{task.key[:32]}.json"
 
 
 @contextmanager
-def claim(path: Path | None, request: dict[str, Any]) -> Iterator[RunFolder]:
-    """Take a folder that is new, empty, or holds this very request. To keep fits, it needs `data` and `code`."""
+def claim(path: Path | None, request: Mapping[str, Any]) -> Iterator[RunFolder]:
+    """Take a folder that is new, empty, or holds this very request.
+
+    Args:
+        path: The folder, or None to keep nothing.
+        request: What makes this run the same as another. Its `versions` may change until the run has finished.
+    """
     folder = RunFolder(path, json.loads(json.dumps(request)))
     with ExitStack() as stack:
         if path:
             _require_same_run(path, folder.request)
             path.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(path / ".lock", timeout=0))
-            except Timeout:
-                raise InputError(f"Another run is writing to {path}. Wait for it, or choose another --out.") from None
-            _require_same_run(path, folder.request)
+            stack.enter_context(locked(path))
+            changed = _require_same_run(path, folder.request)
             for leftover in path.glob(f"{SCRATCH}*"):
                 shutil.rmtree(leftover, ignore_errors=True)
-            if not (path / "run.json").exists():
+            if changed:
+                say(f"The code or libraries of {first_few(changed)} have changed, so those fits are done again.")
+            if changed or not (path / RUN).exists():
                 folder.record()
         yield folder
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs out of a folder.
+
+    Args:
+        path: A folder that exists.
+    """
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path / ".lock", timeout=0))
+        except Timeout:
+            raise InputError(f"Another run is writing to {path}. Wait for it, or choose another --out.") from None
+        yield
+
+
 def read_run(path: Path) -> dict[str, Any]:
+    """A folder's `run.json`.
+
+    Args:
+        path: The folder.
+    """
     try:
-        run = json.loads((path / "run.json").read_bytes())
+        run = json.loads((path / RUN).read_bytes())
     except (OSError, ValueError):
         run = None
     if not isinstance(run, dict) or not isinstance(run.get("format"), int):
-        raise InputError(f"{path} is not a restdx run: it has no readable run.json. Choose another folder.")
+        raise InputError(f"{path} is not a restdx run: it has no readable {RUN}. Choose another folder.")
     if run["format"] > FORMAT:
         raise InputError(f"{path} was written by a newer restdx. Upgrade restdx to open it.")
     return run
 
 
-def _require_same_run(path: Path, request: dict[str, Any]) -> None:
+def _require_same_run(path: Path, request: dict[str, Any]) -> list[str]:
+    """Returns the models whose code has changed since an unfinished run stopped."""
     if path.is_file():
         raise InputError(f"{path} is a file, and restdx overwrites nothing. Give a folder as --out.")
     if not any(not entry.name.startswith(".") for entry in path.glob("*")):
-        return
-    if not (path / "run.json").exists():
+        return []
+    if not (path / RUN).exists():
         raise InputError(f"{path} holds other files, and restdx overwrites nothing. Choose a new or empty --out.")
     run = read_run(path)
-    if changed := differences({name: run.get(name) for name in request}, request):
+    if run["format"] < FORMAT and "versions" in request:
+        raise InputError(
+            f"{path} holds a run of an earlier restdx, whose fits cannot be continued. Choose another --out; "
+            f"`restdx report {path}` opens it if it finished."
+        )
+    fixed = {name: value for name, value in request.items() if name != "versions"}
+    if changed := differences({name: run.get(name) for name in fixed}, fixed):
         raise InputError(f"{path} holds another run, which differs in {first_few(changed)}. Choose another --out.")
+    changed = differences(run.get("versions", {}), request.get("versions", {}))
+    if changed and "finished" in run and not run.get("failures"):
+        raise InputError(
+            f"{path} holds a finished run, and the code or libraries of {first_few(changed)} have changed since. "
+            "Choose another --out."
+        )
+    return changed
 
 
 def differences(old: Any, new: Any, name: str = "") -> list[str]:
-    """The dotted names under which two JSON values differ."""
+    """The dotted names under which two JSON values differ.
+
+    Args:
+        old: One value.
+        new: The other.
+        name: Where both stand in a larger value.
+    """
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return [] if old == new else [name]
     keys = dict.fromkeys([*new, *old])

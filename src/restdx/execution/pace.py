@@ -15,25 +15,35 @@ COSTLY = ("atlas", "atlases", "windows")
 
 
 class Pace:
+    """Estimates times, with one trial for each kind of model.
+
+    Args:
+        cohort: The tasks' people.
+    """
+
     def __init__(self, cohort: Cohort) -> None:
-        self.cohort = cohort.blind()
+        self.cohort = cohort
         self.rates: dict[str, float] = {}
 
     def seconds(self, task: Task) -> float:
+        """About how long a fit takes on one core.
+
+        Args:
+            task: The fit.
+        """
         settings = task.model.get_params()
         kind = repr((type(task.model), [settings.get(name) for name in COSTLY]))
         if kind not in self.rates:
             self.rates[kind] = self._trial(task)
-        epochs: int = settings.get("epochs", 1) + settings.get("pretrain_epochs", 0) * settings.get("pretrain", 1)
-        return self.rates[kind] * epochs * len(task.labels)
+        return self.rates[kind] * (sum(task.model.schedule().values()) or 1) * len(task.labels)
 
     def _trial(self, task: Task) -> float:
         """Seconds for each person: of a network's second epoch, or of any other model's whole fit."""
         few = np.concatenate([np.flatnonzero(task.labels == label)[:TRIAL_PEOPLE] for label in (0, 1)])
-        short = {k: v for k, v in {"epochs": 2, "pretrain_epochs": 0}.items() if k in task.model.get_params()}
+        short = {stage: 2 if stage == "epochs" else 0 for stage in task.model.schedule()}
         fold = task.fold._replace(train=task.fold.train[few], test=task.fold.test[:1])
         model = clone(task.model).set_params(**short)
         trial = replace(task, model=model, fold=fold, labels=task.labels[few], trace=False, explain=False)
         ticks: list[float] = []
-        fit = run_task(trial, self.cohort, lambda _: ticks.append(time.perf_counter()))
+        fit = run_task(trial, self.cohort.blind(model.granted()), lambda _: ticks.append(time.perf_counter()))
         return (ticks[1] - ticks[0] if short and len(ticks) > 1 else fit.seconds) / len(few)

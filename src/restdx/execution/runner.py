@@ -18,7 +18,12 @@ from restdx.progress import Bar, say
 
 @dataclass(frozen=True)
 class Resources:
-    """Where fits run. It changes no result."""
+    """Where fits run. It changes no result.
+
+    Args:
+        jobs: Fits at a time on this machine; by default, one for each core.
+        scheduler: The address of a dask scheduler to use instead.
+    """
 
     jobs: int | None = None
     scheduler: str | None = None
@@ -31,7 +36,14 @@ class Resources:
 
 
 def run_tasks(tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resources: Resources) -> dict[str, Fit]:
-    """Each task's fit, by its key. Tasks with one key run once."""
+    """Each task's fit, by its key. Tasks with one key run once.
+
+    Args:
+        tasks: The fits that are needed.
+        cohort: Their people.
+        folder: Where fits are found and kept.
+        resources: Where the missing ones run.
+    """
     distinct = {task.key: task for task in tasks}
     fits = {key: fit for key, task in distinct.items() if (fit := folder.saved(task))}
     waiting = [task for key, task in distinct.items() if key not in fits]
@@ -39,9 +51,11 @@ def run_tasks(tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resource
         say(f"Resuming: {len(fits)} of {len(distinct)} fits are already done.")
     if not waiting:
         return fits
+    models = {id(task.model): task.model for task in waiting}.values()
+    blind = cohort.blind(name for model in models for name in model.granted())
     with Bar("Fitting") as bar:
         clock = _Clock(waiting, bar)
-        with closing(_execute(waiting, cohort.blind(), folder, resources, clock.running)) as results:
+        with closing(_execute(waiting, blind, folder, resources, clock.running)) as results:
             for task, fit in results:
                 folder.save(task, fit)
                 fits[task.key] = fit

@@ -1,111 +1,142 @@
 """Running tasks on this machine: in this process, or in one process for each core."""
 
 import os
-import pickle
 import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from functools import partial
-from itertools import accumulate, pairwise
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
+import cloudpickle
+import joblib
 import psutil
-from joblib import cpu_count
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
+from joblib.externals.loky.backend import get_context
 
 from restdx.cohort import Cohort
 from restdx.execution.tasks import Fit, Task, run_task
 
 OnProgress: TypeAlias = Callable[[Task, float], None]
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-ALIGNMENT = 64
-_worker: dict[str, Any] = {}
+WORKERS_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # Otherwise glibc returns each large tensor to the kernel, and every step faults its pages back in.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+}
 
 
 def worker_count(tasks: Sequence[Task], cohort: Cohort, jobs: int | None) -> int:
-    """One for each core, or `jobs`; never more than the free memory holds."""
+    """How many fits to run at a time: never more than the free memory holds.
+
+    Args:
+        tasks: The fits to run.
+        cohort: Their people.
+        jobs: What the user asked for; by default, one for each core.
+    """
     models = {id(task.model): task.model for task in tasks}.values()
     needed = max(model.memory_needed(cohort) for model in models)
-    return max(1, min(jobs or int(cpu_count()), len(tasks), psutil.virtual_memory().available // needed))
+    return max(1, min(jobs or int(joblib.cpu_count()), len(tasks), psutil.virtual_memory().available // needed))
 
 
 def in_this_process(tasks: Sequence[Task], cohort: Cohort, on_progress: OnProgress) -> Iterator[tuple[Task, Fit]]:
+    """Each task with its fit, in turn.
+
+    Args:
+        tasks: The fits to run.
+        cohort: Everyone, without their diagnoses.
+        on_progress: Given a task and the share of it that is done.
+    """
     for task in tasks:
         on_progress(task, 0)
         yield task, run_task(task, cohort, partial(on_progress, task))
 
 
 def in_processes(
-    tasks: Sequence[Task], cohort: Cohort, workers: int, scratch: Path, on_progress: OnProgress
+    tasks: Sequence[Task], cohort: Cohort, count: int, scratch: Path, on_progress: OnProgress
 ) -> Iterator[tuple[Task, Fit]]:
-    """Each worker is a pool of one, so that a crash or an out-of-memory kill costs its own fit alone."""
-    _share(cohort, scratch)
-    (scratch / "progress").write_bytes(bytes(8 * workers))
-    shares = np.memmap(scratch / "progress", float, "r+")
-    new_pool = partial(ProcessPoolExecutor, 1, initializer=_start, initargs=(scratch, os.getpid()), env=ONE_THREAD)
-    pools, idle, waiting = [new_pool() for _ in range(workers)], list(range(workers)), deque(tasks)
-    running: dict[Future[Fit], tuple[Task, int]] = {}
+    """Each task with its fit, as they end. A crash or an out-of-memory kill costs its own fit alone.
+
+    Args:
+        tasks: The fits to run.
+        cohort: Everyone, without their diagnoses.
+        count: The number of workers.
+        scratch: A folder for the scans and features, which all workers map.
+        on_progress: Given a task and the share of it that is done.
+    """
+    joblib.dump(cohort, scratch / "cohort")
+    waiting, idle = deque(tasks), [_Worker(scratch) for _ in range(count)]
+    running: dict[_Worker, Task] = {}
     try:
         while waiting or running:
             while waiting and idle:
-                task, slot = waiting.popleft(), idle.pop()
-                shares[slot] = 0
-                running[pools[slot].submit(_run, task, slot)] = task, slot
-            for task, slot in running.values():
-                on_progress(task, float(shares[slot]))
-            for future in wait(running, 0.5, FIRST_COMPLETED).done:
-                task, slot = running.pop(future)
-                idle.append(slot)
-                try:
-                    fit = future.result()
-                except BrokenProcessPool:
-                    fit, pools[slot] = (
-                        Fit(error="Its worker was killed, perhaps for memory. Try --jobs 1."),
-                        new_pool(),
-                    )
-                yield task, fit
+                worker = idle.pop()
+                running[worker] = waiting.popleft()
+                worker.start(running[worker])
+            answered = wait([worker.connection for worker in running], 0.5)
+            for worker, task in list(running.items()):
+                message = worker.message() if worker.connection in answered else None
+                if isinstance(message, Fit):
+                    del running[worker]
+                    idle.append(_Worker(scratch) if worker.connection.closed else worker)
+                    yield task, message
+                else:
+                    on_progress(task, message or 0)
     finally:
-        for pool in pools:
-            pool.shutdown(kill_workers=True)
+        for worker in (*idle, *running):
+            worker.end()
 
 
-def _share(cohort: Cohort, scratch: Path) -> None:
-    """Write the cohort once, with its arrays laid out so that every worker maps the same pages."""
-    buffers: list[pickle.PickleBuffer] = []
-    outline = pickle.dumps(cohort, 5, buffer_callback=buffers.append)
-    sizes = [buffer.raw().nbytes for buffer in buffers]
-    with (scratch / "arrays").open("wb") as file:
-        for buffer, size in zip(buffers, sizes, strict=True):
-            file.write(buffer)
-            file.write(bytes(-size % ALIGNMENT))
-    (scratch / "cohort").write_bytes(pickle.dumps((outline, sizes)))
+class _Worker:
+    """A process that runs the tasks that it is sent, and ends when its parent does."""
+
+    def __init__(self, scratch: Path) -> None:
+        # Unlike multiprocessing's, loky's processes do not run the user's script again.
+        context = get_context("loky")
+        self.connection, theirs = context.Pipe()
+        lifeline, self.lifeline = context.Pipe(duplex=False)
+        self.process = context.Process(target=_serve, args=(theirs, lifeline, scratch), env=WORKERS_ENVIRONMENT)
+        self.process.start()
+        theirs.close()
+        lifeline.close()
+
+    def start(self, task: Task) -> None:
+        # If it has died, `message` says so.
+        with suppress(OSError):
+            self.connection.send_bytes(cloudpickle.dumps(task))
+
+    def message(self) -> Fit | float:
+        """The share of its fit that is done, or the fit."""
+        try:
+            message: Fit | float = self.connection.recv()
+        except (EOFError, OSError):
+            self.end()
+            return Fit(error="Its worker was killed, perhaps for memory. Try --jobs 1.")
+        return message
+
+    def end(self) -> None:
+        self.process.terminate()
+        self.process.join()
+        self.connection.close()
+        self.lifeline.close()
 
 
-def _start(scratch: Path, parent: int) -> None:
+def _serve(connection: Connection, lifeline: Connection, scratch: Path) -> None:
     # The parent answers Ctrl-C, and ends its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    # loky would take the mapped features for a leak, and restart the worker with a warning.
-    process_executor._USE_PSUTIL = False
-    outline, sizes = pickle.loads((scratch / "cohort").read_bytes())
-    memory = np.memmap(scratch / "arrays", np.uint8, "c").data
-    starts = pairwise(accumulate((size + -size % ALIGNMENT for size in sizes), initial=0))
-    buffers = [memory[start : start + size] for (start, _), size in zip(starts, sizes, strict=True)]
-    _worker.update(cohort=pickle.loads(outline, buffers=buffers), shares=np.memmap(scratch / "progress", float, "r+"))
-    for store in _worker["cohort"].stores.values():
-        store.folder = scratch
+    threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
+    with suppress(EOFError, OSError):
+        cohort = joblib.load(scratch / "cohort", mmap_mode="c")
+        for store in cohort.stores.values():
+            store.folder = scratch
+        while True:
+            task = cloudpickle.loads(connection.recv_bytes())
+            connection.send(run_task(task, cohort, connection.send))
 
 
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.3)
+def _end_with_parent(lifeline: Connection) -> None:
+    # Nothing is ever sent: the wait ends when the parent's end closes, however the parent died.
+    wait([lifeline])
     os._exit(1)
-
-
-def _run(task: Task, slot: int) -> Fit:
-    return run_task(task, _worker["cohort"], partial(_worker["shares"].__setitem__, slot))

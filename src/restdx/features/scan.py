@@ -1,7 +1,7 @@
 """One person's region series in one atlas."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,18 +14,31 @@ FEWEST_FRAMES = 30  # under this, a correlation is mostly noise
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """The frames that were not censored, each with the time at which it was taken."""
+    """The frames that were not censored, each with the time at which it was taken.
 
-    values: Array  # (frames, regions) float32, z-scored within each run; a dead region is zeros
-    times: Array  # (frames,) seconds; censored frames leave gaps
-    runs: Array  # (frames,) which run each frame is from
+    Args:
+        values: (frames, regions) float32, z-scored within each run. A dead region is zeros.
+        times: (frames,) in seconds. Censored frames leave gaps.
+        runs: (frames,) which run each frame is from.
+        tr: The repetition time, in seconds.
+        amplitudes: (regions,) each region's standard deviation over the median living region's. The scanner's gain
+            is not in it, so `values * amplitudes` is the series on one scale.
+    """
+
+    values: Array
+    times: Array
+    runs: Array
     tr: float
+    amplitudes: Array
 
     @classmethod
     def from_series(cls, series: Array, tr: float, frame_numbers: Array | None = None) -> "Scan":
-        """Z-score a (frames, regions) array, in which rows of zeros or of NaN are censored frames.
+        """Z-score one run.
 
-        `frame_numbers` says where each row stood, if censored rows were deleted.
+        Args:
+            series: (frames, regions). Rows of zeros or of NaN are censored frames.
+            tr: The repetition time, in seconds.
+            frame_numbers: Where each row stood, if censored rows were deleted.
         """
         check_tr(tr)
         series = np.asarray(series, np.float64)
@@ -40,14 +53,19 @@ class Scan:
             series, numbers = series[kept], numbers[kept]
         if len(series) < 2:
             raise InputError("all its values are zero or missing; extract the series again")
-        values = _z_scored(series)
-        if not (values[0].any() or values.any()):
+        values, spread = _z_scored(series)
+        if not spread.any():
             raise InputError("no region varies over time; extract the series again")
-        return cls(values, numbers * float(tr), np.zeros(len(values), np.int16), float(tr))
+        amplitudes = (spread / np.median(spread[spread > 0])).astype(np.float32)
+        return cls(values, numbers * float(tr), np.zeros(len(values), np.int16), float(tr), amplitudes)
 
     @classmethod
     def join(cls, runs: Sequence["Scan"]) -> "Scan":
-        """Several runs of one person as one scan."""
+        """Several runs of one person as one scan.
+
+        Args:
+            runs: In the order in which they were taken.
+        """
         if len(runs) == 1:
             return runs[0]
         starts = np.cumsum([0.0] + [run.times[-1] + run.tr for run in runs[:-1]])
@@ -56,6 +74,7 @@ class Scan:
             np.concatenate([run.times + start for run, start in zip(runs, starts, strict=True)]),
             np.repeat(np.arange(len(runs), dtype=np.int16), [len(run) for run in runs]),
             runs[0].tr,
+            np.average([run.amplitudes for run in runs], axis=0, weights=list(map(len, runs))).astype(np.float32),
         )
 
     def split(self) -> list["Scan"]:
@@ -63,7 +82,10 @@ class Scan:
         if not self.runs.any():
             return [self]
         parts = [self.runs == run for run in np.unique(self.runs)]
-        return [Scan(self.values[at], self.times[at] - self.times[at][0], 0 * self.runs[at], self.tr) for at in parts]
+        return [
+            replace(self, values=self.values[at], times=self.times[at] - self.times[at][0], runs=0 * self.runs[at])
+            for at in parts
+        ]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -71,7 +93,7 @@ class Scan:
     @property
     def dead(self) -> Array:
         """Which regions have no signal."""
-        return np.asarray(~self.values[: 1 if self.values[0].all() else None].any(axis=0))
+        return np.asarray(self.amplitudes == 0)
 
     @property
     def censored(self) -> int:
@@ -79,7 +101,11 @@ class Scan:
         return max(0, round(float(self.times[-1]) / self.tr) + 1 - len(self))
 
     def windows(self, count: int) -> tuple[Array, Array, Array]:
-        """Values, times and runs, cut into (count, frames // count, ...). The remainder is dropped."""
+        """Values, times and runs, cut into (count, frames // count, ...). The remainder is dropped.
+
+        Args:
+            count: The number of windows.
+        """
         length = len(self) // count
         values, times, runs = (
             whole[: count * length].reshape(count, length, *whole.shape[1:])
@@ -89,6 +115,11 @@ class Scan:
 
 
 def check_tr(tr: float) -> None:
+    """Refuse a repetition time that no scanner has.
+
+    Args:
+        tr: In seconds.
+    """
     if not SHORTEST_TR <= tr <= LONGEST_TR:
         raise InputError(f"a TR of {tr:g} is not between {SHORTEST_TR} and {LONGEST_TR:g}; give it in seconds")
 
@@ -113,11 +144,12 @@ def _without_missing(series: Array) -> Array:
     return np.where(missing, 0.0, series)
 
 
-def _z_scored(series: Array) -> Array:
+def _z_scored(series: Array) -> tuple[Array, Array]:
+    """The values, and each region's standard deviation; 0 for a dead one."""
     mean = series.mean(axis=0)
     centred = series - mean
     spread = np.sqrt(np.einsum("fr,fr->r", centred, centred) / len(series))
     # Filtering a constant leaves rounding error, which must not be scaled up into a signal.
     alive = spread > 1e-7 * np.abs(mean) + 1e-9 * spread.max()
-    centred *= alive / np.where(alive, spread, 1.0)
-    return np.asarray(centred.astype(np.float32, order="C"))
+    centred *= 1 / np.where(alive, spread, np.inf)
+    return centred.astype(np.float32, order="C"), np.where(alive, spread, 0)

@@ -8,13 +8,19 @@ from restdx.cohort import Cohort
 from restdx.errors import InputError
 from restdx.features.harmonisation import ComBat, confound_slopes
 from restdx.models.base import MultiAtlas
-from restdx.models.covariates import Covariates, check_columns
+from restdx.models.covariates import Covariates
 from restdx.models.settings import Names
 
 
 @dataclass(frozen=True)
 class Adjustment:
-    """ComBat, then confound regression, as fitted on training people."""
+    """ComBat, then confound regression, as fitted on training people.
+
+    Args:
+        combat: Each site's shift and scale, if sites are removed.
+        confounds: The encoding of the columns that are regressed out.
+        slopes: (encoded columns, features).
+    """
 
     combat: ComBat | None
     confounds: Covariates
@@ -22,6 +28,15 @@ class Adjustment:
 
     @classmethod
     def fit(cls, features: Array, cohort: Cohort, y: Array, combat: bool, regress: Sequence[str]) -> "Adjustment":
+        """Learn what to remove.
+
+        Args:
+            features: (people, features).
+            cohort: The training people.
+            y: 0 or 1 for each. It only decides whether a column is known for both classes.
+            combat: Whether to remove site.
+            regress: The columns to regress out.
+        """
         sites = ComBat.fit(features, cohort.sites) if combat else None
         confounds = Covariates.fit(cohort.people, regress, y)
         if sites and confounds.names:
@@ -30,9 +45,25 @@ class Adjustment:
 
     @property
     def columns(self) -> dict[str, list[str]]:
+        """The columns that it reads, each with its known texts unless it is a number."""
         return self.confounds.levels | ({"site": self.combat.sites} if self.combat else {})
 
+    def describe(self) -> list[str]:
+        """What was really removed, for a methods paragraph."""
+        phrases = []
+        if self.combat and len(self.combat.sites) > 1:
+            phrases.append("sites harmonised by ComBat (Johnson et al. 2007)")
+        if self.confounds.names:
+            phrases.append(f"{', '.join(self.confounds.names)} regressed out")
+        return phrases
+
     def apply(self, features: Array, cohort: Cohort) -> Array:
+        """The features without site and confounds.
+
+        Args:
+            features: (people, features).
+            cohort: Those people.
+        """
         if self.combat:
             features = self.combat.transform(features, cohort.sites)
         if self.confounds.names:
@@ -40,19 +71,46 @@ class Adjustment:
         return features
 
 
+def columns_to_remove(combat: bool, regress: Sequence[str]) -> tuple[str, ...]:
+    """The columns that an adjustment must be granted.
+
+    Args:
+        combat: Whether site is removed.
+        regress: The columns that are regressed out.
+    """
+    return (*regress, "site") if combat else tuple(regress)
+
+
+def require_columns(cohort: Cohort, names: Sequence[str]) -> None:
+    """Refuse to remove what the table does not have.
+
+    Args:
+        cohort: Whose table is meant.
+        names: The columns to remove.
+    """
+    for name in names:
+        if name not in cohort.people:
+            raise InputError(f"Removing {name} needs a {name!r} column, and the table has none. Add one.")
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class Adjustable(MultiAtlas):
-    """A model of one feature vector a person, from which site (`combat`) and columns (`regress`) can go."""
+    """A model of one feature vector a person, from which site and other columns can be removed.
+
+    Args:
+        combat: Remove differences between sites, by ComBat.
+        regress: Columns to regress out.
+    """
 
     combat: bool = False
     regress: Names = ()
 
+    def granted(self) -> tuple[str, ...]:
+        return (*super().granted(), *columns_to_remove(self.combat, self.regress))
+
     def check(self, cohort: Cohort) -> None:
         super().check(cohort)
-        check_columns(cohort, self.regress)
-        for name in (*self.regress, *["site"] * self.combat):
-            if name not in cohort.people:
-                raise InputError(f"Removing {name} needs a {name!r} column, and the table has none. Add one.")
+        require_columns(cohort, columns_to_remove(self.combat, self.regress))
 
     def _adjustment(self, features: Array, cohort: Cohort, y: Array) -> Adjustment:
         return Adjustment.fit(features, cohort, y, self.combat, self.regress)

@@ -1,133 +1,303 @@
-"""What every model shares: the estimator interface, and the checks before fitting and predicting."""
+"""The contract of a model: what it is given, what it must say, and the checks before fitting and predicting."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import chain
-from typing import Any, NamedTuple, Self, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.errors import InputError, first_few
+from restdx.features.connectivity import correlation_with, fisher_z_edges, from_upper
 from restdx.features.scan import FEWEST_FRAMES
+from restdx.models.covariates import check_columns
 from restdx.models.settings import Names, validated
+from restdx.models.splits import inner_folds
 
 # After each epoch: the share of the fit that is done, and a function that scores people as it now stands.
 Observer: TypeAlias = Callable[[float, Callable[[Cohort], Array] | None], None]
+INNER_FOLDS = 5
+USUAL_REGIONS_SHOWN = 10
 
 
 class Importance(NamedTuple):
-    """What drives a model in one atlas. Larger in size is more important."""
+    """What drives a model in one atlas. Larger in size is more important.
 
-    edges: Array  # (regions, regions)
+    Args:
+        edges: A value for each connection, (regions, regions).
+        regions: A value for each region.
+        edge_method: What a connection's value is, in words.
+        region_method: What a region's value is.
+        regions_shown: How many of the top regions to list.
+    """
+
+    edges: Array
     regions: Array
     edge_method: str
     region_method: str
+    regions_shown: int = USUAL_REGIONS_SHOWN
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A classifier of people. Settings are dataclass fields; learned state ends in `_`."""
+    """A classifier of people. Settings are dataclass fields, and learned state ends in `_`.
+
+    A subclass learns in `_fit` and scores in `_log_odds`. Both get a cohort with no column but those that its
+    `covariates` setting names. To be saved, it lists its learned attributes and their types in `learned`.
+
+    Args:
+        random_state: The seed of whatever the fit draws. An evaluation adds each fold's own seed to it.
+    """
 
     random_state: int = 0
 
+    learned: ClassVar[Mapping[str, Any] | None] = None
+
     def fit(self, cohort: Cohort, y: Any, observer: Observer | None = None) -> Self:
+        """Learn from these people.
+
+        Args:
+            cohort: The training people.
+            y: One label for each; the later of the two, when sorted, is the patients'.
+            observer: Told of the progress.
+        """
         labels = self._begin(cohort, y)
-        self._fit(cohort.blind(), labels, observer)
+        if (whole := self.expanded()) is self:
+            self._fit(self._view(cohort), labels, observer)
+        else:
+            self.whole_: Model = whole.fit(cohort, labels, observer)
+            self.details_: dict[str, Any] = whole.details_
         return self
+
+    def fit_held_out(self, cohort: Cohort, y: Array, observer: Observer | None = None) -> Array:
+        """Fit, and return each training person's log-odds from a fit without their group; NaN where there is none.
+
+        Args:
+            cohort: The training people.
+            y: 0 or 1 for each.
+            observer: Told of the progress.
+        """
+        if self._may_use("_fit_held_out"):
+            labels = self._begin(cohort, y)
+            return self._fit_held_out(self._view(cohort), labels, observer)
+        scores = np.full(len(y), np.nan)
+        for train, test in inner_folds(cohort, y, INNER_FOLDS, self.random_state):
+            scores[test] = clone(self).fit(cohort[train], y[train]).decision_function(cohort[test])
+        self.fit(cohort, y, observer)
+        return scores
 
     def fit_and_permute(
         self, train: Cohort, y: Array, shuffles: Array, test: Cohort, observer: Observer | None = None
     ) -> Array:
-        """Fit to `y`. Return test people's log-odds under it, then under a refit to each row of `shuffles`."""
-        fits = chain([self.fit(train, y, observer)], (clone(self).fit(train, each) for each in shuffles))
-        return np.stack([fit.decision_function(test) for fit in fits])
+        """Fit, and return the test people's log-odds: under `y`, then under a refit to each row of `shuffles`.
+
+        Args:
+            train: The training people.
+            y: 0 or 1 for each.
+            shuffles: (permutations, training people) other labels.
+            test: The people to score.
+            observer: Told of the progress.
+        """
+        if self.refits_cheaply():
+            labellings = np.vstack([self._begin(train, y), shuffles]).T
+            self._check_scans(test, list(self.regions_))
+            return self._fit_labellings(self._view(train), labellings, self._view(test), observer)
+        scores = [self.fit(train, y, observer).decision_function(test)]
+        return np.stack(scores + [clone(self).fit(train, each).decision_function(test) for each in shuffles])
 
     def decision_function(self, cohort: Cohort) -> Array:
-        """Log-odds of the second class. Each person's depends on that person alone."""
+        """Log-odds of the second class. Each person's depends on that person alone.
+
+        Args:
+            cohort: The people to score.
+        """
         check_is_fitted(self)
         for name, regions in self.regions_.items():
             if cohort.atlas(name).names != regions:
                 raise InputError(f"The regions of atlas {name!r} are not those that the model was fitted on.")
-        self._check_lengths(cohort, list(self.regions_))
-        return np.asarray(self._log_odds(cohort.blind()), float)
+        self._check_scans(cohort, list(self.regions_))
+        if hasattr(self, "whole_"):
+            return self.whole_.decision_function(cohort)
+        return np.asarray(self._log_odds(self._view(cohort)), float)
 
     def predict_proba(self, cohort: Cohort) -> Array:
-        probability = expit(self.decision_function(cohort))
+        """Each class's probability, (people, 2).
+
+        Args:
+            cohort: The people to score.
+        """
+        probability = cohort.target.link(self.decision_function(cohort))
         return np.column_stack([1 - probability, probability])
 
     def predict(self, cohort: Cohort) -> Array:
+        """The likelier class of each person.
+
+        Args:
+            cohort: The people to score.
+        """
         positive = self.decision_function(cohort) >= 0
         return np.asarray(self.classes_[positive.astype(int)])
 
     def check(self, cohort: Cohort) -> None:
-        """Raise what a fit would, before any training."""
+        """Raise what a fit would, before any training.
+
+        Args:
+            cohort: The people that it is to be fitted on.
+        """
         if not isinstance(cohort, Cohort):
             raise InputError("Models take a Cohort: see restdx.load_cohort and restdx.Cohort.from_arrays.")
+        if type(self).predict_proba is not Model.predict_proba:
+            raise InputError(f"{type(self).__name__} has its own predict_proba. Override _log_odds, which all use.")
         for name, value in self.settings().items():
             # Only a value of another form is replaced: scikit-learn compares settings by identity.
             if getattr(self, name) != value or type(getattr(self, name)) is not type(value):
                 setattr(self, name, value)
-        self._check_lengths(cohort, [cohort.atlas(name).name for name in self.atlases_in(cohort)])
+        check_columns(cohort, self.granted())
+        self._check_scans(cohort, [cohort.atlas(name).name for name in self.atlases_in(cohort)])
 
     def settings(self) -> dict[str, Any]:
+        """Every setting, as the type that the class declares."""
         return validated(type(self), type(self).__name__.lower(), self.get_params(deep=False))
 
-    def atlases_in(self, cohort: Cohort) -> list[str]:
-        """The atlases that the model would use."""
-        return []
+    def expanded(self) -> "Model":
+        """The model that is really fitted: this one, inside any wrapper that a setting asks for."""
+        return self
 
-    def columns_used(self) -> dict[str, list[str]]:
-        """The columns of the table that a fitted model reads, each with its known texts unless it is a number."""
-        return {}
+    def innermost(self) -> "Model":
+        """This model, without any wrapper."""
+        return self
+
+    def granted(self) -> tuple[str, ...]:
+        """The columns of the table that the model is given: by default, its `covariates` setting."""
+        return tuple(getattr(self, "covariates", ()))
+
+    def atlases_in(self, cohort: Cohort) -> list[str]:
+        """The atlases that the model would use.
+
+        Args:
+            cohort: Whose atlases it chooses from.
+        """
+        return list(cohort.atlases)
+
+    def needs_series(self) -> bool:
+        """Whether connectivity matrices are not enough."""
+        return False
 
     def fewest_frames(self) -> tuple[int, str]:
         """The shortest scan that the model can use, and what else would help."""
         return FEWEST_FRAMES, ""
 
     def memory_needed(self, cohort: Cohort) -> int:
-        """About how many bytes one fit takes, apart from what fits share."""
+        """About how many bytes one fit takes, apart from what fits share.
+
+        Args:
+            cohort: The people that it is to be fitted on.
+        """
         edges = sum(len(cohort.atlas(name)) ** 2 // 2 for name in self.atlases_in(cohort))
         return 300_000_000 + 16 * len(cohort) * (edges + len(cohort))
 
     def refits_cheaply(self) -> bool:
         """Whether `fit_and_permute` costs little more than one fit."""
-        return False
+        return self._may_use("_fit_labellings")
+
+    def on_device(self, device: str) -> Self:
+        """A copy that trains there, if that is for this model to choose.
+
+        Args:
+            device: "auto", "cpu" or "cuda".
+        """
+        copy: Self = clone(self)
+        return copy
+
+    def schedule(self) -> dict[str, int]:
+        """For a model that trains in epochs, the setting that gives each stage's number, and that number."""
+        return {}
+
+    def describe(self) -> list[str]:
+        """What the fitted model did, for a methods paragraph: what it is, then each thing that was added."""
+        return [f"the class {type(self).__name__}"]
+
+    def columns_used(self) -> dict[str, list[str]]:
+        """The granted columns that the fitted model reads, each with its known texts unless it is a number."""
+        return self.columns_
+
+    def history(self) -> list[dict[str, Any]]:
+        """The fitted model's losses in each epoch, if it has epochs."""
+        return []
 
     def importance(self, cohort: Cohort) -> dict[str, Importance]:
-        """For each atlas, what drives the fitted model on these people."""
-        raise NotImplementedError
+        """What drives the fitted model in each atlas: by default, its activation pattern (Haufe et al. 2014).
+
+        A weight may only cancel noise, where a pattern shows signal.
+
+        Args:
+            cohort: The people on whom it is measured.
+        """
+        scores, result = self.decision_function(cohort), {}
+        for atlas in self.regions_:
+            pattern = from_upper(correlation_with(scores, cohort.features(fisher_z_edges, atlas)[:]))
+            result[atlas] = Importance(
+                pattern,
+                np.sqrt(np.square(pattern).mean(axis=1)),
+                "activation pattern: the connection's correlation with the score",
+                "root mean square of the region's activation pattern",
+            )
+        return result
 
     def contributions(self, person: Cohort) -> dict[str, Array]:
-        """For each atlas, how far each connection moved one person's log-odds, (regions, regions)."""
-        raise NotImplementedError
+        """How far each connection moved one person's log-odds, (regions, regions), in each atlas where it can say.
+
+        Args:
+            person: A cohort of one.
+        """
+        return {}
+
+    def _view(self, cohort: Cohort) -> Cohort:
+        return cohort.blind(self.granted())
 
     def _begin(self, cohort: Cohort, y: Any) -> Array:
         """Forget any earlier fit, check the input, and return the labels as 0 and 1."""
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_network"]:
-            delattr(self, name)
+        for name in set(vars(self)) - {field.name for field in fields(self)}:
+            if name.endswith("_") or name == "_network":
+                delattr(self, name)
         self.check(cohort)
-        classes, labels = np.unique(np.asarray(y), return_inverse=True)
-        if labels.shape != cohort.shape or len(classes) != 2 or np.bincount(labels).min() < 2:
-            raise InputError("Fitting needs one label for each person: two classes, of two people or more each.")
-        self.classes_ = classes
+        self.classes_, labels = cohort.target.encode(y)
+        if labels.shape != cohort.shape:
+            raise InputError(f"Fitting needs one label for each person, and has {labels.size} for {len(cohort)}.")
+        if len(set(cohort.groups)) < 2:
+            raise InputError("The training people are all in one group. Group by a column that parts them.")
         self.regions_ = {name: cohort.atlas(name).names for name in self.atlases_in(cohort)}
-        self.details_: dict[str, Any] = {}
+        self.columns_: dict[str, list[str]] = {
+            str(name): [] if column.dtype.kind in "fiub" else sorted(set(column.dropna().astype(str)))
+            for name, column in self._view(cohort).people.items()
+        }
+        self.details_ = {}
         return labels
 
-    def _check_lengths(self, cohort: Cohort, atlases: list[str]) -> None:
+    def _check_scans(self, cohort: Cohort, atlases: list[str]) -> None:
         fewest, advice = self.fewest_frames()
         for name in atlases:
-            scans = zip(cohort.ids, cohort.scans(name), strict=True)
-            if short := [f"{person} ({len(scan)})" for person, scan in scans if len(scan) < fewest]:
+            if cohort.has_series(name):
+                scans = zip(cohort.ids, cohort.scans(name), strict=True)
+                if short := [f"{person} ({len(scan)})" for person, scan in scans if len(scan) < fewest]:
+                    raise InputError(
+                        f"{type(self).__name__} needs scans of {fewest} frames or more. Too short: "
+                        f'{first_few(short)}. Leave them out with --where "frames >= {fewest}"{advice}.'
+                    )
+            elif self.needs_series():
                 raise InputError(
-                    f"{type(self).__name__} needs scans of {fewest} frames or more. Too short: {first_few(short)}. "
-                    f'Leave them out with --where "frames >= {fewest}"{advice}.'
+                    f"{type(self).__name__} needs series, and {name} has only matrices. Use another model."
                 )
+
+    def _may_use(self, shortcut: str) -> bool:
+        """Whether the class has this shortcut, and no subclass has changed the fit or score that it stands for."""
+        owner = next(kind for kind in type(self).__mro__ if shortcut in vars(kind))
+        replaced = ("fit", "_fit", "decision_function", "_log_odds")
+        unchanged = all(getattr(type(self), name) is getattr(owner, name) for name in replaced)
+        return owner is not Model and unchanged and self.expanded() is self
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
         raise NotImplementedError
@@ -135,10 +305,22 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _log_odds(self, cohort: Cohort) -> Array:
         raise NotImplementedError
 
+    def _fit_held_out(self, cohort: Cohort, y: Array, observer: Observer | None) -> Array:
+        """An optional shortcut for `fit_held_out`."""
+        raise NotImplementedError
+
+    def _fit_labellings(self, train: Cohort, labellings: Array, test: Cohort, observer: Observer | None) -> Array:
+        """An optional shortcut for `fit_and_permute`. `labellings` is (people, labellings), the true one first."""
+        raise NotImplementedError
+
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MultiAtlas(Model):
-    """A model of any number of atlases; by default, of all that the cohort has."""
+    """A model of any number of atlases.
+
+    Args:
+        atlases: Which to use; by default, all that the cohort has.
+    """
 
     atlases: Names = ()
 
@@ -147,5 +329,10 @@ class MultiAtlas(Model):
 
 
 def first_atlas(cohort: Cohort, chosen: str | None) -> list[str]:
-    """For a model of one atlas: the chosen one, else AAL, else the cohort's first."""
+    """For a model of one atlas: the chosen one, else AAL, else the cohort's first.
+
+    Args:
+        cohort: Whose atlases to choose from.
+        chosen: The model's `atlas` setting.
+    """
     return [chosen or ("aal116" if "aal116" in cohort.atlases else next(iter(cohort.atlases)))]

@@ -14,6 +14,13 @@ ADDED_SLOPE_PRIOR = 0.2  # tight, or a small hold-out lets noise into scores tha
 
 @dataclass(frozen=True)
 class Calibration:
+    """A line from scores to log-odds.
+
+    Args:
+        slope: Log-odds for one unit of the score.
+        intercept: The log-odds at a score of zero.
+    """
+
     slope: float = 1.0
     intercept: float = 0.0
 
@@ -21,8 +28,15 @@ class Calibration:
     def fit(cls, scores: Array, y: Array, offset: Array | None = None) -> "Calibration":
         """Platt scaling that never reverses the ranking, and stays finite when the classes separate.
 
-        With an `offset` of log-odds that are already calibrated, only what the scores add is fitted.
+        Args:
+            scores: From fits that had not seen each person. Those with NaN are passed over.
+            y: 0 or 1 for each person.
+            offset: Log-odds that are already calibrated. Only what the scores add to them is then fitted.
         """
+        if not (known := ~np.isnan(scores)).all():
+            if len(set(y[known])) < 2:
+                return cls(1.0 if offset is None else 0.0)
+            return cls.fit(scores[known], y[known], None if offset is None else offset[known])
         mean, spread = float(scores.mean()), float(scores.std())
         alone = offset is None
         prior = float(np.log(y.mean() / (1 - y.mean()))) if alone else 0.0
@@ -47,7 +61,12 @@ class Calibration:
 
     @classmethod
     def rescaling(cls, log_odds: Array, y: Array) -> "Calibration":
-        """Only a slope of 1 or less: it tempers probabilities that are too sure, and changes no decision."""
+        """Only a slope of 1 or less: it tempers probabilities that are too sure, and changes no decision.
+
+        Args:
+            log_odds: Out-of-fold.
+            y: 0 or 1 for each person.
+        """
 
         def loss(slope: float) -> float:
             return float(np.logaddexp(0, (1 - 2 * y) * slope * log_odds).sum() + np.log(slope) ** 2 / 2)

@@ -7,33 +7,50 @@ import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
-from restdx.cohort import CLINICAL_COLUMNS, Cohort
+from restdx.cohort import Cohort
+from restdx.cohort.roles import USUAL_CONFOUNDS
 from restdx.errors import InputError, first_few, unknown
 
-DEMOGRAPHICS = ("age", "sex", "education")
-CONFOUNDS = (*DEMOGRAPHICS, "mean_fd", "site")
 MOST_LEVELS = 200
 
 
 def check_columns(cohort: Cohort, names: Sequence[str]) -> None:
-    """The usual columns may be absent. Any other must exist, and must not give the diagnosis away."""
+    """The usual columns may be absent. Any other must exist, and must not give the diagnosis away.
+
+    Args:
+        cohort: Whose table is meant.
+        names: The columns that a model asks for.
+    """
     for name in names:
-        if name in ("diagnosis", "participant_id", *CLINICAL_COLUMNS):
+        if not cohort.may_grant(name):
             raise InputError(f"{name!r} gives the diagnosis away, so no model may use it. Leave it out.")
-        if name not in cohort.people and name not in CONFOUNDS:
-            raise unknown("covariate", name, cohort.blind().people.columns.drop("participant_id"))
+        if name not in cohort.people and name not in USUAL_CONFOUNDS:
+            raise unknown("covariate", name, filter(cohort.may_grant, cohort.people.columns))
 
 
 @dataclass(frozen=True)
 class Covariates:
-    """A number becomes one column; text becomes one for each level. Missing and unseen values become the mean."""
+    """A number becomes one column; text becomes one for each level. Missing and unseen values become the mean.
 
-    levels: dict[str, list[str]]  # empty for a number
+    Args:
+        levels: Each column that is used, with its known texts unless it is a number.
+        mean: Of each encoded column, over the training people.
+        spread: Its standard deviation there.
+    """
+
+    levels: dict[str, list[str]]
     mean: Array
     spread: Array
 
     @classmethod
     def fit(cls, people: pd.DataFrame, names: Sequence[str], y: Array) -> "Covariates":
+        """Learn the encoding. A column that is absent, constant, or known for mostly one class is not used.
+
+        Args:
+            people: The training people's table.
+            names: The columns wanted.
+            y: 0 or 1 for each person.
+        """
         levels: dict[str, list[str]] = {}
         for name in names:
             if name not in people or people[name].nunique() < 2:
@@ -51,10 +68,15 @@ class Covariates:
 
     @property
     def names(self) -> list[str]:
+        """The columns that are used."""
         return list(self.levels)
 
     def transform(self, people: pd.DataFrame) -> Array:
-        """(people, columns), of mean 0 and spread 1 over the training people."""
+        """(people, columns), of mean 0 and spread 1 over the training people.
+
+        Args:
+            people: A table with the columns that are used.
+        """
         if absent := [name for name in self.levels if name not in people]:
             raise InputError(f"The model was fitted with {first_few(absent)}. Give the same for these people.")
         return np.asarray(np.nan_to_num((_encode(people, self.levels) - self.mean) / self.spread).astype(np.float32))

@@ -1,32 +1,42 @@
-"""A network as an estimator: the calibration hold-out, the optional edge path, and the learned weights."""
+"""A network as an estimator: the hold-out, the calibration, and the learned weights."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
 from pydantic import Field
+from sklearn.base import clone
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.models import training
-from restdx.models.base import Importance, Model, Observer
+from restdx.models.base import Model, Observer
 from restdx.models.calibration import Calibration
 from restdx.models.isolation import isolated
-from restdx.models.linear.tangent import Auto
 from restdx.models.settings import Count, Fraction, NonNegative, Positive
+from restdx.models.splits import hold_out
 from restdx.models.training import Inputs, Network, Stage
+from restdx.models.wrappers.edge_path import EdgePath
 
-FEWEST_HELD_OUT = 2  # of each class
+MOST_CONTROLS_AVERAGED = 500
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class NetworkModel(Model):
-    """Subclasses say what is learned before training, what the inputs are, and what the network is.
+    """A subclass says what the inputs are (`_inputs`), and what the network is (`_build`).
 
-    `holdout` is the share of the training people kept back to calibrate the probabilities; 0 turns that off.
-    `edge_path` adds a ridge-penalised path from each connection to the logit; the network learns the rest.
+    Args:
+        epochs: Passes over the training people.
+        batch_size: People in a step.
+        learning_rate: The optimiser's rate.
+        weight_decay: The optimiser's decay.
+        dropout: The share of units dropped in training.
+        holdout: The share of the training people kept back to calibrate the probabilities; 0 turns that off.
+        edge_path: Wrap the network in `EdgePath`.
+        device: Where it trains: "cpu", "cuda", or "auto" for CUDA if there is one.
     """
 
     epochs: Count = 60
@@ -38,36 +48,64 @@ class NetworkModel(Model):
     edge_path: bool = False
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
+    learned: ClassVar[Mapping[str, Any]] = {
+        "weights_": dict[str, Array],
+        "controls_": dict[str, Array],
+        "calibration_": Calibration,
+        "history_": list[dict[str, Any]],
+    }
+
     def check(self, cohort: Cohort) -> None:
         super().check(cohort)
-        if not hasattr(self, "weights_"):
-            training.resolve_device(self.device)
+        training.resolve_device(self.device)
+
+    def expanded(self) -> Model:
+        return EdgePath(clone(self).set_params(edge_path=False)) if self.edge_path else self
+
+    def on_device(self, device: str) -> Self:
+        copy: Self = clone(self).set_params(device=device)
+        return copy
+
+    def schedule(self) -> dict[str, int]:
+        stages = {stage.name: stage.epochs for stage in self._stages()}
+        first = {"pretrain_epochs": stages["pretraining"]} if "pretraining" in stages else {}
+        return first | {"epochs": self.epochs}
+
+    def history(self) -> list[dict[str, Any]]:
+        return self.history_
 
     def memory_needed(self, cohort: Cohort) -> int:
         widest = max(len(cohort.atlas(name)) for name in self.atlases_in(cohort))
         return super().memory_needed(cohort) + 300_000_000 + 250 * self.batch_size * widest * (widest + 400)
 
-    def importance(self, cohort: Cohort) -> dict[str, Importance]:
-        return self.edge_path_.importance(cohort) if self.edge_path_ else self._importance(cohort)
-
     def contributions(self, person: Cohort) -> dict[str, Array]:
-        """The gradient at this person, times their difference from the controls; plus the edge path's terms."""
-        result = self.edge_path_.contributions(person) if self.edge_path_ else {}
-        for atlas, (value, gradient) in self._edge_gradients(person).items():
-            terms = (gradient * (value - self.controls_[atlas])).reshape(-1, *value.shape[-2:]).sum(axis=0)
-            result[atlas] = result.get(atlas, 0) + self.calibration_.slope * (terms + terms.T)
+        """The gradient at this person, times their difference from the controls.
+
+        Args:
+            person: A cohort of one.
+        """
+        if not self._edge_inputs():
+            return {}
+        tensors = training.gather(self._inputs(person), np.arange(1))
+        edges = {atlas: tensors[at].requires_grad_() for atlas, at in self._edge_inputs().items()}
+        gradients = torch.autograd.grad(self._network(*tensors)[0].sum(), list(edges.values()))
+        result = {}
+        for (atlas, value), gradient in zip(edges.items(), gradients, strict=True):
+            terms = gradient.numpy()[0] * (value.detach().numpy()[0] - self.controls_[atlas])
+            terms = terms.reshape(-1, *terms.shape[-2:]).sum(axis=0)
+            result[atlas] = self.calibration_.slope * (terms + terms.T)
         return result
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_network"}
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
+        self._fit_held_out(cohort, y, observer)
+
+    def _fit_held_out(self, cohort: Cohort, y: Array, observer: Observer | None) -> Array:
+        held = hold_out(cohort, y, self.holdout, self.random_state)
+        people, labels = cohort[~held], y[~held]
         with isolated(self.random_state):
-            self.edge_path_ = Auto(atlases=tuple(self.regions_)) if self.edge_path else None
-            # Scores from fits without each person: the network must see the errors that new people will bring.
-            offset = self.edge_path_.fit_held_out(cohort, y) if self.edge_path_ else np.zeros(len(y))
-            held = _holdout(y, self.holdout, self.random_state)
-            people, labels = cohort[~held], y[~held]
             self._prepare(people, labels)
             inputs, network = self._inputs(people), self._build()
 
@@ -76,30 +114,25 @@ class NetworkModel(Model):
                     scoring = stage != "pretraining"
                     observer(done, (lambda new: training.logits(network, self._inputs(new))) if scoring else None)
 
-            self.history_ = training.train(
-                network,
-                inputs,
-                labels,
-                offset[~held],
-                self._stages(),
-                self.batch_size,
-                training.resolve_device(self.device),
-                after_epoch,
+            device = training.resolve_device(self.device)
+            self.history_: list[dict[str, Any]] = training.train(
+                network, inputs, labels, cohort.target.loss, self._stages(), self.batch_size, device, after_epoch
             )
             self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+            controls = np.flatnonzero(labels == 0)[:MOST_CONTROLS_AVERAGED]
             self.controls_ = {
-                atlas: np.mean([inputs[at][row[None]][0] for row in np.flatnonzero(labels == 0)[:500]], axis=0)
+                atlas: np.mean([inputs[at][row[None]][0] for row in controls], axis=0)
                 for atlas, at in self._edge_inputs().items()
             }
-            self.calibration_ = Calibration()
+            scores = np.full(len(y), np.nan)
             if held.any():
-                scores = training.logits(self._network, self._inputs(cohort[held]))
-                self.calibration_ = Calibration.fit(scores, y[held], offset[held] if self.edge_path_ else None)
-            self.details_ |= self._describe() | {"people held out for calibration": int(held.sum())}
+                scores[held] = training.logits(self._network, self._inputs(cohort[held]))
+        self.calibration_ = Calibration.fit(scores, y)
+        self.details_ |= self._details() | {"people held out for calibration": int(held.sum())}
+        return self.calibration_(scores)
 
     def _log_odds(self, cohort: Cohort) -> Array:
-        scores = self.calibration_(training.logits(self._network, self._inputs(cohort)))
-        return scores + self.edge_path_.decision_function(cohort) if self.edge_path_ else scores
+        return self.calibration_(training.logits(self._network, self._inputs(cohort)))
 
     @cached_property
     def _network(self) -> Network:
@@ -107,14 +140,6 @@ class NetworkModel(Model):
             network = self._build()
         network.load_state_dict({name: torch.tensor(value) for name, value in self.weights_.items()})
         return network.eval().requires_grad_(False)
-
-    def _edge_gradients(self, person: Cohort) -> dict[str, tuple[Array, Array]]:
-        """For each atlas, one person's connectivity input and the logit's gradient with respect to it."""
-        tensors = training.gather(self._inputs(person), np.arange(1))
-        edges = {atlas: tensors[at].requires_grad_() for atlas, at in self._edge_inputs().items()}
-        gradients = torch.autograd.grad(self._network(*tensors)[0].sum(), list(edges.values()))
-        pairs = zip(edges.items(), gradients, strict=True)
-        return {atlas: (value.detach().numpy()[0], gradient.numpy()[0]) for (atlas, value), gradient in pairs}
 
     def _prepare(self, cohort: Cohort, y: Array) -> None:
         """Learn whatever the inputs and the network's shape depend on."""
@@ -130,21 +155,9 @@ class NetworkModel(Model):
         return [Stage("training", self.epochs, self.learning_rate, self.weight_decay)]
 
     def _edge_inputs(self) -> dict[str, int]:
-        """For a model that can be explained: which input holds each atlas's connectivity."""
+        """For a model that gives one person's contributions: which input holds each atlas's connectivity."""
         return {}
 
-    def _importance(self, cohort: Cohort) -> dict[str, Importance]:
-        raise NotImplementedError
-
-    def _describe(self) -> dict[str, Any]:
+    def _details(self) -> dict[str, Any]:
         """Learned values for the report."""
         return {}
-
-
-def _holdout(y: Array, share: float, seed: int) -> Array:
-    """Who is kept back: the same share of each class, or nobody if that would be too few."""
-    held = np.zeros(len(y), bool)
-    for label in (0, 1):
-        members = np.random.default_rng([seed, label]).permutation(np.flatnonzero(y == label))
-        held[members[: round(share * len(members))]] = True
-    return np.asarray(held & (np.bincount(y[held], minlength=2).min() >= FEWEST_HELD_OUT))

@@ -1,79 +1,187 @@
-"""Models by name. One line here gives a model the command line, the report and the contract tests."""
+"""Models by name: the built-in ones, those that installed packages announce, and those in a user's file."""
 
+from collections.abc import Callable, Mapping
+from functools import cache
 from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple
 
-from restdx.errors import unknown
+from sklearn.base import clone
+
+from restdx.cohort import Cohort
+from restdx.cohort.roles import DEMOGRAPHICS
+from restdx.errors import InputError, unknown
 from restdx.models.base import Model
-from restdx.models.covariates import DEMOGRAPHICS
+from restdx.models.covariates import Covariates
+from restdx.models.plugins import load_named
 from restdx.models.settings import validated
+
+ENTRY_POINTS = "restdx.models"
+REFERENCE_MODEL = "tangent"  # what every other model is compared with
+ALL_CONFOUNDS_MODEL = "confounds"
 
 
 class Entry(NamedTuple):
-    path: str  # imported on use: the linear models never wait for torch
-    description: str
-    preset: dict[str, Any] | None = None
+    """A built-in model.
+
+    Args:
+        kind: Its class, as a key of `CLASSES`.
+        preset: Where its settings differ from that class's.
+    """
+
+    kind: str
+    preset: Mapping[str, Any] = {}
 
 
-HWSTCL_PLUS = {"edge_path": True, "normalise": True, "pretrain_epochs": 2, "epochs": 8, "learning_rate": 3e-4}
-KNOWMDD_PLUS = {"edge_path": True, "epochs": 20}
-MODELS = {
-    "auto": Entry(
-        "linear.tangent.Auto",
-        "ridge regression on the tangent-space connectivity of each half of the scan, with all frames brought to "
-        "one amplitude, averaged over shrinkages and penalties by leave-one-out likelihood",
-    ),
-    "tangent": Entry(
-        "linear.tangent.Tangent",
-        "ridge regression on tangent-space connectivity (Varoquaux et al., MICCAI 2010), averaged over shrinkages "
-        "and penalties by leave-one-out likelihood",
-    ),
-    "hwstcl": Entry("networks.hwstcl.HWSTCL", "the HWSTCL spatio-temporal graph network"),
-    "hwstcl-plus": Entry("networks.hwstcl.HWSTCL", "HWSTCL with a ridge path from each connection", HWSTCL_PLUS),
-    "knowmdd": Entry("networks.knowmdd.KnowMDD", "the KnowMDD two-atlas graph network"),
-    "knowmdd-plus": Entry("networks.knowmdd.KnowMDD", "KnowMDD with a ridge path from each connection", KNOWMDD_PLUS),
-    "svm": Entry("linear.svm.SVM", "a linear support vector machine on connectivity"),
-    "forest": Entry("linear.svm.Forest", "a random forest on connectivity"),
-    "brainnetcnn": Entry("networks.baselines.brainnetcnn.BrainNetCNN", "BrainNetCNN (Kawahara et al. 2017)"),
-    "braingnn": Entry("networks.baselines.braingnn.BrainGNN", "BrainGNN (Li et al. 2021)"),
-    "gae": Entry("networks.baselines.gae.GAE", "a graph autoencoder and a dense classifier (Noman et al. 2024)"),
-    "stgcn": Entry(
-        "networks.baselines.stgcn.STGCN", "graph convolution in sliding windows and an LSTM (Kong et al. 2021)"
-    ),
-    "multi-gcn": Entry("networks.baselines.multi_gcn.MultiGCN", "one graph convolutional network for each atlas"),
-    "demographics": Entry(
-        "linear.columns.Columns",
-        "logistic regression on age, sex and education",
-        {"columns": DEMOGRAPHICS},
-    ),
-    "motion": Entry("linear.columns.Columns", "logistic regression on head motion", {"columns": ("mean_fd",)}),
-    "site": Entry("linear.columns.Columns", "logistic regression on site", {"columns": ("site",)}),
-    "confounds": Entry("linear.columns.Columns", "logistic regression on all the confounds together"),
+# Model files name a class by its key here. Each is imported on use: the linear models never wait for torch.
+CLASSES = {
+    "auto": "linear.tangent.Auto",
+    "tangent": "linear.tangent.Tangent",
+    "hwstcl": "networks.hwstcl.estimator.HWSTCL",
+    "knowmdd": "networks.knowmdd.estimator.KnowMDD",
+    "svm": "linear.svm.SVM",
+    "forest": "forest.Forest",
+    "brainnetcnn": "networks.baselines.brainnetcnn.BrainNetCNN",
+    "braingnn": "networks.baselines.braingnn.BrainGNN",
+    "gae": "networks.baselines.gae.GAE",
+    "stgcn": "networks.baselines.stgcn.STGCN",
+    "multi-gcn": "networks.baselines.multi_gcn.MultiGCN",
+    "confounds": "linear.columns.Columns",
+    "on-features": "on_features.OnFeatures",
+    "calibrated": "wrappers.calibrated.Calibrated",
+    "edge-path": "wrappers.edge_path.EdgePath",
+    "harmonised": "wrappers.harmonised.Harmonised",
+    "search": "wrappers.search.Search",
 }
-CONFOUND_MODELS = ("demographics", "motion", "site", "confounds")
-TRAINABLE = ("auto", "tangent", "hwstcl", "hwstcl-plus", "knowmdd", "knowmdd-plus")
+MODELS = {
+    "auto": Entry("auto"),
+    "tangent": Entry("tangent"),
+    "hwstcl": Entry("hwstcl"),
+    "hwstcl-plus": Entry(
+        "hwstcl", {"edge_path": True, "normalise": True, "pretrain_epochs": 2, "epochs": 8, "learning_rate": 3e-4}
+    ),
+    "knowmdd": Entry("knowmdd"),
+    "knowmdd-plus": Entry("knowmdd", {"edge_path": True, "epochs": 20}),
+    **{name: Entry(name) for name in ("svm", "forest", "brainnetcnn", "braingnn", "gae", "stgcn", "multi-gcn")},
+    "demographics": Entry("confounds", {"columns": DEMOGRAPHICS}),
+    "motion": Entry("confounds", {"columns": ("mean_fd",)}),
+    "site": Entry("confounds", {"columns": ("site",)}),
+    "confounds": Entry("confounds"),
+}
+# Short schedules, for `restdx demo` and `restdx serve --demo`.
+DEMO_MODELS: dict[str, dict[str, Any]] = {
+    "auto": {},
+    "hwstcl": {"pretrain_epochs": 2, "epochs": 12},
+    "knowmdd": {"epochs": 40},
+}
+SERVED_DEMO_MODELS: dict[str, dict[str, Any]] = {"auto": {}, "knowmdd-plus": {"epochs": 10}}
+
+
+def built_in_class(kind: str) -> type[Model]:
+    """Import a built-in class.
+
+    Args:
+        kind: A key of `CLASSES`.
+    """
+    module, _, name = CLASSES[kind].rpartition(".")
+    found: type[Model] = getattr(import_module(f"restdx.models.{module}"), name)
+    return found
+
+
+def built_in_kind(kind: type) -> str | None:
+    """A class's key in `CLASSES`. A user's class has none, whatever it is called.
+
+    Args:
+        kind: Any class.
+    """
+    path = f"{kind.__module__}.{kind.__qualname__}"
+    return next((name for name, own in CLASSES.items() if path == f"restdx.models.{own}"), None)
+
+
+@cache
+def announced_models() -> dict[str, EntryPoint]:
+    """The models that installed packages announce. None can take a built-in name."""
+    return {each.name.lower(): each for each in entry_points(group=ENTRY_POINTS) if each.name.lower() not in MODELS}
+
+
+def short_name(name: str) -> str:
+    """What a run calls the model that a user named.
+
+    Args:
+        name: Such as "Auto", or "my_models.py:NearestMean".
+    """
+    return name.rpartition(":")[2].strip().lower()
 
 
 def make_model(name: str, /, **settings: Any) -> Model:
-    """The model of this name. Settings may be text, as typed: `make_model("hwstcl", tau="0.4")`."""
-    if name not in MODELS:
-        raise unknown("model", name, MODELS)
-    module, _, class_name = MODELS[name].path.rpartition(".")
-    kind = getattr(import_module(f"restdx.models.{module}"), class_name)
-    model: Model = kind(**validated(kind, name, (MODELS[name].preset or {}) | settings))
-    return model
+    """An unfitted model.
+
+    Args:
+        name: A built-in model, one that an installed package announces, or your own as "FILE.py:NAME" or
+            "MODULE:NAME". NAME is a subclass of `Model`, an instance of one, or a function that returns one.
+        **settings: Its settings. They may be text, as typed: `make_model("hwstcl", tau="0.4")`.
+    """
+    label, source = short_name(name), _source(name.strip())
+    model = source() if callable(source) else source
+    if not isinstance(model, Model):
+        raise InputError(f"{name} is no restdx model. Subclass MultiAtlas, or wrap an estimator in restdx.OnFeatures.")
+    made: Model = clone(model).set_params(**validated(type(model), label, settings))
+    return made
 
 
-def on_device(model: Model, device: str) -> Model:
-    """Tell a network where to train, unless that is left to it. Other models have no such setting."""
-    return model.set_params(device=device) if device != "auto" and hasattr(model, "device") else model
+def _source(name: str) -> Callable[[], object] | object:
+    if ":" in name:
+        return load_named(name)
+    if entry := MODELS.get(name.lower()):
+        return built_in_class(entry.kind)(**entry.preset)
+    if announced := announced_models().get(name.lower()):
+        return load_named(announced.value)
+    raise unknown("model", name, [*MODELS, *announced_models()])
 
 
 def name_of(model: Model) -> str:
-    """The registry's name for a model, or its class's if it has none."""
-    kind, settings = type(model).__name__, model.get_params(deep=False)
-    names = [name for name, entry in MODELS.items() if entry.path.endswith(f".{kind}")]
-    if settings.get("edge_path") and f"{kind.lower()}-plus" in names:
-        return f"{kind.lower()}-plus"
-    exact = [name for name in names if (preset := MODELS[name].preset) and preset.items() <= settings.items()]
-    return next(iter(exact + [name for name in names if not MODELS[name].preset]), kind.lower())
+    """The registry's name for a model, or else its class's. A wrapper goes by its model's.
+
+    Args:
+        model: Any model.
+    """
+    inner = model.innermost()
+    kind, settings = built_in_kind(type(inner)), inner.get_params(deep=False)
+    if kind == "on-features":
+        return type(settings["estimator"]).__name__.lower()
+    if kind is None:
+        name = type(inner).__name__.lower()
+        return f"own-{name}" if name in MODELS else name
+    if settings.get("edge_path") or built_in_kind(type(model)) == "edge-path":
+        return f"{kind}-plus"
+    presets = (name for name, entry in MODELS.items() if entry.kind == kind and entry.preset)
+    return next((name for name in presets if MODELS[name].preset.items() <= settings.items()), kind)
+
+
+def shortened(model: Model) -> str:
+    """How a built-in network's schedule falls short of its usual one, if it does.
+
+    Args:
+        model: Any model.
+    """
+    own = model.schedule()
+    usual = make_model(name_of(model)).schedule() if own and name_of(model) in MODELS else {}
+    if all(own[stage] >= epochs for stage, epochs in usual.items()):
+        return ""
+    given, full = (" + ".join(map(str, schedule.values())) for schedule in (own, usual))
+    return f"{given} of the usual {full} epochs"
+
+
+def baselines_for(cohort: Cohort) -> dict[str, Model]:
+    """The reference model, and each model of confounds that has a column to use.
+
+    Args:
+        cohort: The people to be evaluated.
+    """
+    baselines = {REFERENCE_MODEL: make_model(REFERENCE_MODEL)}
+    for name, entry in MODELS.items():
+        if entry.kind == "confounds":
+            model = make_model(name)
+            if Covariates.fit(cohort.people, model.granted(), cohort.labels).names:
+                baselines[name] = model
+    return baselines

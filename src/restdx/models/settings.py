@@ -1,5 +1,6 @@
 """The types of settings, and the check that turns what a user typed into them."""
 
+from dataclasses import fields
 from functools import cache
 from typing import Annotated, Any, get_type_hints
 
@@ -29,12 +30,18 @@ Penalties = Annotated[tuple[Annotated[float, Field(ge=0.001, le=1e6)], ...], Lis
 @cache
 def _adapters(model: type) -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(model, include_extras=True)
-    return {name: TypeAdapter(hints[name]) for name in vars(model)["__dataclass_fields__"] if name[0] != "_"}
+    return {field.name: TypeAdapter(hints[field.name]) for field in fields(model)}
 
 
 def validated(model: type, label: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings as the types that the model's class declares."""
-    adapters = _adapters(next(base for base in model.__mro__ if "__dataclass_fields__" in vars(base)))
+    """The settings as the types that the model's class declares.
+
+    Args:
+        model: The class.
+        label: What an error calls the model.
+        settings: Values, or text as it was typed.
+    """
+    adapters = _adapters(model)
     result = {}
     for name, value in settings.items():
         if name not in adapters:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from restdx.atlases import Atlas, atlas_names
-from restdx.cohort import Cohort, Exclusion, Provenance
-from restdx.cohort.cohort import described
+from restdx.cohort import Cohort, Exclusion, Provenance, TwoClasses
+from restdx.cohort.building import with_scan_columns
 from restdx.cohort.duplicates import without_duplicates
 from restdx.cohort.filters import matches, unmatched_texts
 from restdx.cohort.selections import selection, without_small_sites
@@ -141,7 +141,11 @@ def load_cohort(
         low_pass=study.low_pass,
     )
     cohort = Cohort(
-        people.drop(columns="simulated", errors="ignore"), stores, np.arange(len(people)), classes, provenance
+        people.drop(columns="simulated", errors="ignore"),
+        stores,
+        np.arange(len(people)),
+        TwoClasses(classes),
+        provenance,
     )
     for condition in conditions:
         if FROM_SCANS.search(condition):
@@ -214,4 +218,4 @@ def _read(
         plan.atlas.name: ScanStore(plan.atlas, [Scan.join(runs[person, name]) for person in people["participant_id"]])
         for name, plan in plans.items()
     }
-    return stores, described(people.dropna(axis=1, how="all"), stores), list(lacking.values())
+    return stores, with_scan_columns(people.dropna(axis=1, how="all"), stores), list(lacking.values())

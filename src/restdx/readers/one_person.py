@@ -9,7 +9,7 @@ import pandas as pd
 
 from restdx.atlases import Atlas
 from restdx.cohort import Cohort, Provenance
-from restdx.cohort.cohort import described
+from restdx.cohort.building import with_scan_columns
 from restdx.cohort.store import ScanStore
 from restdx.errors import InputError, concerning, first_few, raise_all
 from restdx.features.scan import Scan
@@ -57,7 +57,9 @@ def load_person(
             if level.casefold() == value.casefold():
                 people[key] = level
     stores = {atlas: ScanStore(atlases[atlas], [Scan.join(runs)]) for atlas, runs in scans.items()}
-    return Cohort(described(people, stores), stores, np.arange(1), provenance=Provenance(people["participant_id"][0]))
+    return Cohort(
+        with_scan_columns(people, stores), stores, np.arange(1), provenance=Provenance(people["participant_id"][0])
+    )
 
 
 def _person_name(path: Path, atlases: Iterable[str]) -> str:

@@ -14,22 +14,34 @@ from sklearn.metrics import roc_curve
 
 from restdx.cohort.quality import HIGH_MOTION, Inspection
 from restdx.evaluation.result import Evaluation
-from restdx.models.registry import CONFOUND_MODELS
+from restdx.models.registry import ALL_CONFOUNDS_MODEL
 from restdx.report.pages import MUTED, PALETTE, RED
 
 GUIDE: dict[str, Any] = {"color": "#b4bcc4", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 
 
 def panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+    """A figure with a row of axes.
+
+    Args:
+        count: How many.
+        width: The figure's, in inches.
+        height: Likewise.
+    """
     figure = Figure(figsize=(width, height), layout="constrained")
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
 def _colours(result: Evaluation) -> dict[str, str]:
-    return {n: MUTED if n in CONFOUND_MODELS else colour for n, colour in zip(result.names, cycle(PALETTE))}
+    return {n: colour if result.models[n].reads_scans else MUTED for n, colour in zip(result.names, cycle(PALETTE))}
 
 
 def model_intervals(result: Evaluation) -> Figure:
+    """Each model's AUC with its interval.
+
+    Args:
+        result: The evaluation.
+    """
     rows = _colours(result)
     figure, (axes,) = panels(1, 9, 0.8 + 0.26 * len(rows))
     for at, (name, colour) in enumerate(rows.items()):
@@ -44,16 +56,22 @@ def model_intervals(result: Evaluation) -> Figure:
 
 
 def roc_and_calibration(result: Evaluation) -> Figure:
+    """Each model's ROC curve and calibration curve.
+
+    Args:
+        result: The evaluation.
+    """
     figure, (roc, reliability) = panels(2, 9, 4)
     y = np.tile(result.tested.labels, result.protocol.seeds)
     for at, (name, colour) in enumerate(_colours(result).items()):
         p = result.probabilities[name].ravel()
-        if name in CONFOUND_MODELS and name in result.baselines and name != "confounds":
+        reads_scans = result.models[name].reads_scans
+        if not reads_scans and name in result.baselines and name != ALL_CONFOUNDS_MODEL:
             continue
         style: dict[str, Any] = {
             "color": colour,
             "label": name,
-            "linestyle": ":" if name in CONFOUND_MODELS or at >= len(PALETTE) else "-",
+            "linestyle": ":" if not reads_scans or at >= len(PALETTE) else "-",
         }
         roc.plot(*roc_curve(y, p)[:2], **style)
         bins = int(np.clip(len(result.tested) // 30, 3, 10))
@@ -72,7 +90,11 @@ def roc_and_calibration(result: Evaluation) -> Figure:
 
 
 def learning_curves(histories: Sequence[pd.DataFrame]) -> Figure:
-    """Each fit's losses in grey, and their mean."""
+    """Each fit's losses in grey, and their mean.
+
+    Args:
+        histories: One for each fit, with a row for each epoch.
+    """
     terms = [name for name in ("pretraining", "classification", "auxiliary") if name in histories[0]]
     figure, all_axes = panels(len(terms), 9, 2.6)
     for term, axes in zip(terms, all_axes, strict=True):
@@ -85,6 +107,12 @@ def learning_curves(histories: Sequence[pd.DataFrame]) -> Figure:
 
 
 def sweep(table: pd.DataFrame, setting: str) -> Figure:
+    """Accuracy, F1 and AUC against a setting.
+
+    Args:
+        table: One row for each point.
+        setting: The column that varies.
+    """
     figure, all_axes = panels(3, 9, 3)
     for (metric, title), axes in zip({"accuracy": "Accuracy", "f1": "F1", "auc": "AUC"}.items(), all_axes, strict=True):
         for curve, rows in table.groupby("curve", sort=False):
@@ -102,6 +130,11 @@ def sweep(table: pd.DataFrame, setting: str) -> Figure:
 
 
 def distributions(inspection: Inspection) -> Figure:
+    """Histograms of the confounds in each group.
+
+    Args:
+        inspection: Of the cohort.
+    """
     cohort = inspection.cohort
     titles = {"age": "Age", "education": "Education", "mean_fd": "Mean displacement (mm)", "frames": "Usable frames"}
     numbers = cohort.people.filter(list(titles)).select_dtypes("number")
@@ -125,6 +158,11 @@ def distributions(inspection: Inspection) -> Figure:
 
 
 def spectra(inspection: Inspection) -> Figure:
+    """Each site's mean spectrum at its stated TR.
+
+    Args:
+        inspection: Of the cohort.
+    """
     figure, (axes,) = panels(1, 9, 3)
     for (label, power), row in zip(inspection.spectra.items(), inspection.filters.itertuples(), strict=True):
         hertz = np.linspace(0, 0.5, len(power)) / row.tr  # type: ignore[operator]

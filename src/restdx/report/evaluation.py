@@ -1,21 +1,19 @@
 """The report of an evaluation."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from restdx._version import __version__
 from restdx.cohort import Cohort
 from restdx.evaluation.result import Evaluation
-from restdx.evaluation.statistics import Interval, inflation
+from restdx.evaluation.statistics import Interval
 from restdx.evaluation.subgroups import severity, subgroups
 from restdx.evaluation.verdict import verdict
-from restdx.execution.tasks import description
-from restdx.models.base import Model
-from restdx.models.linear.ridge import random_shards
-from restdx.models.registry import CONFOUND_MODELS, MODELS, make_model, name_of
-from restdx.models.wrappers.search import Search
+from restdx.execution.folder import REPORT
+from restdx.files import write_atomically
 from restdx.report import charts
+from restdx.report.methods import methods_paragraph
 from restdx.report.pages import picture, render
 
 HEADINGS = {
@@ -29,12 +27,28 @@ HEADINGS = {
 }
 
 
+def write_evaluation(result: Evaluation, out: Path) -> None:
+    """Write the report, unless every model failed.
+
+    Args:
+        result: The evaluation.
+        out: The folder to write to.
+    """
+    if result.names:
+        write_atomically(out / REPORT, evaluation_page(result))
+
+
 def evaluation_page(result: Evaluation) -> str:
+    """The report, as HTML.
+
+    Args:
+        result: An evaluation in which some model did not fail.
+    """
     summary = result.summary()
     metrics = [name for name in HEADINGS if name in summary]
     checks = summary[["brier", "calibration_slope", "permutation_p"]].assign(
         beyond=[
-            str(result.beyond_confounds(n)) if result.confounds and n not in CONFOUND_MODELS else "–"
+            str(result.beyond_confounds(n)) if result.confounds and result.models[n].reads_scans else "–"
             for n in result.names
         ]
     )
@@ -52,7 +66,7 @@ def evaluation_page(result: Evaluation) -> str:
         result=result,
         design=result.protocol.describe(result.folds),
         verdict=verdict(result),
-        shortened={name: text for name, model in result.models.items() if (text := shortened(model))},
+        shortened={name: facts.shortened for name, facts in result.models.items() if facts.shortened},
         headings=[HEADINGS[name] for name in metrics],
         scores={name: [result.interval(name, metric) for metric in metrics] for name in result.names},
         intervals=picture(charts.model_intervals, result),
@@ -61,25 +75,16 @@ def evaluation_page(result: Evaluation) -> str:
         comparisons=comparisons.drop(columns=["auc_difference", "low", "high"]),
         models={name: _about_model(result, name) for name in result.names},
         flow=exclusion_flow(result.cohort),
-        methods=_methods(result),
+        methods="" if result.lacking else methods_paragraph(result),
     )
 
 
-def shortened(model: Model) -> str:
-    """How a network's schedule falls short of its usual one, if it does."""
-    if isinstance(model, Search):
-        return shortened(model.model)
-    own = model.get_params()
-    usual = make_model(name_of(model)).get_params() if "epochs" in own and name_of(model) in MODELS else {}
-    stages = [name for name in ("pretrain_epochs", "epochs") if name in usual]
-    if all(own[name] >= usual[name] for name in stages):
-        return ""
-    given, full = (" + ".join(str(settings[name]) for name in stages) for settings in (own, usual))
-    return f"{given} of the usual {full} epochs"
-
-
 def exclusion_flow(cohort: Cohort) -> pd.DataFrame:
-    """From everyone found to those analysed, one reason at a time."""
+    """From everyone found to those analysed, one reason at a time.
+
+    Args:
+        cohort: Those analysed.
+    """
     counts = cohort.exclusions.groupby("reason", sort=False).size()
     found = len(cohort) + int(counts.sum())
     rows = [("Found", "", found), *zip(counts.index, counts, found - counts.cumsum(), strict=True)]
@@ -87,7 +92,7 @@ def exclusion_flow(cohort: Cohort) -> pd.DataFrame:
 
 
 def _about_model(result: Evaluation, name: str) -> dict[str, Any]:
-    fits = [fit for _, fit in result.fits_of(name)]
+    fits = [each.fit for each in result.fits_of(name)]
     learned = pd.DataFrame([fit.details for fit in fits])
     numbers = learned.select_dtypes("number")
     details = {
@@ -104,7 +109,7 @@ def _about_model(result: Evaluation, name: str) -> dict[str, Any]:
         groups.insert(4, "AUC (95% interval)", [str(Interval(*row)) for row in groups.filter(like="auc").to_numpy()])
     return {
         "asked": asked,
-        "settings": _settings(description(result.models[name])),
+        "settings": _settings(result.models[name].settings),
         "details": details,
         "learning": picture(charts.learning_curves, histories) if histories else None,
         "subgroups": groups.drop(columns=groups.filter(like="auc").columns),
@@ -121,54 +126,4 @@ def _settings(described: dict[str, Any]) -> str:
         return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
 
     shown = {key: value for key, value in described.items() if key not in ("class", "random_state")}
-    return "; ".join(f"{key}={typed(value)}" for key, value in shown.items() if value not in ((), None))
-
-
-def _methods(result: Evaluation) -> str:
-    cohort, sentences = result.cohort, []
-    sentences.append(
-        f"We analysed {'simulated ' * cohort.provenance.simulated}resting-state region series of {len(cohort)} people "
-        f"({cohort.labels.sum()} {cohort.classes[1]}, {(1 - cohort.labels).sum()} {cohort.classes[0]}) in the "
-        f"{', '.join(cohort.atlases)} {'atlases' if len(cohort.atlases) > 1 else 'atlas'} with restdx {__version__}, "
-        "after a search for duplicate scans."
-    )
-    for name in result.names:
-        model = result.models[name]
-        base = model.model if isinstance(model, Search) else model
-        text = MODELS[name_of(base)].description if name_of(base) in MODELS else f"the class {type(base).__name__}"
-        sharded = name_of(base) in ("auto", "tangent", "svm") and any(
-            len(random_shards(len(task.labels))) > 1 for task, _ in result.fits_of(name)
-        )
-        extras = [
-            "averaged over random shards of the training people (Zhang et al. 2015)" * sharded,
-            shortened(model),
-            f"{', '.join(model.grid)} chosen by {model.folds}-fold cross-validation of the training people"
-            if isinstance(model, Search)
-            else "",
-            "sites harmonised by ComBat (Johnson et al. 2007)" * getattr(base, "combat", False),
-            f"{', '.join(base.regress)} regressed out" if getattr(base, "regress", ()) else "",
-        ]
-        sentences.append(f"The model {name} is {'; '.join(filter(None, [text, *extras]))}.")
-    sites = len(set(cohort.sites)) > 1
-    sentences.append(f"Performance comes from {result.protocol.describe(result.folds)}.")
-    if result.protocol.cv == "kfold" and not result.protocol.test:
-        sentences.append(f"Folds were balanced for diagnosis{' and site' * sites}.")
-    sentences.append("Every reference, scale, graph, setting and calibration came from the training people alone.")
-    if any(fit.history for _, fit in result.fits):
-        sentences.append("Networks were scored at their last epoch.")
-    sentences.append(
-        "Metrics pool the test predictions, with decisions at a probability of 0.5. Intervals and paired "
-        "comparisons use each person's influence on the metric (DeLong et al. 1988)"
-        + (
-            f", with the variance multiplied by {inflation(result.folds):.2f} because folds share training data "
-            "(Nadeau and Bengio 2003)."
-            if result.folds > 1
-            else "."
-        )
-    )
-    if result.permutation_p and result.shuffles is not None:
-        sentences.append(
-            f"For {', '.join(result.permutation_p)}, a permutation test repeated the first seed's fits "
-            f"{len(result.shuffles)} times with labels shuffled within {'site and ' * sites}fold."
-        )
-    return " ".join(sentences)
+    return "; ".join(f"{key}={typed(value)}" for key, value in shown.items() if value not in ([], None))

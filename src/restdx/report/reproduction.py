@@ -1,43 +1,45 @@
 """A paper's tables as CSV and LaTeX, its figures as vector files, and all of them in one page."""
 
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from restdx.evaluation.plan import Plan
+from restdx.execution.folder import REPORT
 from restdx.files import write_atomically, write_csv
 from restdx.report import charts
-from restdx.report.evaluation import HEADINGS, exclusion_flow, shortened
-from restdx.report.explanation import write_findings
+from restdx.report.evaluation import HEADINGS, exclusion_flow
+from restdx.report.explanation import write_section
+from restdx.report.latex import latex_table
 from restdx.report.pages import picture, render
-from restdx.studies.design import SHOWN_METRICS, Paper, Schedule
-from restdx.studies.outcome import Outcome
-
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
+from restdx.studies.design import SHOWN_METRICS
+from restdx.studies.outcome import Outcome, Reproduced
 
 
-def write_reproduction(paper: Paper, schedule: Schedule, main: Plan, outcomes: Sequence[Outcome], out: Path) -> None:
-    (model,) = main.models.values()
-    design = main.protocol.describe(len(main.tasks) // main.protocol.seeds)
-    caveats = ["A smoke run (--quick): its figures mean nothing."] * schedule.quick
-    caveats += [f"Shortened schedule: {text}."] if (text := shortened(model)) else []
-    label = " ".join(["Simulated data."] * main.cohort.provenance.simulated + caveats)
-    sections = [_write_part(outcome, label, out) for outcome in outcomes]
-    context = {"paper": paper, "cohort": main.cohort, "design": design, "caveats": caveats, "sections": sections}
-    write_atomically(out / "report.html", render("reproduction.html", flow=exclusion_flow(main.cohort), **context))
+def write_reproduction(study: Reproduced, out: Path) -> None:
+    """Write the page of `reproduce`, with its tables and figures.
+
+    Args:
+        study: What it found.
+        out: The folder to write to.
+    """
+    simulated = study.cohort.provenance.simulated
+    label = " ".join(["Simulated data.", *study.caveats] if simulated else study.caveats)
+    sections = [_write_part(outcome, label, out) for outcome in study.outcomes]
+    context = {"study": study, "cohort": study.cohort, "sections": sections, "flow": exclusion_flow(study.cohort)}
+    write_atomically(out / REPORT, render("reproduction.html", **context))
 
 
-def _write_part(outcome: Outcome, label: str, out: Path) -> dict[str, Any]:
-    part, table = outcome.part, outcome.table
-    section = {"outcome": outcome, "table": pd.DataFrame(), "figure": None}
-    section["findings"] = [write_findings(found, out / "figures" / part.name) for found in outcome.findings.values()]
+def _write_part(part: Outcome, label: str, out: Path) -> dict[str, Any]:
+    table = part.table
+    section = {"part": part, "table": pd.DataFrame(), "figure": None}
+    section["explanations"] = [
+        write_section(found, out / "figures" / part.name) for found in part.explanations.values()
+    ]
     if len(table):
         section["table"] = shown = _as_printed(table)
         write_csv(out / "tables" / f"{part.name}.csv", table.assign(note=label) if label else table)
-        write_atomically(out / "tables" / f"{part.name}.tex", _latex(shown, f"{part.title}. {label}".strip()))
+        write_atomically(out / "tables" / f"{part.name}.tex", latex_table(shown, f"{part.title}. {label}".strip()))
         if part.kind == "sweep":
             section["figure"] = picture(charts.sweep, table, part.setting, save_as=out / "figures" / part.name)
     return section
@@ -61,13 +63,3 @@ def _as_printed(table: pd.DataFrame) -> pd.DataFrame:
             f"{100 * a:.1f} to {100 * b:.1f}" for a, b in table[["auc_low", "auc_high"]].to_numpy()
         ]
     return shown
-
-
-def _latex(table: pd.DataFrame, caption: str) -> str:
-    def escaped(value: object) -> str:
-        return re.sub(r"[&%$#_{}\\~^±–]", lambda match: LATEX.get(match[0], f"\\{match[0]}"), str(value))
-
-    head, *body = (" & ".join(map(escaped, row)) + r" \\" for row in [table.columns, *table.to_numpy()])
-    lines = [r"\begin{table*}", r"\centering", rf"\caption{{{escaped(caption)}}}"]
-    lines += [rf"\begin{{tabular}}{{l{'r' * (table.shape[1] - 1)}}}", r"\hline", head, r"\hline", *body, r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}", r"\end{table*}", ""])

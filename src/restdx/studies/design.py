@@ -6,48 +6,79 @@ from typing import Any, Literal, NamedTuple
 
 from restdx.cohort import Cohort
 from restdx.models.base import Model
-from restdx.models.registry import make_model, on_device
+from restdx.models.registry import make_model
 from restdx.readers.layouts import rest_meta_mdd
 
 SHOWN_METRICS = ("accuracy", "sensitivity", "specificity", "f1", "auc")  # in the papers' order
+QUICK_SETTINGS = {"epochs": 1, "pretrain_epochs": 1, "trees": 20}
+PartKind = Literal["table", "sweep", "explanation", "bias"]
 
 
 class Arm(NamedTuple):
-    """One row of a table, or one point of a sweep."""
+    """One row of a table, or one point of a sweep.
+
+    Args:
+        label: What the row is called.
+        model: The model's name.
+        varied: The settings that make this row what it is. The user's do not override them.
+        defaults: Its other settings, which the user's do override.
+        where: Who takes part; by default everyone.
+        test: Who is tested, in a transfer.
+        site: The test site that this row reports.
+        published: The paper's figures.
+        curve: In a sweep, the line that it is on.
+    """
 
     label: str
     model: str
-    settings: Mapping[str, Any] = {}
-    where: str | None = None  # who takes part; by default everyone
-    test: str | None = None  # who is tested, in a transfer
-    site: str | None = None  # the test site that this row reports
+    varied: Mapping[str, Any] = {}
+    defaults: Mapping[str, Any] = {}
+    where: str | None = None
+    test: str | None = None
+    site: str | None = None
     published: Mapping[str, float] = {}
-    curve: str = ""  # in a sweep, the line that it is on
+    curve: str = ""
 
 
 class Part(NamedTuple):
+    """A table or figure of a paper.
+
+    Args:
+        name: For `--only`, and for its files.
+        title: Its heading.
+        kind: How its results are shown.
+        arms: Its rows or points.
+        setting: What a sweep varies.
+    """
+
     name: str
     title: str
-    kind: Literal["table", "sweep", "explanation", "bias"]
+    kind: PartKind
     arms: Sequence[Arm]
-    setting: str = ""  # what a sweep varies
+    setting: str = ""
 
 
 def bias_part(main: Arm) -> Part:
+    """What picking the epoch on the test fold would have added.
+
+    Args:
+        main: The paper's own model.
+    """
     return Part("bias", "A bias, not a result: picking the epoch on the test fold", "bias", [main])
-
-
-class Paper(NamedTuple):
-    name: str
-    models: tuple[str, ...]
-    folds: int
-    seeds: int
-    parts: Callable[[Cohort], list[Part]]
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How the user departs from a paper's protocol."""
+    """How the user departs from a paper's protocol.
+
+    Args:
+        quick: A smoke run.
+        cv: How to split.
+        folds: Their number; by default the paper's.
+        seeds: The number of repeats; by default the paper's.
+        settings: For each model, those that the user gave.
+        device: Where the networks train.
+    """
 
     quick: bool = False
     cv: str = "kfold"
@@ -57,16 +88,42 @@ class Schedule:
     device: str = "auto"
 
     def model(self, arm: Arm) -> Model:
-        """The papers train on all their training people, so none is held out for calibration."""
+        """A row's model. The papers train on all their training people, so none is held out.
+
+        Args:
+            arm: The row.
+        """
         known = make_model(arm.model).get_params()
-        usual = {"holdout": 0} | ({"epochs": 1, "pretrain_epochs": 1, "trees": 20} if self.quick else {})
-        settings = {name: value for name, value in usual.items() if name in known}
-        return on_device(
-            make_model(arm.model, **settings | dict(self.settings.get(arm.model, {})) | dict(arm.settings)), self.device
-        )
+        usual = {
+            name: value
+            for name, value in ({"holdout": 0} | (QUICK_SETTINGS if self.quick else {})).items()
+            if name in known
+        }
+        model = make_model(arm.model, **{**usual, **arm.defaults, **self.settings.get(arm.model, {}), **arm.varied})
+        return model if self.device == "auto" else model.on_device(self.device)
+
+    def overridden(self, part: Part) -> list[str]:
+        """A sentence for each of the user's settings that some rows cannot take, because they vary it.
+
+        Args:
+            part: A table or figure.
+        """
+        keys = [
+            f"{arm.model}.{name}"
+            for arm in part.arms
+            for name in arm.varied
+            if name in self.settings.get(arm.model, {})
+        ]
+        return [
+            f"Your setting {key} does not apply to the rows of {part.name} that vary it." for key in dict.fromkeys(keys)
+        ]
 
     def arms(self, part: Part) -> list[Arm]:
-        """A quick sweep keeps the first, middle and last point of each curve."""
+        """The rows to run. A quick sweep keeps the first, middle and last point of each curve.
+
+        Args:
+            part: A table or figure.
+        """
         if not (self.quick and part.kind == "sweep"):
             return list(part.arms)
         curves = [
@@ -75,5 +132,28 @@ class Schedule:
         return [arms[at] for arms in curves for at in sorted({0, len(arms) // 2, len(arms) - 1})]
 
 
+class Paper(NamedTuple):
+    """A paper's whole study.
+
+    Args:
+        name: As it is printed.
+        models: Those that it runs.
+        folds: Its number of folds.
+        seeds: Its number of repeats.
+        parts: Its tables and figures on a cohort. The last is the bias of its own model.
+    """
+
+    name: str
+    models: tuple[str, ...]
+    folds: int
+    seeds: int
+    parts: Callable[[Cohort, Schedule], list[Part]]
+
+
 def is_rest_meta_mdd(cohort: Cohort) -> bool:
+    """Whether this is the papers' own data.
+
+    Args:
+        cohort: Any cohort.
+    """
     return cohort.provenance.layout == rest_meta_mdd.LAYOUT or all(map(rest_meta_mdd.ID.fullmatch, cohort.ids))

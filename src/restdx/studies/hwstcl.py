@@ -4,8 +4,8 @@ from typing import Any
 
 from restdx.cohort import Cohort
 from restdx.cohort.selections import selection
-from restdx.models.base import first_atlas
-from restdx.studies.design import SHOWN_METRICS, Arm, Paper, Part, bias_part, is_rest_meta_mdd
+from restdx.models.registry import make_model
+from restdx.studies.design import SHOWN_METRICS, Arm, Paper, Part, Schedule, bias_part, is_rest_meta_mdd
 
 Row = tuple[str, str, dict[str, Any], tuple[float, ...]]
 FULL = (70.43, 76.30, 60.96, 73.20, 67.63)
@@ -50,15 +50,21 @@ SWEEPS: dict[tuple[str, str, str], list[float]] = {
 }
 
 
-def parts(cohort: Cohort) -> list[Part]:
+def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
+    """The study. Every method takes the atlas that HWSTCL does, unless the user gives it another.
+
+    Args:
+        cohort: The people.
+        schedule: The user's departures.
+    """
     theirs = is_rest_meta_mdd(cohort)
     (where,) = selection("hwstcl").conditions if theirs else (None,)
-    (atlas,) = first_atlas(cohort, None)
+    (atlas,) = schedule.model(Arm("", "hwstcl")).atlases_in(cohort)
 
     def arm(label: str, model: str, settings: dict[str, Any], percent: tuple[float, ...] = ()) -> Arm:
         published = {name: value / 100 for name, value in zip(SHOWN_METRICS, percent, strict=False) if theirs}
-        own = {"atlases": (atlas,)} if model in ("svm", "forest", "tangent") else {"atlas": atlas}
-        return Arm(label, model, own | settings, where, published=published)
+        own = {"atlases": (atlas,)} if "atlases" in make_model(model).get_params() else {"atlas": atlas}
+        return Arm(label, model, settings, own, where, published=published)
 
     main = arm("HWSTCL", "hwstcl", {})
     return [

@@ -6,18 +6,29 @@ from typing import Any
 
 from restdx.cohort import Cohort
 from restdx.cohort.selections import selection
-from restdx.models.registry import make_model
-from restdx.studies.design import Arm, Paper, Part, bias_part, is_rest_meta_mdd
+from restdx.studies.design import Arm, Paper, Part, Schedule, bias_part, is_rest_meta_mdd
 
+# Section 4.3. The first three have no contrastive loss, which is what sets the third apart from "-DMN".
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "GCN": {"covariates": (), "attention": False, "walks": False, "contrastive_weight": 0.0},
+    "GCN+Info": {"attention": False, "walks": False, "contrastive_weight": 0.0},
+    "GCN+Info+Attn": {"walks": False, "contrastive_weight": 0.0},
+    "KnowMDD-DMN&Info": {"covariates": (), "walks": False},
+    "KnowMDD-DMN": {"walks": False},
+    "KnowMDD-Info": {"covariates": ()},
+}
 PUBLISHED_TRANSFER = {"S21": 0.6410, "S25": 0.6711}
 COMPARED = {"GCN": "multi-gcn", "KnowMDD": "knowmdd", "tangent (not in the paper)": "tangent"}
 
 
-def parts(cohort: Cohort) -> list[Part]:
-    """On another cohort than the paper's, everyone takes part, and its largest sites stand in for the paper's."""
-    from restdx.models.networks.knowmdd import ABLATIONS, usual_walk_length
+def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
+    """The study. On another cohort than the paper's, everyone takes part, and the largest sites stand in for its.
 
-    main_pair = tuple(make_model("knowmdd").atlases_in(cohort))
+    Args:
+        cohort: The people.
+        schedule: The user's departures.
+    """
+    main_pair = tuple(schedule.model(Arm("", "knowmdd")).atlases_in(cohort))
     pairs = [main_pair] + [pair for pair in combinations(list(cohort.atlases)[:3], 2) if set(pair) != set(main_pair)]
     theirs = is_rest_meta_mdd(cohort)
     (where,) = selection("knowmdd").conditions if theirs else (None,)
@@ -26,14 +37,17 @@ def parts(cohort: Cohort) -> list[Part]:
         ("S20", ["S1", "S21", "S25"], ["S21", "S25"]) if theirs else (by_size[0], by_size[1:4], by_size[1:3])
     )
 
-    def arm(label: str, pair: tuple[str, ...] = main_pair, model: str = "knowmdd", **settings: Any) -> Arm:
-        walk = {"walk_length": usual_walk_length(pair)} if model == "knowmdd" else {}
-        return Arm(label, model, {"atlases": pair} | walk | settings, where, curve=" + ".join(pair))
+    def arm(label: str, pair: tuple[str, ...] = main_pair, model: str = "knowmdd", **varied: Any) -> Arm:
+        if pair != main_pair:
+            varied["atlases"] = pair
+        # Section 4.6. Stated, so that the sweep's point at this length shares the main model's fits.
+        walk = {"walk_length": 3 if set(pair) == {"aal116", "cc200"} else 6} if model == "knowmdd" else {}
+        return Arm(label, model, varied, {"atlases": pair} | walk, where, curve=" + ".join(pair))
 
     comparison = [
         arm(f"{label}, {' + '.join(pair)}", pair, model) for pair in pairs for label, model in COMPARED.items()
     ]
-    singles = [Arm(f"GAE-FCNN, {atlas}", "gae", {"atlas": atlas}, where) for atlas in list(cohort.atlases)[:3]]
+    singles = [Arm(f"GAE-FCNN, {atlas}", "gae", {"atlas": atlas}, where=where) for atlas in list(cohort.atlases)[:3]]
     transfers = [
         arm(f"{source} to {site}")._replace(
             where=f"site in {[source, *targets]}",

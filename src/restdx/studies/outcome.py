@@ -7,29 +7,72 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from restdx.cohort import Cohort
 from restdx.cohort.metrics import METRICS, accuracy
-from restdx.evaluation.explanation import Findings, findings, importance_in, mean_importance
+from restdx.evaluation.explanation import Explanation, explanation_of, importance_in, mean_importance
 from restdx.evaluation.result import Evaluation
-from restdx.studies.design import SHOWN_METRICS, Arm, Part
+from restdx.studies.design import SHOWN_METRICS, Arm, Part, PartKind
 
 
 @dataclass
 class Outcome:
-    part: Part
-    notes: list[str]  # what was skipped or failed, and why
+    """What one table or figure shows.
+
+    Args:
+        name: The part's.
+        title: Its heading.
+        kind: How it is shown.
+        setting: What a sweep varies.
+        notes: What was skipped, failed or overridden, and why.
+        table: One row for each arm.
+        explanations: For each atlas, what drives the model.
+    """
+
+    name: str
+    title: str
+    kind: PartKind
+    setting: str
+    notes: list[str]
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
-    findings: dict[str, Findings] = field(default_factory=dict)
+    explanations: dict[str, Explanation] = field(default_factory=dict)
 
 
-def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], skipped: Sequence[str]) -> Outcome:
-    found = Outcome(part, [*skipped, *(f"Failed: {text}" for _, result in results for text in result.failures[:1])])
+@dataclass(frozen=True)
+class Reproduced:
+    """What `reproduce` found.
+
+    Args:
+        paper: Its name.
+        cohort: Those who took part in its main model.
+        design: The protocol, in words.
+        caveats: How the run departs from the paper.
+        outcomes: One for each part that was run.
+    """
+
+    paper: str
+    cohort: Cohort
+    design: str
+    caveats: list[str]
+    outcomes: list[Outcome]
+
+
+def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], notes: Sequence[str]) -> Outcome:
+    """Sum up one part.
+
+    Args:
+        part: The table or figure.
+        results: Each arm that ran, with its evaluation.
+        notes: What is to be said beside it.
+    """
+    failures = [f"Failed: {text}" for _, result in results for text in result.failures[:1]]
+    found = Outcome(part.name, part.title, part.kind, part.setting, [*notes, *failures])
     whole = [(arm, result) for arm, result in results if result.names]
     if part.kind == "explanation":
         for _, result in whole:
-            fits = [fit for _, fit in result.fits]
-            for atlas in (atlas for atlas in fits[0].importance if atlas not in found.findings):
+            fits = [each.fit for each in result.fits]
+            for atlas in (atlas for atlas in fits[0].importance if atlas not in found.explanations):
                 refits = importance_in(fits, atlas)
-                found.findings[atlas] = findings(result.cohort.atlas(atlas), mean_importance(refits), refits)
+                found.explanations[atlas] = explanation_of(result.cohort.atlas(atlas), mean_importance(refits), refits)
     elif part.kind == "bias":
         found.table = pd.DataFrame([row for _, result in whole for row in _epoch_bias(result)])
     else:
@@ -56,10 +99,10 @@ def _epoch_bias(result: Evaluation) -> list[dict[str, object]]:
     """The honest figures, beside those that each fold's most accurate epoch would have given."""
     y = result.cohort.labels
     last, picked = np.zeros((2, result.protocol.seeds, len(y)))
-    for task, fit in result.fits:
+    for _, seed, _, people, fit in result.fits:
         by_epoch = expit(fit.epoch_scores)
-        best = np.argmax([accuracy(y[task.fold.test], p).value for p in by_epoch])
-        last[task.seed, task.fold.test], picked[task.seed, task.fold.test] = expit(fit.scores), by_epoch[best]
+        best = np.argmax([accuracy(y[people], p).value for p in by_epoch])
+        last[seed, people], picked[seed, people] = expit(fit.scores), by_epoch[best]
     honest, biased = (
         np.array([[METRICS[metric](y, p).value for metric in SHOWN_METRICS] for p in table]).mean(axis=0)
         for table in (last, picked)

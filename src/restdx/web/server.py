@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import uvicorn
@@ -11,7 +12,7 @@ from restdx.cohort import Cohort
 from restdx.cohort.simulator import simulate
 from restdx.deployment.trained import TrainedModel, load_model
 from restdx.errors import InputError
-from restdx.models.registry import make_model
+from restdx.models.registry import SERVED_DEMO_MODELS, make_model
 from restdx.progress import say, showing_progress
 from restdx.web.app import create_app
 from restdx.web.guard import is_loopback
@@ -57,7 +58,9 @@ def _demo() -> tuple[dict[str, TrainedModel], Cohort]:
     say("Training two models on simulated people; it takes about half a minute.")
     cohort = simulate(91, effect=0.5)
     patient = int(cohort.labels.argmax())
+    sample = cohort.alone(patient)
+    sample = replace(sample, people=sample.people.drop(columns=cohort.target.column))
     others = cohort[[at for at in range(len(cohort)) if at != patient]]
-    models = {"auto": make_model("auto"), "knowmdd-plus": make_model("knowmdd-plus", epochs=10)}
+    models = {name: make_model(name, **settings) for name, settings in SERVED_DEMO_MODELS.items()}
     trained = {f"{name} (simulated)": train(model, others, folds=3, progress=False) for name, model in models.items()}
-    return trained, cohort.alone(patient).blind()
+    return trained, sample

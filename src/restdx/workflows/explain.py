@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from restdx.cohort import Cohort
 from restdx.cohort.duplicates import without_duplicates
 from restdx.deployment.trained import TrainedModel
 from restdx.errors import InputError, raise_all
-from restdx.evaluation.explanation import Findings, findings, importance_in
+from restdx.evaluation.explanation import Explained, Explanation, explanation_of, importance_in
 from restdx.evaluation.plan import plan
 from restdx.evaluation.protocols import Protocol
 from restdx.execution.folder import claim
@@ -29,28 +28,41 @@ def explain(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = True,
-) -> dict[str, Findings]:
-    """Findings for each atlas. Given diagnoses, the model is refitted on `folds` folds to see what recurs."""
+) -> dict[str, Explanation]:
+    """The connections, regions and networks that drive a model, for each of its atlases.
+
+    Args:
+        model: From `train` or `load_model`.
+        cohort: The people on whom it is measured.
+        folds: If they have diagnoses, the model is refitted on this many folds to see what recurs; 0 for none.
+        out: A folder for the page, tables and figures.
+        jobs: Refits at a time; by default, one for each core.
+        scheduler: The address of a dask scheduler to run the refits on.
+        progress: Show it on standard error.
+    """
     model.check(cohort)
     if len(cohort) < FEWEST_PEOPLE:
         raise InputError(f"Explaining a model needs {FEWEST_PEOPLE} people. For one person, use `predict --report`.")
-    models = {model.name: clone(model.estimator)}
+    # It may have been trained on a machine that has another device.
+    models = {model.name: model.estimator.on_device("auto")}
     cohort = without_duplicates(cohort) if cohort.labelled else cohort
     tasks = plan(models, cohort, Protocol(folds=folds), explain=True).tasks if folds and cohort.labelled else []
-    request = run_request("explain", cohort, models, folds=folds, trained=[model.training, model.performance])
+    request = run_request("explain", cohort, models, tasks, folds=folds, trained=[model.training, model.performance])
     with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
         done = run_tasks(tasks, cohort, folder, Resources(jobs, scheduler))
         fits = [done[task.key] for task in tasks]
         raise_all([fit.error for fit in fits if fit.error])
         say("Explaining the trained model.")
         with threadpool_limits(1):
-            importance = model.estimator.importance(cohort)
+            importance = model.estimator.importance(cohort.blind(model.estimator.granted()))
         found = {
-            name: findings(model.atlases[name], each, importance_in(fits, name)) for name, each in importance.items()
+            name: explanation_of(model.atlases[name], each, importance_in(fits, name))
+            for name, each in importance.items()
         }
-        if folder.path:
-            from restdx.report.explanation import write_explanation
-
-            write_explanation(model, cohort, found, folder.path)
-            finish_run(folder, cohort, [])
+        cautions = [*model.cautions]
+        if not model.beats_chance:
+            cautions.append("This model was not shown to be better than chance, so what drives it may be noise.")
+        finish_run(
+            folder, Explained(model.name, model.describe(), model.training["simulated"], cautions, cohort, found), []
+        )
     return found

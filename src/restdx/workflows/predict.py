@@ -23,7 +23,15 @@ from restdx.readers.tables.sheets import as_number
 def load_people(
     model: TrainedModel, paths: Sequence[Path], covariates: Mapping[str, str], tr: str | None = None, **options: Any
 ) -> Cohort:
-    """A cohort from a folder or a table, or one person from their files."""
+    """A cohort from a folder or a table, or one person from their files.
+
+    Args:
+        model: Says which atlases and covariates to read.
+        paths: A folder, a cohort table, or one person's files.
+        covariates: One person's, as they were typed.
+        tr: As it was typed.
+        **options: Those of `load_cohort`, for a cohort.
+    """
     if len(paths) == 1 and (paths[0].is_dir() or is_table_of_people(paths[0])):
         if covariates:
             raise InputError("--covariate is for one person's files. For a cohort, put the columns in its table.")
@@ -36,7 +44,11 @@ def load_people(
 
 
 def seconds(tr: str | None) -> float | None:
-    """A TR as it was typed."""
+    """A TR as it was typed.
+
+    Args:
+        tr: In seconds; blank for none.
+    """
     if not (tr and tr.strip()):
         return None
     with concerning(f"TR {tr!r}"):
@@ -45,6 +57,14 @@ def seconds(tr: str | None) -> float | None:
 
 
 def write_pages(model: TrainedModel, cohort: Cohort, answers: Sequence[Answer], out: Path) -> None:
+    """Write a page for each person.
+
+    Args:
+        model: The one that answered.
+        cohort: The people.
+        answers: One for each.
+        out: The folder to write to.
+    """
     # Drawing holds the interpreter's lock, so it takes processes; starting one costs about four pages.
     parallel = Parallel(int(np.clip(len(answers) // 8, 1, cpu_count())), return_as="generator_unordered")
     pages = parallel(delayed(_write_page)(model, cohort.alone(at), each, out) for at, each in enumerate(answers))

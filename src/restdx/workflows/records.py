@@ -1,40 +1,72 @@
-"""What a run's `run.json` says of it, before it starts and when it ends."""
+"""What a run's folder says of it, before it starts and when it ends."""
 
 import platform
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
+from restdx._version import __version__
 from restdx.cohort import Cohort
-from restdx.execution.folder import RunFolder
-from restdx.execution.tasks import NUMERICAL_LIBRARIES, code_version, description
-from restdx.files import write_csv
+from restdx.execution.folder import EXCLUSIONS, RunFolder
+from restdx.execution.tasks import Task
+from restdx.files import digest, write_csv
 from restdx.models.base import Model
+from restdx.models.identity import description, version_of
+from restdx.report.runs import Results, write_pages, write_results
 
-LIBRARIES = (*NUMERICAL_LIBRARIES, "pandas")
-
-
-def run_request(command: str, cohort: Cohort, models: Mapping[str, Model], **options: Any) -> dict[str, Any]:
-    """What makes one run the same as another."""
-    described = {name: description(model) for name, model in models.items()}
-    return {"command": command, "data": cohort.digest(), "code": code_version(), "models": described, **options}
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "pandas")
 
 
-def finish_run(folder: RunFolder, cohort: Cohort, failures: Sequence[str], **facts: Any) -> None:
-    """Write who was left out, and complete `run.json`."""
-    assert folder.path
-    write_csv(folder.path / "exclusions.csv", cohort.exclusions)
-    about_cohort = {
-        "name": cohort.provenance.name,
-        "simulated": cohort.provenance.simulated,
-        "people": len(cohort),
-        "classes": cohort.classes,
-        "atlases": list(cohort.atlases),
+def run_request(
+    command: str, cohort: Cohort, models: Mapping[str, Model], tasks: Sequence[Task], **options: Any
+) -> dict[str, Any]:
+    """What makes one run the same as another.
+
+    Args:
+        command: Such as "evaluate".
+        cohort: Its people.
+        models: Checked, by name.
+        tasks: All its fits.
+        **options: Whatever else shapes its result.
+    """
+    return {
+        "command": command,
+        "data": cohort.digest(),
+        "columns": cohort.column_digests(name for model in models.values() for name in model.granted()),
+        "models": {name: description(model) for name, model in models.items()},
+        "versions": {name: version_of(model) for name, model in models.items()},
+        **options,
+        "splits": digest(sorted({digest(task.seed, task.fold.name, task.fold.test.tolist()) for task in tasks}))[:16],
     }
+
+
+def finish_run(folder: RunFolder, results: Results, failures: Sequence[str], **facts: Any) -> None:
+    """Write the results, the pages and who was left out, and complete `run.json`.
+
+    Args:
+        folder: If it has no path, nothing is written.
+        results: What the run found.
+        failures: Each fit that failed.
+        **facts: What else `run.json` is to say.
+    """
+    if folder.path is None:
+        return
+    cohort = results.cohort
+    write_results(replace(results, cohort=cohort.for_the_record()), folder.path)
+    write_pages(results, folder.path)
+    write_csv(folder.path / EXCLUSIONS, cohort.exclusions)
     folder.record(
-        cohort=about_cohort,
-        libraries={"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+        cohort={
+            "name": cohort.provenance.name,
+            "simulated": cohort.provenance.simulated,
+            "people": len(cohort),
+            "classes": cohort.classes,
+            "atlases": list(cohort.atlases),
+        },
+        libraries={"restdx": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in LIBRARIES},
         failures=failures,
         finished=time.strftime("%Y-%m-%dT%H:%M:%S%z"),
         **facts,

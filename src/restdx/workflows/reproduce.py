@@ -13,25 +13,40 @@ from restdx.errors import InputError, unknown
 from restdx.evaluation.plan import Plan, plan
 from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.result import Evaluation
-from restdx.execution.folder import claim
+from restdx.execution.folder import PREDICTIONS, claim
 from restdx.execution.pace import Pace
 from restdx.execution.runner import Resources, run_tasks
-from restdx.execution.tasks import Fit, Task, description
+from restdx.execution.tasks import Fit, Task
 from restdx.execution.workers import worker_count
 from restdx.files import digest, write_csv
+from restdx.models.identity import description
+from restdx.models.registry import shortened
 from restdx.progress import say
 from restdx.studies.design import Arm, Paper, Part, Schedule
-from restdx.studies.outcome import outcome
+from restdx.studies.outcome import Reproduced, outcome
 from restdx.workflows.records import finish_run, run_request
 
 
 @dataclass(frozen=True)
 class PlannedArm:
+    """One row, ready to run.
+
+    Args:
+        arm: The row.
+        plan: Over the people who take part.
+        tasks: The plan's, with their rows in the whole cohort.
+    """
+
     arm: Arm
-    plan: Plan  # over the people who take part
-    tasks: list[Task]  # the same, with their rows in the whole cohort
+    plan: Plan
+    tasks: list[Task]
 
     def result(self, fits: Mapping[str, Fit]) -> Evaluation:
+        """The row's evaluation.
+
+        Args:
+            fits: Each task's, by its key.
+        """
         return self.plan.result(
             {own.key: fits[task.key] for own, task in zip(self.plan.tasks, self.tasks, strict=True)}
         )
@@ -39,18 +54,38 @@ class PlannedArm:
 
 @dataclass(frozen=True)
 class PlannedPart:
+    """One table or figure, ready to run.
+
+    Args:
+        part: The table or figure.
+        arms: Its rows that the cohort supports.
+        notes: Which were skipped, and which of the user's settings do not apply.
+        chosen: Whether the user asked for it.
+    """
+
     part: Part
     arms: list[PlannedArm]
-    skipped: list[str]
+    notes: list[str]
     chosen: bool
 
     @property
     def tasks(self) -> list[Task]:
+        """Those of all its rows."""
         return [task for arm in self.arms for task in arm.tasks]
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A study, ready to run.
+
+    Args:
+        paper: Whose.
+        cohort: Everyone.
+        schedule: The user's departures.
+        protocol: How the people are split.
+        parts: All of them, chosen or not.
+    """
+
     paper: Paper
     cohort: Cohort
     schedule: Schedule
@@ -64,11 +99,19 @@ class Prepared:
 
 
 def prepare(paper: Paper, cohort: Cohort, schedule: Schedule, only: Sequence[str] = ()) -> Prepared:
-    """Plan every part. An arm that the cohort cannot support is skipped with its reason; the main one may not be."""
+    """Plan every part. An arm that the cohort cannot support is skipped with its reason; the main one may not be.
+
+    Args:
+        paper: Whose study.
+        cohort: The people, with their diagnoses.
+        schedule: The user's departures.
+        only: The parts to run; by default all.
+    """
     cohort = without_duplicates(cohort)
-    parts = paper.parts(cohort)
-    for name in set(only) - {part.name for part in parts}:
-        raise unknown("part", name, [part.name for part in parts])
+    parts = paper.parts(cohort, schedule)
+    names = [part.name for part in parts]
+    if strangers := [name for name in only if name not in names]:
+        raise unknown("part", strangers[0], names)
     folds, seeds = (2, 1) if schedule.quick else (paper.folds, paper.seeds)
     protocol = Protocol(
         schedule.cv,
@@ -93,7 +136,7 @@ def prepare(paper: Paper, cohort: Cohort, schedule: Schedule, only: Sequence[str
                 continue
             flags = {"trace": identity(arm) in extras["bias"], "explain": identity(arm) in extras["explanation"]}
             arms.append(PlannedArm(arm, own, _in_whole(own, cohort, **flags)))
-        planned.append(PlannedPart(part, arms, skipped, not only or part.name in only))
+        planned.append(PlannedPart(part, arms, skipped + schedule.overridden(part), not only or part.name in only))
     return Prepared(paper, cohort, schedule, protocol, planned)
 
 
@@ -115,20 +158,25 @@ def _in_whole(own: Plan, cohort: Cohort, trace: bool, explain: bool) -> list[Tas
 
 
 def estimate(prepared: Prepared, jobs: int | None = None) -> str:
-    """The number of fits, and their time on this machine, from a short trial of each kind of model."""
+    """The number of fits, and their time on this machine, from a short trial of each kind of model.
+
+    Args:
+        prepared: The study.
+        jobs: Fits at a time.
+    """
     say("Timing a short trial of each model.")
     pace, tasks = Pace(prepared.cohort), prepared.tasks
     workers = worker_count(tasks, prepared.cohort, jobs) if tasks else 1
 
-    def cost(some: Sequence[Task]) -> str:
-        distinct = {task.key: task for task in some}.values()
+    def cost(own: Sequence[Task]) -> str:
+        distinct = {task.key: task for task in own}.values()
         return f"{len(distinct):>6,} fits  {timedelta(seconds=round(sum(map(pace.seconds, distinct)) / workers))!s:>18}"
 
     lines = []
     for planned in (planned for planned in prepared.parts if planned.chosen):
         lines += [
             f"{planned.part.name:<8}{cost(planned.tasks)}  {planned.part.title}",
-            *(f"  {s}" for s in planned.skipped),
+            *(f"  {s}" for s in planned.notes),
         ]
     return "\n".join(
         [*lines, f"{'all':<8}{cost(tasks)}  with shared fits run once, {workers} at a time; a rough estimate"]
@@ -136,14 +184,21 @@ def estimate(prepared: Prepared, jobs: int | None = None) -> str:
 
 
 def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler: str | None = None) -> list[str]:
-    """Run the chosen parts, and report them with any that the folder already holds. Returns the failures."""
-    from restdx.report.reproduction import write_reproduction
+    """Run the chosen parts, and report them with any that the folder already holds. Returns the failures.
 
+    Args:
+        prepared: The study.
+        out: The run's folder.
+        jobs: Fits at a time; by default, one for each core.
+        scheduler: The address of a dask scheduler to run the fits on.
+    """
     cohort, tasks, schedule = prepared.cohort, prepared.tasks, prepared.schedule
     models = {name: model for part in prepared.parts for arm in part.arms for name, model in arm.plan.models.items()}
-    request = run_request(
-        f"reproduce {prepared.paper.name}", cohort, models, protocol=vars(prepared.protocol), quick=schedule.quick
-    )
+    every_task = [task for part in prepared.parts for task in part.tasks]
+    options = {"protocol": vars(prepared.protocol), "quick": schedule.quick}
+    request = run_request(f"reproduce {prepared.paper.name}", cohort, models, every_task, **options)
+    for note in (note for planned in prepared.parts if planned.chosen for note in planned.notes):
+        say(note)
     with claim(out, request) as folder:
         fits = run_tasks(tasks, cohort, folder, Resources(jobs, scheduler))
         outcomes, predictions = [], []
@@ -151,12 +206,23 @@ def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler:
             fits |= {task.key: fit for task in planned.tasks if task.key not in fits and (fit := folder.saved(task))}
             if planned.chosen or (planned.arms and all(task.key in fits for task in planned.tasks)):
                 results = [(arm.arm, arm.result(fits)) for arm in planned.arms]
-                outcomes.append(outcome(planned.part, results, planned.skipped))
+                outcomes.append(outcome(planned.part, results, planned.notes))
                 predictions += [result.predictions for _, result in results if planned.part.kind in ("table", "sweep")]
         failures = [f"{task}: {fits[task.key].error}" for task in tasks if fits[task.key].error]
         if predictions:
-            write_csv(out / "predictions.csv", pd.concat(predictions))
+            write_csv(out / PREDICTIONS, pd.concat(predictions))
         main = prepared.parts[-1].arms[0].plan
-        write_reproduction(prepared.paper, schedule, main, outcomes, out)
-        finish_run(folder, main.cohort, failures)
+        design = main.protocol.describe(len(main.tasks) // main.protocol.seeds)
+        finish_run(
+            folder, Reproduced(prepared.paper.name, main.cohort, design, _caveats(schedule, main), outcomes), failures
+        )
     return failures
+
+
+def _caveats(schedule: Schedule, main: Plan) -> list[str]:
+    caveats = ["A smoke run (--quick): its figures mean nothing."] if schedule.quick else []
+    if text := shortened(*main.models.values()):
+        caveats.append(f"Shortened schedule: {text}.")
+    if given := [f"{model}.{name}={value}" for model, own in schedule.settings.items() for name, value in own.items()]:
+        caveats.append(f"Settings that depart from the paper: {'; '.join(given)}.")
+    return caveats

@@ -1,35 +1,53 @@
 """What can be told without the scan."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
+from restdx.cohort.roles import USUAL_CONFOUNDS
 from restdx.models.base import Model, Observer
-from restdx.models.covariates import CONFOUNDS, Covariates, check_columns
+from restdx.models.covariates import Covariates
 from restdx.models.settings import Names
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class Columns(Model):
-    """Logistic regression on those of `columns` that the table has."""
+    """Logistic regression on columns of the table.
 
-    columns: Names = CONFOUNDS
+    Args:
+        columns: Which. Of the usual confounds, those that the table lacks are passed over.
+    """
 
-    def check(self, cohort: Cohort) -> None:
-        super().check(cohort)
-        check_columns(cohort, self.columns)
+    columns: Names = USUAL_CONFOUNDS
+
+    learned: ClassVar[Mapping[str, Any]] = {"covariates_": Covariates, "weights_": Array, "intercept_": float}
+
+    def granted(self) -> tuple[str, ...]:
+        return self.columns
+
+    def atlases_in(self, cohort: Cohort) -> list[str]:
+        return []
+
+    def columns_used(self) -> dict[str, list[str]]:
+        return self.covariates_.levels
+
+    def describe(self) -> list[str]:
+        return [f"logistic regression on {', '.join(self.covariates_.names) or 'no column'}"]
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
         self.covariates_ = Covariates.fit(cohort.people, self.columns, y)
         self.details_["columns used"] = ", ".join(self.covariates_.names) or "none"
-        self.regression_ = LogisticRegression(max_iter=1000).fit(self._design(cohort), y)
+        regression = LogisticRegression(max_iter=1000).fit(self._design(cohort), y)
+        self.weights_, self.intercept_ = regression.coef_[0], float(regression.intercept_[0])
 
     def _design(self, cohort: Cohort) -> Array:
         # The column of zeros lets a fold with nothing to use fit its base rate.
         return np.column_stack([self.covariates_.transform(cohort.people), np.zeros(len(cohort))])
 
     def _log_odds(self, cohort: Cohort) -> Array:
-        return np.asarray((self._design(cohort) * self.regression_.coef_).sum(axis=1) + self.regression_.intercept_)
+        return np.asarray((self._design(cohort) * self.weights_).sum(axis=1) + self.intercept_)

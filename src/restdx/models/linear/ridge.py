@@ -1,9 +1,11 @@
 """Ridge regression on many more features than people, tuned and calibrated by exact leave-one-out."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import cholesky, get_lapack_funcs
 from scipy.special import softmax
 
@@ -16,40 +18,77 @@ LARGEST_SHARD = 2500  # more than all of REST-meta-MDD
 
 
 class Ridge(NamedTuple):
-    """One candidate, for each of several labellings. Scores have unit spread."""
+    """One candidate, for each of several labellings. Scores have unit spread.
 
-    duals: Array  # (people, labellings): the weights are features.T @ duals
-    held_out: Array  # (people, labellings): each person's score from a fit without them
+    Args:
+        duals: (people, labellings). The weights are `features.T @ duals`.
+        held_out: (people, labellings) each person's score from a fit without their group.
+    """
+
+    duals: Array
+    held_out: Array
 
 
 class Blend(NamedTuple):
-    duals: Array  # (groups, people, labellings), in log-odds
-    intercept: Array  # (labellings,)
-    held_out: Array  # (people, labellings), in log-odds
-    shares: Array  # (groups, penalties, labellings)
+    """The candidates' average, in log-odds.
+
+    Args:
+        duals: (kernels, people, labellings).
+        intercept: (labellings,).
+        held_out: (people, labellings).
+        shares: (kernels, penalties, labellings) each candidate's weight.
+    """
+
+    duals: Array
+    intercept: Array
+    held_out: Array
+    shares: Array
 
 
-def random_shards(people: int) -> Sequence[Array | slice]:
-    """Equal parts that are each quick to solve: everyone, unless they are too many."""
-    if people <= LARGEST_SHARD:
+def random_shards(groups: Array) -> Sequence[Array | slice]:
+    """Equal parts that are each quick to solve: everyone, unless they are too many.
+
+    Args:
+        groups: Each person's group, which stays in one part.
+    """
+    if len(groups) <= LARGEST_SHARD:
         return [slice(None)]
-    shuffled = np.random.default_rng(0).permutation(people)
-    return [np.sort(part) for part in np.array_split(shuffled, -(-people // LARGEST_SHARD))]
+    shuffled = np.random.default_rng(0).permutation(np.unique(groups))
+    parts = np.array_split(shuffled, min(len(shuffled), math.ceil(len(groups) / LARGEST_SHARD)))
+    return [np.flatnonzero(np.isin(groups, part)) for part in parts]
 
 
-def solve(blocks: Sequence[Array], scales: Sequence[float], targets: Array, penalties: Sequence[float]) -> list[Ridge]:
-    """Ridge with a free intercept on blocks of centred features. Each block's Gram matrix counts by its scale.
+def describe_shards(count: int) -> list[str]:
+    """What a methods paragraph says of them.
+
+    Args:
+        count: How many there were.
+    """
+    return ["averaged over random shards of the training people (Zhang et al. 2015)"] if count > 1 else []
+
+
+def solve(
+    blocks: Sequence[Array], scales: Sequence[float], targets: Array, penalties: Sequence[float], groups: Array
+) -> list[Ridge]:
+    """Ridge with a free intercept, at each penalty.
 
     One solve grows with the cube of the people, so a large cohort gets the mean of its random shards' ridges (Zhang,
     Duchi and Wainwright 2015). A person's leave-one-out score still owes nothing to their label.
+
+    Args:
+        blocks: Each is (people, features), centred.
+        scales: How much each block's Gram matrix counts.
+        targets: (people, labellings).
+        penalties: One candidate is fitted for each.
+        groups: Each person's group, which is left out with them.
     """
-    shards = random_shards(len(targets))
+    shards = random_shards(groups)
     duals, fitted, held_out = np.empty((3, len(penalties), *targets.shape))
     for shard in shards:
         gram, means = _centred_gram([block[shard] for block in blocks], scales)
         own = targets[shard] - targets[shard].mean(axis=0)
         for at, penalty in enumerate(np.divide(penalties, len(shards))):
-            duals[at, shard], held_out[at, shard] = _solve_one(gram, own, penalty)
+            duals[at, shard], held_out[at, shard] = _solve_one(gram, own, penalty, groups[shard])
             fitted[at, shard] = own - penalty * duals[at, shard] + means @ duals[at, shard]
     if len(shards) > 1:
         # Add what the other shards, which never saw a person, make of them.
@@ -72,7 +111,7 @@ def _centred_gram(blocks: Sequence[Array], scales: Sequence[float]) -> tuple[Arr
     return gram, means
 
 
-def _solve_one(gram: Array, targets: Array, penalty: float) -> tuple[Array, Array]:
+def _solve_one(gram: Array, targets: Array, penalty: float, groups: Array) -> tuple[Array, Array]:
     """The duals and the leave-one-out scores, for centred targets."""
     people = len(gram)
     system: Array = gram.T.astype(np.float32 if people > MOST_IN_DOUBLE and penalty > 0.01 else np.float64)
@@ -83,13 +122,30 @@ def _solve_one(gram: Array, targets: Array, penalty: float) -> tuple[Array, Arra
     # The diagonal of the inverse, less the intercept's part, gives every leave-one-out residual.
     leverage = np.einsum("ij,ij->j", root, root) - 1 / (people * penalty)
     # Leaving someone out tilts the mean against them; that tilt is no part of their score.
-    return duals, targets - duals / leverage[:, None] + targets / (people - 1)
+    held_out = targets - duals / leverage[:, None] + targets / (people - 1)
+    for members in _together(groups):
+        # The same for a group, with its block of the inverse.
+        block = root[:, members].T @ root[:, members] - 1 / (people * penalty)
+        tilt = targets[members].sum(axis=0) / (people - len(members))
+        held_out[members] = targets[members] - np.linalg.solve(block, duals[members]) + tilt
+    return duals, held_out
+
+
+def _together(groups: Array) -> list[Array]:
+    """The members of each group of several."""
+    shared = np.flatnonzero(pd.Series(groups).duplicated(keep=False))
+    return [shared[groups[shared] == group] for group in np.unique(groups[shared])]
 
 
 def blend(candidates: list[list[Ridge]], labellings: Array) -> Blend:
-    """Average (groups, penalties) of candidates, each by its leave-one-out likelihood, and calibrate."""
-    held_out = np.array([[each.held_out for each in group] for group in candidates])
-    duals = np.array([[each.duals for each in group] for group in candidates])
+    """Average the candidates, each by its leave-one-out likelihood, and calibrate.
+
+    Args:
+        candidates: For each kernel, one for each penalty.
+        labellings: (people, labellings) of 0 and 1.
+    """
+    held_out = np.array([[each.held_out for each in kernel] for kernel in candidates])
+    duals = np.array([[each.duals for each in kernel] for kernel in candidates])
     targets = (labellings - labellings.mean(axis=0)) / labellings.std(axis=0)
     r = np.clip((held_out * targets).mean(axis=2), 0, 0.999)
     shares = softmax(-len(targets) / 2 * np.log1p(-(r**2)), axis=(0, 1))

@@ -1,8 +1,9 @@
 """Choosing a model's settings inside the training people."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,53 +12,86 @@ from sklearn.model_selection import ParameterGrid
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.metrics import auc
-from restdx.errors import InputError
-from restdx.evaluation.protocols import stratified_folds
+from restdx.errors import InputError, unknown
 from restdx.models.base import Model, Observer
 from restdx.models.settings import validated
+from restdx.models.splits import inner_folds
+from restdx.models.wrappers.base import Wrapper
 
 MOST_CANDIDATES = 1000
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Search(Model):
-    """Tries each combination in `grid` by cross-validation of the people it is fitted on, and refits the best."""
+class Search(Wrapper):
+    """Tries each combination of settings by cross-validation of the people it is fitted on, and refits the best.
 
-    model: Any
+    Args:
+        model: Any model.
+        grid: The values to try for each setting. `estimator__C` names a setting of a setting, as in scikit-learn.
+        folds: The number of inner folds.
+        random_state: The seed of the inner folds, added to the model's own.
+    """
+
     grid: dict[str, list[Any]]
     folds: Annotated[int, Field(ge=2, le=100)] = 3
 
+    learned: ClassVar[Mapping[str, Any]] = {"best_settings_": dict[str, Any]}
+
     def check(self, cohort: Cohort) -> None:
-        super().check(cohort)
-        for _, candidate in self._candidates():
+        if not isinstance(self.model, Model):
+            super().check(cohort)
+        # The model's own values of the searched settings are never used, so they are not checked.
+        for candidate in self._candidates():
             candidate.check(cohort)
+        Model.check(self, cohort)
+
+    def granted(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for candidate in self._candidates() for name in candidate.granted()))
+
+    def atlases_in(self, cohort: Cohort) -> list[str]:
+        return list(dict.fromkeys(name for each in self._candidates() for name in each.atlases_in(cohort)))
+
+    def fewest_frames(self) -> tuple[int, str]:
+        return max(candidate.fewest_frames() for candidate in self._candidates())
 
     def memory_needed(self, cohort: Cohort) -> int:
-        return max(candidate.memory_needed(cohort) for _, candidate in self._candidates())
+        return max(candidate.memory_needed(cohort) for candidate in self._candidates())
 
-    def _candidates(self) -> list[tuple[dict[str, Any], Model]]:
+    def describe(self) -> list[str]:
+        chosen = f"{', '.join(self.grid)} chosen by cross-validation of the training people"
+        return [*self.model_.describe(), chosen]
+
+    def _points(self) -> list[dict[str, Any]]:
         if not 1 <= prod(map(len, self.grid.values())) <= MOST_CANDIDATES:
             raise InputError(f"A search needs 1 to {MOST_CANDIDATES:,} combinations. List each setting's values.")
-        kind = type(self.model)
-        points = [validated(kind, kind.__name__.lower(), point) for point in ParameterGrid(self.grid)]
-        return [(point, clone(self.model).set_params(**point, random_state=self.random_state)) for point in points]
+        kind, nested = type(self.model), [name for name in self.grid if "__" in name]
+        for name in nested:
+            if name not in self.model.get_params():
+                raise unknown("setting", name, self.model.get_params())
+        return [
+            point | validated(kind, kind.__name__.lower(), {k: v for k, v in point.items() if k not in nested})
+            for point in ParameterGrid(self.grid)
+        ]
+
+    def _candidates(self) -> list[Model]:
+        return [clone(self.model).set_params(**point) for point in self._points()]
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
-        count = min(self.folds, int(np.bincount(y).min()))
-        folds, candidates = stratified_folds(y, cohort.sites, count, self.random_state), self._candidates()
+        folds, points = inner_folds(cohort, y, self.folds, self.random_state), self._points()
+        if not folds:
+            raise InputError("There are too few training people to choose a setting. Add people, or fix the setting.")
+        metric, tested = next(iter(cohort.target.metrics.values())), np.concatenate([test for _, test in folds])
         merits = []
-        for done, (_, candidate) in enumerate(candidates, 1):
-            scores = np.empty(len(y))
-            for held in (folds == fold for fold in range(count)):
-                scores[held] = candidate.fit(cohort[~held], y[~held]).decision_function(cohort[held])
-            merits.append(auc(y, scores).value)
+        for done, point in enumerate(points, 1):
+            candidate = self._start(**point)
+            scores = [candidate.fit(cohort[train], y[train]).decision_function(cohort[test]) for train, test in folds]
+            merits.append(metric(y[tested], cohort.target.link(np.concatenate(scores))).value)
             if observer:
-                observer(done / (len(candidates) + 1), None)
-        self.best_settings_, best = candidates[int(np.argmax(merits))]
-        self.best_: Model = best.fit(cohort, y)
-        self.history_ = getattr(best, "history_", [])
+                observer(done / (len(points) + 1), None)
+        self.best_settings_ = points[int(np.argmax(merits))]
+        best = self._start(**self.best_settings_).fit(cohort, y)
+        self.regions_ = best.regions_
         self.details_ = best.details_ | {f"chosen {name}": str(value) for name, value in self.best_settings_.items()}
 
     def _log_odds(self, cohort: Cohort) -> Array:
-        return self.best_.decision_function(cohort)
+        return self.model_.decision_function(cohort)

@@ -29,12 +29,13 @@ def plain_name(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
-def read_tables(path: Path, keys: Collection[str]) -> dict[str, pd.DataFrame]:
+def read_tables(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -> dict[str, pd.DataFrame]:
     """Each sheet that has a column named in `keys`, as text, under plain column names.
 
     Args:
         path: A workbook, or a text file, which counts as one sheet.
         keys: Plain column names, any of which marks the heading row.
+        most_rows: Past this, the file is refused.
 
     Returns:
         The tables by sheet name, each indexed by the file's row numbers.
@@ -44,21 +45,24 @@ def read_tables(path: Path, keys: Collection[str]) -> dict[str, pd.DataFrame]:
     else:
         text = read_text(path)
         separator = _separator(text, keys)
-        sheets = {"": list(islice(_text_rows(text, separator), MOST_ROWS + 1))}
+        sheets = {"": list(islice(_text_rows(text, separator), most_rows + 1))}
+    if any(len(rows) > most_rows for rows in sheets.values()):
+        raise InputError(f"it has over {most_rows:,} rows, which is the limit; is it the right file?")
     headers = {name: _header_row(rows[:MOST_TITLE_ROWS], keys) for name, rows in sheets.items()}
     if all(at is None for at in headers.values()):
         raise InputError(f"no heading row was found; add one, with a column called {next(iter(keys))!r}")
     return {name: _table(sheets[name], at) for name, at in headers.items() if at is not None}
 
 
-def read_table(path: Path, keys: Collection[str]) -> pd.DataFrame:
+def read_table(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -> pd.DataFrame:
     """The first of `read_tables`.
 
     Args:
         path: A workbook or text file.
         keys: Plain column names, any of which marks the heading row.
+        most_rows: Past this, the file is refused.
     """
-    return next(iter(read_tables(path, keys).values()))
+    return next(iter(read_tables(path, keys, most_rows).values()))
 
 
 def _separator(text: str, keys: Collection[str]) -> str:
@@ -101,8 +105,6 @@ def _header_row(rows: list[list[str]], keys: Collection[str]) -> int | None:
 
 
 def _table(rows: list[list[str]], header: int) -> pd.DataFrame:
-    if len(rows) > MOST_ROWS:
-        raise InputError(f"it has over {MOST_ROWS:,} rows, which is the limit; is it the right file?")
     names = [plain_name(cell) for cell in rows[header]]
     body = {}
     for line, row in enumerate(rows[header + 1 :], start=header + 2):

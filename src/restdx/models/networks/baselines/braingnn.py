@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
+from torch.nn.functional import logsigmoid
 
 from restdx.cohort import Cohort
 from restdx.models.networks.baselines.layers import Density, OneAtlasNetwork, classifier, mean_and_max, rows_and_graph
 from restdx.models.settings import NonNegative
-from restdx.models.training import Inputs, Network
+from restdx.models.training import Inputs, Loss, Network
 
 WIDTH, BASES = 32, 8
 
@@ -85,7 +85,7 @@ class BrainGNNNetwork(Network):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
         return self.logits_and_scores(*inputs)[0], None
 
-    def losses(self, stage: str, inputs: Sequence[Tensor], y: Tensor, offset: Tensor) -> dict[str, Tensor]:
+    def losses(self, stage: str, inputs: Sequence[Tensor], y: Tensor, loss: Loss) -> dict[str, Tensor]:
         logits, scores = self.logits_and_scores(*inputs)
         # Pooling loss: kept scores towards 1, dropped ones towards 0.
         halves = [score.sort(descending=True).values.chunk(2, dim=1) for score in scores]
@@ -94,7 +94,7 @@ class BrainGNNNetwork(Network):
         groups = [scores[0][y == label].sigmoid() for label in (0, 1)]
         consistency = torch.stack([g.var(dim=0, correction=0).sum() for g in groups if len(g)]).sum()
         return {
-            "classification": binary_cross_entropy_with_logits(logits + offset, y),
+            "classification": loss(logits, y),
             "auxiliary": self.pooling_weight * pooling + self.consistency_weight * consistency,
         }
 
@@ -115,6 +115,9 @@ class BrainGNN(OneAtlasNetwork):
     density: Density = 0.1
     pooling_weight: NonNegative = 0.1
     consistency_weight: NonNegative = 0.1
+
+    def describe(self) -> list[str]:
+        return ["BrainGNN (Li et al. 2021)"]
 
     def _inputs(self, cohort: Cohort) -> Inputs:
         return rows_and_graph(cohort, next(iter(self.regions_)), self.density)

@@ -77,6 +77,9 @@ class BrainNetCNN(OneAtlasNetwork):
         (name,) = self.atlases_in(cohort)
         return super().memory_needed(cohort) + 600 * self.batch_size * len(cohort.atlas(name)) ** 2
 
+    def describe(self) -> list[str]:
+        return ["BrainNetCNN (Kawahara et al. 2017)"]
+
     def _inputs(self, cohort: Cohort) -> Inputs:
         return [cohort.features(fisher_z, *self.regions_)]
 

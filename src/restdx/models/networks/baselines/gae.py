@@ -62,6 +62,12 @@ class GAE(OneAtlasNetwork):
     density: Density = 0.4
     pretrain_epochs: CountOrZero = 30
 
+    def describe(self) -> list[str]:
+        return ["a graph autoencoder and a dense classifier (Noman et al. 2024)"]
+
+    def needs_series(self) -> bool:
+        return True
+
     def _inputs(self, cohort: Cohort) -> Inputs:
         (name,) = self.regions_
         # Ledoit-Wolf shrinks all connections alike, so its strongest are Pearson's.

@@ -46,6 +46,9 @@ class MultiGCN(NetworkModel, MultiAtlas):
 
     density: Density = 0.1
 
+    def describe(self) -> list[str]:
+        return ["one graph convolutional network for each atlas"]
+
     def _inputs(self, cohort: Cohort) -> Inputs:
         return [each for name in self.regions_ for each in rows_and_graph(cohort, name, self.density)]
 

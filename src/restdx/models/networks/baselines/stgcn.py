@@ -53,6 +53,12 @@ class STGCN(OneAtlasNetwork):
     windows: Annotated[int, Field(ge=2, le=8)] = 5
     density: Density = 0.1
 
+    def describe(self) -> list[str]:
+        return ["graph convolution in sliding windows and an LSTM (Kong et al. 2021)"]
+
+    def needs_series(self) -> bool:
+        return True
+
     def _inputs(self, cohort: Cohort) -> Inputs:
         (name,) = self.regions_
         return [

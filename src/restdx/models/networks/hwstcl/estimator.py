@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -62,7 +63,7 @@ class HWSTCL(NetworkModel):
         weight_decay: The optimiser's penalty on large weights.
         dropout: The share of a window's vector dropped in training.
         holdout: The share of the training people kept back to calibrate the probabilities; 0 turns that off.
-        edge_path: Whether to add a ridge path from each connection to the logit; the network learns the rest.
+        edge_path: Whether to wrap it in `EdgePath`, which adds a ridge path from each connection.
         device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
         random_state: The seed of everything random in a fit.
     """
@@ -92,6 +93,19 @@ class HWSTCL(NetworkModel):
     batch_size: Count = 16
     learning_rate: Positive = 2e-3
     weight_decay: NonNegative = 4e-5
+
+    learned: ClassVar[Mapping[str, Any]] = {
+        "window_frames_": int,
+        "frequencies_": list[float],
+        "prior_": Array | None,
+        "width_": int,
+    }
+
+    def describe(self) -> list[str]:
+        return ["the HWSTCL spatio-temporal graph network"]
+
+    def needs_series(self) -> bool:
+        return True
 
     def atlases_in(self, cohort: Cohort) -> list[str]:
         return first_atlas(cohort, self.atlas)
@@ -155,15 +169,18 @@ class HWSTCL(NetworkModel):
     def _edge_inputs(self) -> dict[str, int]:
         return dict.fromkeys(self.regions_, 1)
 
-    def _describe(self) -> dict[str, Any]:
+    def _details(self) -> dict[str, Any]:
         alpha, beta = np.logaddexp(0, self.weights_["kernel.raw"]).tolist()
         return {"alpha": alpha, "beta": beta, "node features": self.width_}
 
-    def _importance(self, cohort: Cohort) -> dict[str, Importance]:
+    def importance(self, cohort: Cohort) -> dict[str, Importance]:
         """Section IV-F: gradient saliency of each connection, and its sum at each region.
 
         The gradient alone is largest at hubs, whatever the labels, so it is weighted by how closely the connection
         follows the logit.
+
+        Args:
+            cohort: The people on whom it is measured.
         """
         ((name, regions),) = self.regions_.items()
         network, inputs = self._network, self._inputs(cohort)

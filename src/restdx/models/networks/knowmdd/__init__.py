@@ -1,5 +1,5 @@
 """KnowMDD: knowledge-guided cross contrastive learning over two atlases."""
 
-from restdx.models.networks.knowmdd.estimator import ABLATIONS, KnowMDD, usual_walk_length
+from restdx.models.networks.knowmdd.estimator import KnowMDD
 
-__all__ = ["ABLATIONS", "KnowMDD", "usual_walk_length"]
+__all__ = ["KnowMDD"]

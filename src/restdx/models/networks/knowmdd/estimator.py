@@ -1,9 +1,9 @@
 """KnowMDD as a whole: its settings, and what it learns before the network trains."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import torch
@@ -11,28 +11,21 @@ from pydantic import Field
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
+from restdx.cohort.roles import DEMOGRAPHICS
 from restdx.errors import InputError, first_few
 from restdx.features.connectivity import fisher_z, fisher_z_edges, from_upper, welch_test
 from restdx.models import training
 from restdx.models.base import Importance
-from restdx.models.covariates import DEMOGRAPHICS, Covariates, check_columns
+from restdx.models.covariates import Covariates
 from restdx.models.network import NetworkModel
 from restdx.models.networks.knowmdd.network import AtlasGraph, KnowMDDNetwork, View
 from restdx.models.networks.knowmdd.walks import CORE, Walker, check_seed_regions, seed_regions
 from restdx.models.settings import Count, Names, NonNegative, Positive
 from restdx.models.training import Inputs
 
-# Section 4.3. The first three have no contrastive loss, which is what sets the third apart from "-DMN".
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "GCN": {"covariates": (), "attention": False, "walks": False, "contrastive_weight": 0.0},
-    "GCN+Info": {"attention": False, "walks": False, "contrastive_weight": 0.0},
-    "GCN+Info+Attn": {"walks": False, "contrastive_weight": 0.0},
-    "KnowMDD-DMN&Info": {"covariates": (), "walks": False},
-    "KnowMDD-DMN": {"walks": False},
-    "KnowMDD-Info": {"covariates": ()},
-}
 PREFERRED_ATLASES = ("ho112", "ho111", "cc200", "aal116")
 WALKS_FOR_PREDICTION = 2000
+ATTENDED_SHARE = 0.2  # of the regions, which the paper shows
 
 
 def usual_walk_length(atlases: Iterable[str]) -> int:
@@ -64,7 +57,7 @@ class KnowMDD(NetworkModel):
         weight_decay: The optimiser's penalty on large weights.
         dropout: The share of the first graph convolution's output dropped in training.
         holdout: The share of the training people kept back to calibrate the probabilities; 0 turns that off.
-        edge_path: Whether to add a ridge path from each connection to the logit; the network learns the rest.
+        edge_path: Whether to wrap it in `EdgePath`, which adds a ridge path from each connection.
         device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
         random_state: The seed of everything random in a fit.
     """
@@ -79,6 +72,19 @@ class KnowMDD(NetworkModel):
     contrastive_weight: NonNegative = 0.25
     temperature: Positive = 0.6
     epochs: Count = 250
+
+    learned: ClassVar[Mapping[str, Any]] = {
+        "covariates_": Covariates,
+        "walk_length_": int,
+        "t_values_": dict[str, Array],
+        "graphs_": dict[str, Array],
+        "seeds_": dict[str, Array],
+        "pooling_": dict[str, Array],
+    }
+
+    def describe(self) -> list[str]:
+        used = f", given {', '.join(self.covariates_.names)}" if self.covariates_.names else ""
+        return [f"the KnowMDD two-atlas graph network{used}"]
 
     def atlases_in(self, cohort: Cohort) -> list[str]:
         usual = [name for name in PREFERRED_ATLASES if name in cohort.atlases]
@@ -98,7 +104,6 @@ class KnowMDD(NetworkModel):
 
     def check(self, cohort: Cohort) -> None:
         super().check(cohort)
-        check_columns(cohort, self.covariates)
         if self.walks:
             check_seed_regions([cohort.atlas(name) for name in self.atlases_in(cohort)], self.seeds)
 
@@ -139,12 +144,16 @@ class KnowMDD(NetworkModel):
     def _edge_inputs(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.regions_)}
 
-    def _describe(self) -> dict[str, Any]:
+    def _details(self) -> dict[str, Any]:
         edges = {f"edges in {name}": int(graph.sum()) // 2 for name, graph in self.graphs_.items()}
         return {"covariates used": ", ".join(self.covariates_.names) or "none", **edges}
 
-    def _importance(self, cohort: Cohort) -> dict[str, Importance]:
-        """Section 4.7: the training groups' differences, and the attention that each region receives."""
+    def importance(self, cohort: Cohort) -> dict[str, Importance]:
+        """Section 4.7: the training groups' differences, and the attention that each region receives.
+
+        Args:
+            cohort: The people on whom the attention is measured.
+        """
         network, inputs = self._network, self._inputs(cohort)
         assert isinstance(network, KnowMDDNetwork)
         result = {}
@@ -156,6 +165,6 @@ class KnowMDD(NetworkModel):
                 received = [view.attention.received(*training.gather([fc], people)) for people in batches]
                 regions = torch.cat(received).mean(dim=(0, 1)).numpy() * len(regions)
                 method = "mean attention that the region receives, where 1 is an even share"
-            edges = from_upper(self.t_values_[name])
-            result[name] = Importance(edges, regions, "Welch's t, patients against controls in training", method)
+            edges, shown = from_upper(self.t_values_[name]), round(ATTENDED_SHARE * len(regions))
+            result[name] = Importance(edges, regions, "Welch's t, patients against controls in training", method, shown)
         return result

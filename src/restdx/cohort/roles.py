@@ -1,0 +1,36 @@
+"""What each column of the table of people is for."""
+
+import re
+from dataclasses import dataclass
+
+DEMOGRAPHICS = ("age", "sex", "education")
+USUAL_CONFOUNDS = (*DEMOGRAPHICS, "mean_fd", "site")
+# Having one of these is the label. They may select people and describe results, but never feed a model.
+CLINICAL_COLUMNS = ("first_episode", "medication", "illness_duration", "hamd", "hama")
+OTHER_OUTCOMES = re.compile(r"(listed_diagnosis|dx|dsm|hamd|hdrs|hama|bdi|madrs|phq|qids|ados|adi)(?![a-z]).*")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The roles of a cohort's columns, beside its target's. A column with none only selects and describes people.
+
+    Args:
+        group: The column whose equal values, such as a family, stay on one side of every split.
+        site: The column of the site or scanner.
+        confounds: The columns that a result must add to, where the table has them.
+        covariates: The columns that models have been granted.
+    """
+
+    group: str | None = None
+    site: str = "site"
+    confounds: tuple[str, ...] = USUAL_CONFOUNDS
+    covariates: tuple[str, ...] = ()
+
+
+def is_outcome(column: str) -> bool:
+    """Whether a column is a diagnosis, a symptom scale or a treatment, and so gives the target away.
+
+    Args:
+        column: Its name.
+    """
+    return column in ("diagnosis", *CLINICAL_COLUMNS) or bool(OTHER_OUTCOMES.fullmatch(column))

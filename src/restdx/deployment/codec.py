@@ -1,0 +1,192 @@
+"""Models to and from a file's JSON and arrays.
+
+A file holds values alone. Their types come from the `learned` of the model's class, and that class must be built in,
+installed as a plug-in, or already imported by the user: nothing that a file names is imported.
+"""
+
+import sys
+from collections.abc import Iterator
+from typing import Any, NotRequired
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from typing_extensions import TypedDict
+
+from restdx.arrays import Array
+from restdx.deployment.estimators import dump_estimator, load_estimator
+from restdx.errors import InputError, first_few
+from restdx.fingerprints import fingerprint
+from restdx.models.base import Model
+from restdx.models.plugins import load_module
+from restdx.models.registry import CLASSES, announced_models, built_in_class, built_in_kind
+from restdx.schema import from_plain, to_plain
+
+EVERY_MODEL_LEARNS = {
+    "classes_": Array,
+    "regions_": dict[str, list[str]],
+    "columns_": dict[str, list[str]],
+    "details_": dict[str, Any],
+}
+
+
+class OwnClass(TypedDict):
+    """A user's class in a file: its `name` and `module`, with a fingerprint of its `code` in that `python`."""
+
+    name: str
+    module: str
+    code: str
+    python: str
+
+
+class SavedModel(TypedDict):
+    """A model in a file: a built-in `kind` or the user's `own` class, its `settings`, and what it `learned`."""
+
+    kind: NotRequired[str]
+    own: NotRequired[OwnClass]
+    settings: dict[str, Any]
+    learned: dict[str, Any]
+
+
+def learned_types(kind: type[Model]) -> dict[str, Any]:
+    """Each learned attribute that a class and its bases declare, with its type.
+
+    Args:
+        kind: A model's class.
+    """
+    declared = dict(EVERY_MODEL_LEARNS)
+    for base in reversed(kind.__mro__):
+        declared |= vars(base).get("learned") or {}
+    return declared
+
+
+def require_savable(model: Model) -> None:
+    """Refuse, before any training, a model that no file could hold.
+
+    Args:
+        model: Unfitted.
+    """
+    Writer().plain(model)
+
+
+class Writer:
+    """Turns values into JSON, and collects their arrays in `arrays`."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+
+    def plain(self, value: Any) -> Any:
+        """The JSON of a value.
+
+        Args:
+            value: Declared types, arrays, models and scikit-learn's estimators, in any nesting.
+        """
+        return to_plain(value, self._special)
+
+    def _special(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
+            name = str(len(self.arrays))
+            self.arrays[name] = np.array(value, order="C")
+            return {"$array": name}
+        if isinstance(value, Model):
+            return {"$model": self._model(value)}
+        if isinstance(value, BaseEstimator):
+            return {"$estimator": self.plain(np.frombuffer(dump_estimator(value), np.uint8))}
+        return None
+
+    def _model(self, model: Model) -> SavedModel:
+        kind, declared = type(model), learned_types(type(model))
+        learned = {name: value for name, value in vars(model).items() if name.endswith("_")}
+        undeclared = [name for name in learned if name not in declared]
+        if undeclared or kind.learned is None:
+            what = first_few(undeclared) or "what it learns"
+            raise InputError(
+                f"{kind.__name__} cannot be saved: it does not declare {what}. List each learned attribute with its "
+                'type in the class, such as: learned = {"means_": list[np.ndarray]}.'
+            )
+        try:
+            saved = SavedModel(settings=self.plain(model.settings()), learned=self.plain(learned))
+        except TypeError as error:
+            raise InputError(
+                f"{kind.__name__} cannot be saved: {error}. A file holds no code, so use numbers, texts and arrays."
+            ) from None
+        if name := built_in_kind(kind):
+            saved["kind"] = name
+        else:
+            saved["own"] = _identity(kind)
+        return saved
+
+
+class Reader:
+    """Builds values from JSON, and collects in `warnings` what the user should know of them.
+
+    Args:
+        arrays: The file's.
+    """
+
+    def __init__(self, arrays: dict[str, Array]) -> None:
+        self.warnings: list[str] = []
+        self._special = {"$array": arrays.__getitem__, "$model": self._model, "$estimator": self._estimator}
+
+    def read(self, declared: Any, plain: Any) -> Any:
+        """A value of the declared type.
+
+        Args:
+            declared: The type.
+            plain: Its JSON.
+        """
+        return from_plain(declared, plain, self._special)
+
+    def _estimator(self, plain: Any) -> Any:
+        return load_estimator(self.read(Array, plain).tobytes())
+
+    def _model(self, plain: Any) -> Model:
+        saved: SavedModel = from_plain(SavedModel, {**plain, "settings": {}, "learned": {}})
+        kind = self._own_class(saved["own"]) if "own" in saved else _built_in(saved["kind"])
+        model: Model = kind(**self.read(dict[str, Any], plain["settings"]))
+        model.set_params(**model.settings())
+        declared = learned_types(kind)
+        for name, value in plain["learned"].items():
+            setattr(model, name, self.read(declared[name], value))
+        return model
+
+    def _own_class(self, own: OwnClass) -> type[Model]:
+        found = _classes_called(own["name"])
+        if not found:
+            for announced in announced_models().values():
+                load_module(announced.module)
+            found = _classes_called(own["name"])
+        if not found:
+            raise InputError(
+                f"it holds your own class {own['name']}, and no code is run from a file; give the file that defines "
+                "the class with --plugin, or in Python import it first"
+            )
+        if any(_identity(kind)["code"] == own["code"] for kind in found):
+            return next(kind for kind in found if _identity(kind)["code"] == own["code"])
+        kind = next((kind for kind in found if kind.__module__ == own["module"]), found[0])
+        if _identity(kind)["python"] == own["python"]:
+            self.warnings.append(f"the code of {own['name']} has changed since this model was trained")
+        return kind
+
+
+def _built_in(name: str) -> type[Model]:
+    if name not in CLASSES:
+        raise InputError(f"it holds a model of the kind {name!r}, which this restdx does not know; upgrade restdx")
+    return built_in_class(name)
+
+
+def _identity(kind: type[Model]) -> OwnClass:
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return OwnClass(
+        name=kind.__name__, module=kind.__module__, code=fingerprint(kind, own_code_only=True), python=python
+    )
+
+
+def _classes_called(name: str) -> list[type[Model]]:
+    """The users' classes of this name that are imported, the latest first."""
+    return [kind for kind in _subclasses(Model) if kind.__name__ == name and not built_in_kind(kind)][::-1]
+
+
+def _subclasses(kind: type[Model]) -> Iterator[type[Model]]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _subclasses(child)

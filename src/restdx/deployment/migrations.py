@@ -1,0 +1,62 @@
+"""From the JSON of each earlier format of model file to the next one's."""
+
+from typing import Any
+
+from restdx.deployment.files import Content
+from restdx.errors import InputError
+
+# Format 1's classes that are models, with format 2's names for them. Its other classes are plain records.
+KINDS_1 = {"Auto": "auto", "Tangent": "tangent", "HWSTCL": "hwstcl", "KnowMDD": "knowmdd"}
+
+
+def migrated(content: Content) -> Any:
+    """A file's JSON in the present format. Its arrays stay as they are.
+
+    Args:
+        content: Of any released format.
+    """
+    return _from_format_1(content.state) if content.format == 1 else content.state
+
+
+def _from_format_1(state: Any) -> Any:
+    trained = _value_1(state)
+    trained["atlases"] = {name: {"name": name, "regions": {"$table": t}} for name, t in trained["atlases"].items()}
+    trained["target"] = {"classes": trained.pop("classes"), "column": "diagnosis"}
+    trained["applicability"] = trained.pop("norms")
+    return trained
+
+
+def _value_1(value: Any) -> Any:
+    match value:
+        case list():
+            return [_value_1(item) for item in value]
+        case {"array": name}:
+            return {"$array": name}
+        case {"dict": items}:
+            return {key: _value_1(item) for key, item in items.items()}
+        case {"class": kind, "fields": fields, "learned": learned} if kind in KINDS_1:
+            return _model_1(KINDS_1[kind], _value_1(fields), _value_1(learned))
+        case {"class": kind, "fields": fields}:
+            if value["learned"] != {"dict": {}}:
+                raise InputError(f"it holds a {kind}, which format 1 never had; copy it again")
+            return _value_1(fields)
+    return value
+
+
+def _model_1(kind: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any:
+    learned["columns_"] = {}
+    if kind in ("auto", "tangent"):
+        learned["shards_"] = 1  # Not recorded, and only a fresh fit's description uses it.
+    path = learned.pop("edge_path_", None)
+    if path is None:
+        return _model(kind, settings, learned)
+    # The path was inside the network's estimator, whose calibration was the weight between them.
+    settings |= {"edge_path": False}
+    network = _model(kind, settings, learned | {"calibration_": {"slope": 1.0, "intercept": 0.0}})
+    shared = {name: learned[name] for name in ("classes_", "regions_", "columns_", "details_")}
+    own = {"model_": network, "path_": path, "weight_": learned["calibration_"]}
+    return _model("edge-path", {"model": _model(kind, settings, {}), "random_state": 0}, shared | own)
+
+
+def _model(kind: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any:
+    return {"$model": {"kind": kind, "settings": settings, "learned": learned}}

@@ -1,0 +1,110 @@
+"""Reading a run's `predictions.csv`; and from it, all that an evaluation in format 1 kept."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from restdx.atlases import Atlas
+from restdx.cohort import Cohort, Exclusion, Provenance, TwoClasses
+from restdx.cohort.store import ScanStore
+from restdx.errors import InputError, concerning, first_few
+from restdx.evaluation.protocols import Protocol
+from restdx.evaluation.result import Evaluation, ModelFacts, Tested
+from restdx.execution.folder import EXCLUSIONS, FITS, METRICS, PREDICTIONS
+from restdx.execution.tasks import Fit
+from restdx.readers.tables.sheets import as_numbers, read_table
+
+COLUMNS = ("participant_id", "model", "seed", "fold", "label", "probability")
+MOST_PREDICTIONS = 5_000_000
+
+
+def read_predictions(folder: Path, rows: Mapping[str, int]) -> pd.DataFrame:
+    """The predictions, also if a spreadsheet has saved them again; refused if any is missing.
+
+    Args:
+        folder: A finished evaluation's.
+        rows: How many each model has.
+    """
+    with concerning(folder / PREDICTIONS):
+        table = read_table(folder / PREDICTIONS, COLUMNS[:1], MOST_PREDICTIONS)
+        if absent := [name for name in COLUMNS if name not in table]:
+            raise InputError(f"it has no column {first_few(absent)}; restore the file")
+        table = table.assign(**{name: as_numbers(table[name]) for name in ("seed", "label", "probability")})
+        whole = table[table["probability"].between(0, 1) & table["label"].isin([0, 1])]
+        whole = whole.drop_duplicates(["model", "seed", "participant_id"])
+        for model, expected in rows.items():
+            if (found := int((whole["model"] == model).sum())) != expected:
+                raise InputError(
+                    f"it has {found:,} of the {expected:,} predictions of {model}, so it was cut short or altered; "
+                    "restore it, or delete it and repeat the run's command"
+                )
+    return whole.astype({"seed": int, "label": int}).fillna({"fold": "n/a"})
+
+
+def read_evaluation(folder: Path, run: dict[str, Any], lacking: str) -> Evaluation:
+    """An evaluation of format 1. Its cohort is the tested people, with their IDs and diagnoses alone.
+
+    Args:
+        folder: The run's.
+        run: Its `run.json`.
+        lacking: What its report is to say of the format.
+    """
+    with concerning(folder / METRICS):
+        metrics = read_table(folder / METRICS, ("model",))
+        if not {"people", "brier"} <= set(metrics):
+            raise InputError("it lacks the column people or brier; restore the file")
+    rows = as_numbers(metrics["people"]).groupby(metrics["model"], sort=False).sum().astype(int)
+    table = read_predictions(folder, {str(model): count for model, count in rows.items()})
+    # A number that was cut short still reads as a number.
+    briers = ((table["probability"] - table["label"]) ** 2).groupby(table["model"]).mean()
+    if ((briers - as_numbers(metrics["brier"]).groupby(metrics["model"]).mean()).abs() > 1e-4).any():
+        raise InputError(
+            f"{folder / PREDICTIONS} disagrees with {METRICS}, so one was cut short or altered. Restore it."
+        )
+    cohort, saved = _tested_people(folder, run, table), _saved_fits(folder)
+    fits = []
+    for (model, seed, fold), own in table.groupby(["model", "seed", "fold"], sort=False):
+        scores = logit(own["probability"].clip(1e-15, 1 - 1e-15).to_numpy())
+        alike = (fit for fit in saved.get(len(scores), []) if np.allclose(fit.scores, scores, atol=1e-6))
+        fit = replace(next(alike, Fit()), scores=scores.tolist())
+        people = pd.Index(cohort.ids).get_indexer(pd.Index(own["participant_id"]))
+        fits.append(Tested(str(model), int(str(seed)), str(fold), people, fit))
+    models = {
+        name: ModelFacts(settings, reads_scans=(scans := "columns" not in settings), baseline=not scans)
+        for name, settings in run["models"].items()
+        if name in rows
+    }
+    return Evaluation(cohort, Protocol(**run["protocol"]), models, fits, lacking=lacking)
+
+
+def _tested_people(folder: Path, run: dict[str, Any], predictions: pd.DataFrame) -> Cohort:
+    facts, people = run["cohort"], predictions.drop_duplicates("participant_id")
+    with concerning(folder / EXCLUSIONS):
+        left_out = read_table(folder / EXCLUSIONS, COLUMNS[:1]).filter(Exclusion._fields).fillna("")
+    return Cohort(
+        pd.DataFrame(
+            {"participant_id": list(people["participant_id"]), "diagnosis": np.take(facts["classes"], people["label"])}
+        ),
+        {name: ScanStore(Atlas.numbered(name, 0), []) for name in facts["atlases"]},
+        np.arange(len(people)),
+        TwoClasses(tuple(facts["classes"])),
+        Provenance(facts["name"], facts["simulated"], tuple(Exclusion(*row) for row in left_out.to_numpy())),
+    )
+
+
+def _saved_fits(folder: Path) -> dict[int, list[Fit]]:
+    """By their number of scores. Their files' names cannot be worked out again, so their scores identify them."""
+    fits: dict[int, list[Fit]] = {}
+    for path in (folder / FITS).glob("*.json"):
+        try:
+            fit = replace(Fit(**json.loads(path.read_bytes())), shuffled_scores=[])
+        except (ValueError, TypeError):
+            continue  # Its predictions are whole without it; only its learning curve is lost.
+        fits.setdefault(len(fit.scores), []).append(fit)
+    return fits

@@ -1,0 +1,57 @@
+"""The methods paragraph of an evaluation, from what its fits recorded."""
+
+from collections import Counter
+
+from restdx._version import __version__
+from restdx.evaluation.result import Evaluation
+from restdx.evaluation.statistics import inflation
+
+
+def methods_paragraph(result: Evaluation) -> str:
+    """What ran, in sentences for a paper.
+
+    Args:
+        result: The evaluation.
+    """
+    cohort, protocol = result.cohort, result.protocol
+    data = "simulated resting-state data" if cohort.provenance.simulated else "resting-state data"
+    sentences = [
+        f"We analysed {data} of {len(cohort)} people ({cohort.labels.sum()} {cohort.classes[1]}, "
+        f"{(1 - cohort.labels).sum()} {cohort.classes[0]}) in the {', '.join(cohort.atlases)} "
+        f"{'atlases' if len(cohort.atlases) > 1 else 'atlas'} with restdx {__version__}, after a search for duplicate "
+        "scans.",
+        *(_model_sentence(result, name) for name in result.names),
+        f"Performance comes from {protocol.describe(result.folds)}.",
+    ]
+    several_sites = len(set(cohort.sites)) > 1
+    if protocol.cv == "kfold" and not protocol.test:
+        sentences.append(f"Folds were balanced for {'diagnosis and site' if several_sites else 'diagnosis'}.")
+    sentences.append("Every reference, scale, graph, setting and calibration came from the training people alone.")
+    if any(each.fit.history for each in result.fits):
+        sentences.append("Networks were scored at their last epoch.")
+    intervals = "Intervals and paired comparisons use each person's influence on the metric (DeLong et al. 1988)"
+    if result.folds > 1:
+        intervals += (
+            f", with the variance multiplied by {inflation(result.folds):.2f} because folds share training data "
+            "(Nadeau and Bengio 2003)"
+        )
+    sentences += ["Metrics pool the test predictions, with decisions at a probability of 0.5.", f"{intervals}."]
+    if permuted := list(result.permutation_p):
+        sentences.append(
+            f"For {', '.join(permuted)}, a permutation test repeated the first seed's fits "
+            f"{len(result.null_aucs[permuted[0]])} times with labels shuffled within "
+            f"{'site and fold' if several_sites else 'fold'}."
+        )
+    return " ".join(sentences)
+
+
+def _model_sentence(result: Evaluation, name: str) -> str:
+    fits = result.fits_of(name)
+    counts = Counter(phrase for each in fits for phrase in each.fit.methods)
+    phrases = [
+        phrase if count == len(fits) else f"{phrase} (in {count} of {len(fits)} fits)"
+        for phrase, count in counts.items()
+    ]
+    if shortened := result.models[name].shortened:
+        phrases.append(shortened)
+    return f"The model {name} is {'; '.join(phrases)}."

@@ -1,0 +1,66 @@
+"""The results that each kind of run keeps, and the pages and tables that are made from them alone."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from restdx.errors import InputError
+from restdx.evaluation.explanation import Explained
+from restdx.evaluation.result import Evaluation
+from restdx.execution.folder import RESULTS
+from restdx.files import write_atomically
+from restdx.schema import from_plain, to_plain
+from restdx.studies.outcome import Reproduced
+
+Results: TypeAlias = Evaluation | Explained | Reproduced
+# With their fields, these are the schema of a run's results.
+KINDS: dict[str, Any] = {"evaluate": Evaluation, "explain": Explained, "reproduce": Reproduced}
+
+
+def write_results(results: Results, folder: Path) -> None:
+    """Keep all that the pages need.
+
+    Args:
+        results: With a cohort that has no scans.
+        folder: The run's.
+    """
+    write_atomically(folder / RESULTS, json.dumps(to_plain(results)))
+
+
+def read_results(folder: Path, command: str) -> Results:
+    """The reverse of `write_results`.
+
+    Args:
+        folder: A finished run's, in the present format.
+        command: Which made it.
+    """
+    try:
+        results: Results = from_plain(KINDS[command], json.loads((folder / RESULTS).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        raise InputError(
+            f"{folder / RESULTS} is missing, cut short or altered. Copy it again, or repeat the run's command, which "
+            "reuses its fits."
+        ) from None
+    return results
+
+
+def write_pages(results: Results, out: Path) -> None:
+    """Write the report, with its tables and figures.
+
+    Args:
+        results: Of any kind of run.
+        out: The folder to write to.
+    """
+    # Imported here: matplotlib is slow to import, and each kind needs other parts of it.
+    if isinstance(results, Evaluation):
+        from restdx.report.evaluation import write_evaluation
+
+        write_evaluation(results, out)
+    elif isinstance(results, Explained):
+        from restdx.report.explanation import write_explanation
+
+        write_explanation(results, out)
+    else:
+        from restdx.report.reproduction import write_reproduction
+
+        write_reproduction(results, out)

@@ -1,0 +1,70 @@
+"""Declared types to and from what JSON holds. What is built comes from the declaration, never from the file."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ConfigDict, TypeAdapter
+
+
+def to_plain(value: Any, special: Callable[[Any], Any] = lambda value: None) -> Any:
+    """A value as dicts, lists, texts and numbers. A dataclass or named tuple becomes a dict of its fields.
+
+    Args:
+        value: What is to be written.
+        special: Gives the plain form of what the caller writes its own way, as {"$kind": ...}, and else None.
+    """
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    if (plain := special(value)) is not None:
+        return plain
+    if isinstance(value, np.ndarray):
+        return {"$values": value.tolist()}
+    if isinstance(value, pd.DataFrame):
+        return {"$table": value.astype(object).where(value.notna(), None).to_dict("list")}
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: to_plain(item, special) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item, special) for item in value]
+    raise TypeError(f"a {type(value).__name__} has no plain form")
+
+
+def from_plain(declared: Any, plain: Any, special: Mapping[str, Callable[[Any], Any]] | None = None) -> Any:
+    """The reverse of `to_plain`. Raises a ValueError where the content is not of the declared type.
+
+    Args:
+        declared: The type to build.
+        plain: What JSON gave.
+        special: For each "$kind" of the caller's own, the function that reads it.
+    """
+    readers: dict[str, Callable[[Any], Any]] = {"$values": np.array, "$table": _table, **(special or {})}
+
+    def read(value: Any) -> Any:
+        if isinstance(value, list):
+            return [read(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if len(value) == 1 and (kind := next(iter(value))) in readers:
+            return readers[kind](value[kind])
+        return {key: read(item) for key, item in value.items()}
+
+    return _adapter(declared).validate_python([read(plain)])[0]
+
+
+def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
+    return pd.DataFrame({name: [np.nan if cell is None else cell for cell in cells] for name, cells in columns.items()})
+
+
+@cache
+def _adapter(declared: Any) -> TypeAdapter[Any]:
+    # In a list, because pydantic takes no configuration for a bare dataclass.
+    return TypeAdapter(list[declared], config=ConfigDict(arbitrary_types_allowed=True))

@@ -1,0 +1,77 @@
+"""`report`: the pages of a finished run again, with no fit and no scans."""
+
+from pathlib import Path
+from typing import Any
+
+from restdx.errors import InputError
+from restdx.evaluation.format_1 import read_evaluation
+from restdx.execution.folder import REPORT, locked, read_run
+from restdx.files import require_unused, write_atomically
+from restdx.report.runs import KINDS, read_results, write_pages
+
+ORIGINAL_REPORT = "report-format-1.html"
+FORMAT_1 = "This run is in format 1"
+EVALUATION_LACKS = (
+    f"{FORMAT_1}, which kept the tested people's predictions and no other column. So this page has no finding, sites, "
+    "confounds, subgroups, permutation test or methods. The run's original page has what it said of those."
+)
+OTHERS_LACK = (
+    f"{FORMAT_1}, which kept these tables and figures, and not what they were made from. The run's original page "
+    "has their captions and notes."
+)
+
+
+def finished_run(folder: Path) -> tuple[str, dict[str, Any]]:
+    """The command that made a run, and its `run.json`.
+
+    Args:
+        folder: A run that has finished.
+    """
+    run = read_run(folder)
+    command = str(run.get("command")).split()[0]
+    if command not in KINDS:
+        raise InputError(f"{folder} was made by `restdx {command}`, which has no report. Try `restdx inspect`.")
+    if "finished" not in run:
+        raise InputError(f"{folder} holds no finished run. Repeat its `restdx {command}` to its end first.")
+    return command, run
+
+
+def rebuild_report(run: str | Path, out: str | Path | None = None) -> Path:
+    """Write a finished run's pages again, and return the report's path.
+
+    Args:
+        run: The folder of `evaluate`, `explain` or `reproduce`, from this or any earlier release.
+        out: A new folder to write to; by default the run's own.
+    """
+    folder = Path(run)
+    command, facts = finished_run(folder)
+    target = Path(out) if out else folder
+    if not (target.exists() and target.samefile(folder)):
+        require_unused(target)
+    target.mkdir(parents=True, exist_ok=True)
+    with locked(target):
+        if facts["format"] == 1:
+            page = _format_1_page(folder, command, facts)
+            _keep_original(folder, target)
+            write_atomically(target / REPORT, page)
+        else:
+            write_pages(read_results(folder, command), target)
+    return target / REPORT
+
+
+def _format_1_page(folder: Path, command: str, run: dict[str, Any]) -> str:
+    from restdx.report.evaluation import evaluation_page
+    from restdx.report.kept import kept_page
+
+    if command != "evaluate":
+        return kept_page(folder, run, OTHERS_LACK)
+    failed = [f"A fit failed, so its model is not shown: {text}" for text in run["failures"][:5]]
+    return evaluation_page(read_evaluation(folder, run, " ".join([EVALUATION_LACKS, *failed])))
+
+
+def _keep_original(folder: Path, target: Path) -> None:
+    """It says what cannot be worked out again."""
+    for path in (folder / ORIGINAL_REPORT, folder / REPORT):
+        if path.is_file() and FORMAT_1.encode() not in (page := path.read_bytes()):
+            write_atomically(target / ORIGINAL_REPORT, page)
+            return

@@ -1,0 +1,170 @@
+"""A feature is what it computes; a fit is its data, its settings and its own model's code."""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import quick, run, small_cohort, with_columns
+from hypothesis import given
+from hypothesis import strategies as st
+
+import restdx
+from restdx import InputError
+from restdx.evaluation.plan import plan
+from restdx.evaluation.protocols import Protocol
+from restdx.execution import workers
+from restdx.models.identity import version_of
+
+PLUG_IN = '''
+from dataclasses import dataclass
+import numpy as np
+from restdx.features.connectivity import fisher_z_edges
+from restdx.models.base import MultiAtlas
+
+SHARPNESS = 0.1
+
+def distance(edges, mean):
+    """How far."""
+    return np.square(edges - mean).sum(axis=1)  # squared
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Nearest(MultiAtlas):
+    learned = {"means_": list[np.ndarray]}
+
+    def _edges(self, cohort):
+        return cohort.features(fisher_z_edges, "first")[:]
+
+    def _fit(self, cohort, y, observer):
+        self.means_ = [self._edges(cohort)[y == label].mean(axis=0) for label in (0, 1)]
+
+    def _log_odds(self, cohort):
+        edges = self._edges(cohort)
+        return SHARPNESS * (distance(edges, self.means_[0]) - distance(edges, self.means_[1]))
+'''
+
+
+def plug_in(tmp_path, old="", new=""):
+    assert old in PLUG_IN
+    (tmp_path / "mine.py").write_text(PLUG_IN.replace(old, new))
+    return restdx.make_model(f"{tmp_path / 'mine.py'}:Nearest")
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The names of the models whose fits really ran."""
+    names, run_task = [], workers.run_task
+    monkeypatch.setattr(workers, "run_task", lambda task, *rest: names.append(task.name) or run_task(task, *rest))
+    return names
+
+
+def first_values(function, **settings):
+    return small_cohort()[:3].features(function, "first", **settings)[:]
+
+
+def test_two_lambdas_are_two_features():
+    assert not np.allclose(first_values(lambda scan: scan.values[0]), first_values(lambda scan: scan.values[1]))
+
+
+@given(st.integers(0, 50))
+def test_a_feature_follows_every_value_that_it_uses(frame):
+    def pick(scan, at):
+        return scan.values[at]
+
+    class Picker:
+        def __init__(self):
+            self.at = frame
+
+        def __call__(self, scan):
+            return pick(scan, self.at)
+
+    weights = np.eye(200)[frame]
+    ways = [lambda s: s.values[frame], lambda s, at=frame: pick(s, at), partial(pick, at=frame), Picker()]
+    ways += [Picker().__call__, lambda s: weights @ s.values]
+    expected = [scan.values[frame] for scan in small_cohort()[:3].scans("first")]
+    assert all(np.allclose(first_values(way), expected) for way in ways)
+    assert np.allclose(first_values(lambda s, weights: weights @ s.values, weights=weights), expected)
+
+
+def test_a_feature_is_computed_once_for_all_views_though_it_keeps_a_log():
+    def feature(scan):
+        calls.append(1)
+        return scan.values[7]
+
+    calls = []
+    for view in (small_cohort()[:30], small_cohort(), small_cohort().blind()):
+        view.features(feature, "first")
+    assert len(calls) == 40
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("# squared", "# edited\n\n"), ("How far.", "The squared distance."), ("\nSHARP", "\n\n\nUNUSED = 2\nSHARP")],
+)
+def test_an_edit_that_changes_no_arithmetic_costs_no_fit(tmp_path, fitted, old, new):
+    run(plug_in(tmp_path), small_cohort(), out=tmp_path / "run")
+    remarked = with_columns(small_cohort(), remarks="moved a little")
+    run(plug_in(tmp_path, old, new), remarked, out=tmp_path / "run")
+    restdx.train(plug_in(tmp_path, old, new), remarked, from_run=tmp_path / "run", progress=False)
+    assert len(fitted) == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("= 0.1", "= 0.2"), ("np.square", "np.abs"), (".mean(axis=0)", ".max(axis=0)")]
+)
+def test_changed_arithmetic_never_reuses_a_fit(tmp_path, fitted, old, new):
+    out = tmp_path / "run"
+    first = run([plug_in(tmp_path), "tangent"], small_cohort(), out=out)
+    with pytest.raises(InputError, match="code or libraries of nearest have changed"):
+        run([plug_in(tmp_path, old, new), "tangent"], small_cohort(), out=out)
+    with pytest.raises(InputError, match="other code or libraries"):
+        restdx.train(plug_in(tmp_path, old, new), small_cohort(), from_run=out)
+    # A run that had not finished goes on, with the fits of its other models.
+    (out / "run.json").write_text((out / "run.json").read_text().replace('"finished"', '"stopped"'))
+    second = run([plug_in(tmp_path, old, new), "tangent"], small_cohort(), out=out)
+    assert fitted[4:] == ["nearest"] * 2 and not second.predictions.equals(first.predictions)
+
+
+def test_a_new_torch_changes_a_networks_version_and_no_linear_models(monkeypatch):
+    before = {name: version_of(quick(name)) for name in ("auto", "svm", "confounds", "knowmdd", "hwstcl-plus")}
+    monkeypatch.setattr(torch, "__version__", "99.0")
+    assert [name for name, old in before.items() if version_of(quick(name)) != old] == ["knowmdd", "hwstcl-plus"]
+
+
+def test_a_built_in_models_version_follows_its_own_code_alone_in_any_process(tmp_path):
+    shutil.copytree(Path(restdx.__file__).parent, tmp_path / "restdx", ignore=shutil.ignore_patterns("__pycache__"))
+    for name, old, new in [
+        ("models/forest.py", "> self.threshold", ">= self.threshold"),
+        ("models/linear/svm.py", "# Scaled so", "# It is scaled\n        # so"),
+    ]:
+        path = tmp_path / "restdx" / name
+        path.write_text(path.read_text().replace(old, new))
+    code = "import restdx, restdx.models.identity as i; print(*(i.version_of(restdx.make_model(n)) for n in NAMES))"
+    names, environment = ["svm", "auto", "forest"], os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONHASHSEED": "7"}
+    theirs = subprocess.check_output([sys.executable, "-c", f"NAMES = {names}; {code}"], env=environment, text=True)
+    same = [version_of(restdx.make_model(name)) == other for name, other in zip(names, theirs.split(), strict=True)]
+    assert same == [True, True, False]
+
+
+def test_ablations_get_the_same_seeds_and_folds_their_own():
+    models = {"full": quick("knowmdd"), "ablated": quick("knowmdd", attention=False)}
+    tasks = plan(models, small_cohort(), Protocol(folds=3, seeds=2)).tasks
+    seeds = {name: [task.random_state for task in tasks if task.name == name] for name in models}
+    assert seeds["full"] == seeds["ablated"] and len(set(seeds["full"])) == 6
+
+
+def test_from_run_takes_predictions_that_were_saved_again_and_refuses_those_cut_short(tmp_path):
+    expected = run("tangent", small_cohort(effect=0.3), out=tmp_path).interval("tangent")
+    train = partial(restdx.train, "tangent", small_cohort(effect=0.3), from_run=tmp_path, progress=False)
+    table = pd.read_csv(tmp_path / "predictions.csv")
+    table.round(4).to_csv(tmp_path / "predictions.csv", sep=";", decimal=",", index=False)
+    assert train().performance["auc"] == list(expected)
+    table[:25].to_csv(tmp_path / "predictions.csv", index=False)
+    with pytest.raises(InputError, match="25 of the 40 predictions of tangent"):
+        train()

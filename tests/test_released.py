@@ -1,0 +1,92 @@
+"""What users stored with a released restdx opens, and the programs of its docs run."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import quick, run, small_cohort, with_series
+
+import restdx
+from restdx import InputError
+from restdx.cohort.store import ScanStore
+
+DATA = Path(__file__).parent / "data"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.unpack_archive(DATA / "format-1.tar.xz", tmp_path, filter="data")
+    return tmp_path
+
+
+def stored_people(stored, atlases):
+    with np.load(DATA / "people.npz") as arrays:
+        series = {name: [arrays[f"{name} {at}"] for at in range(4)] for name in atlases}
+    people = pd.DataFrame(json.loads((stored / "expected.json").read_text())["people"])
+    cohort = restdx.Cohort.from_arrays(series, tr=2, people=people)
+    return replace(cohort, stores={name: ScanStore(atlas, cohort.scans(name)) for name, atlas in atlases.items()})
+
+
+@pytest.mark.parametrize("name", ["auto", "tangent", "hwstcl", "hwstcl-plus", "knowmdd"])
+def test_a_model_file_gives_its_probabilities_also_when_saved_again(stored, name):
+    expected = json.loads((stored / "expected.json").read_text())[name]
+    restdx.load_model(stored / f"{name}.restdx").save(stored / "again")
+    for model in map(restdx.load_model, (stored / f"{name}.restdx", stored / "again")):
+        people = stored_people(stored, model.atlases)
+        assert list(model.predict(people)["probability"]) == pytest.approx(expected["probabilities"], rel=2e-3)
+        assert model.estimator.contributions(people[:1])["first"][1, 2] == pytest.approx(expected["moved"], rel=5e-3)
+        assert restdx.explain(model, small_cohort(), folds=2, jobs=1, progress=False)["first"].refits == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [("evaluate", "Learning curves"), ("explain", "first_chord.svg"), ("reproduce", "tables/table3.csv")],
+)
+def test_a_runs_page_is_rebuilt_says_what_it_lacks_and_keeps_the_original(stored, cli, command, shown):
+    folder = stored / command
+    before = {path.name: path.read_bytes() for path in folder.glob("[a-z]*.*")}
+    for _ in range(2):
+        assert cli("report", folder).code == 0
+    page = (folder / "report.html").read_text()
+    assert "format 1" in page and shown in page and "Simulated data" in page
+    assert (folder / "report-format-1.html").read_bytes() == before.pop("report.html")
+    assert all((folder / name).read_bytes() == content for name, content in before.items())
+    if command == "evaluate":
+        assert all(f">{auc:.3f}<small>" in page for auc in pd.read_csv(folder / "metrics.csv")["auc"].round(3))
+        assert "better than chance" not in page.lower()
+
+
+def test_an_old_run_vouches_only_for_the_model_that_gives_its_scores(stored):
+    cohort, folder = small_cohort(effect=0.6), stored / "evaluate"
+    expected = pd.read_csv(folder / "metrics.csv").set_index("model")["auc"]["auto"]
+    assert restdx.train("auto", cohort, from_run=folder, progress=False).performance["auc"][0] == pytest.approx(
+        expected
+    )
+    for model, people in [(restdx.Auto(parts=1), cohort), ("auto", with_series(cohort, lambda _, v: v[:150]))]:
+        with pytest.raises(InputError, match="figures are not this model's"):
+            restdx.train(model, people, from_run=folder, progress=False)
+    with pytest.raises(InputError, match="earlier restdx"):
+        run(quick("svm"), cohort, out=folder)
+
+
+def test_an_old_runs_predictions_may_be_saved_again_but_not_cut_short(stored):
+    path = stored / "evaluate/predictions.csv"
+    whole, clean = path.read_text(), restdx.rebuild_report(path.parent).read_text()
+    pd.read_csv(path).to_csv(path, sep=";", decimal=",", index=False, encoding="utf-8-sig", quoting=csv.QUOTE_ALL)
+    assert restdx.rebuild_report(path.parent).read_text() == clean
+    for cut in (whole[:2000], whole[: whole.rindex("\n", 0, -1)], whole[: whole.rindex(".") + 1]):
+        path.write_text(cut)
+        with pytest.raises(InputError, match="cut short"):
+            restdx.rebuild_report(path.parent)
+
+
+@pytest.mark.parametrize("program", sorted((DATA / "released").iterdir()), ids=lambda path: path.stem)
+def test_the_examples_of_the_released_docs_run_unchanged(program, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(program.read_text(), {"__name__": __name__})
+    assert "auc_low" in capsys.readouterr().out
