@@ -80,7 +80,7 @@ def test_it_is_at_chance_on_a_null_cohort(name):
     assert abs(null_auc(WRAPPED.get(name) or quick(name, 3)) - 0.5) < NULL_MARGIN
 
 
-@pytest.mark.parametrize("name", ["tangent", "knowmdd"])
+@pytest.mark.parametrize("name", ["auto", "svm", "forest"])
 def test_the_null_check_fails_once_test_people_reach_the_fit(monkeypatch, name):
     split = Protocol.split
 
@@ -88,7 +88,7 @@ def test_the_null_check_fails_once_test_people_reach_the_fit(monkeypatch, name):
         return [fold._replace(train=np.arange(len(cohort))) for fold in split(self, cohort, seed)]
 
     monkeypatch.setattr(Protocol, "split", leaking)
-    assert null_auc(quick(name, 15, holdout=0) if name == "knowmdd" else quick(name)) - 0.5 > NULL_MARGIN
+    assert null_auc(quick(name, 3)) - 0.5 > NULL_MARGIN
 
 
 @pytest.mark.parametrize("name", SCAN_MODELS)

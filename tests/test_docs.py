@@ -70,7 +70,7 @@ def public_definitions():
             for name, value in vars(import_module(module.name)).items():
                 if name[0] != "_" and callable(value) and getattr(value, "__module__", "") == module.name:
                     yield f"{module.name}.{name}", value
-                    methods = vars(value) if inspect.isclass(value) else ()
+                    methods = vars(value).keys() - inspect.get_annotations(value) if inspect.isclass(value) else ()
                     for own in (
                         own
                         for own in methods

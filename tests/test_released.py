@@ -55,7 +55,7 @@ def test_a_runs_page_is_rebuilt_says_what_it_lacks_and_keeps_the_original(stored
     page = (folder / "report.html").read_text()
     assert "format 1" in page and shown in page and "Simulated data" in page
     assert (folder / "report-format-1.html").read_bytes() == before.pop("report.html")
-    assert all((folder / name).read_bytes() == content for name, content in before.items())
+    assert [name for name, content in before.items() if (folder / name).read_bytes() != content] == []
     if command == "evaluate":
         assert all(f">{auc:.3f}<small>" in page for auc in pd.read_csv(folder / "metrics.csv")["auc"].round(3))
         assert "better than chance" not in page.lower()

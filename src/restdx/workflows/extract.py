@@ -35,7 +35,16 @@ def extract(
     atlas_dir: Path | None = None,
     jobs: int | None = None,
 ) -> Path:
-    """Write each image's series, each region's coverage and `cohort.tsv`. The same call resumes."""
+    """Write each image's series, each region's coverage and `cohort.tsv`. The same call resumes.
+
+    Args:
+        images: 4D images in MNI space, or folders of them.
+        out: The folder to write to.
+        atlases: Their names.
+        cleaning: What is done to the series; by default, all of it.
+        atlas_dir: A folder that holds the atlases' volumes; by default they are downloaded.
+        jobs: Images at a time; by default, one for each core.
+    """
     cleaning, workers = cleaning or Cleaning(), Resources(jobs).jobs or cpu_count()
     runs = _named([image for path in images for image in _images_in(path)])
     raise_all([problem for path in runs.values() if (problem := _header_problem(path, cleaning))])
