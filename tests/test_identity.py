@@ -6,6 +6,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,16 +15,25 @@ import torch
 from helpers import quick, run, small_cohort, with_columns
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import loguniform
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
 import restdx
 from restdx import InputError
 from restdx.evaluation.plan import plan
 from restdx.evaluation.protocols import Protocol
 from restdx.execution import workers
+from restdx.fingerprints import fingerprint
 from restdx.models.identity import version_of
 
 PLUG_IN = '''
 from dataclasses import dataclass
+from types import SimpleNamespace
+from scipy.stats import loguniform
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+from restdx.fingerprints import fingerprint
 import numpy as np
 from restdx.features.connectivity import fisher_z_edges
 from restdx.models.base import MultiAtlas
@@ -90,6 +100,24 @@ def test_a_feature_follows_every_value_that_it_uses(frame):
     expected = [scan.values[frame] for scan in small_cohort()[:3].scans("first")]
     assert all(np.allclose(first_values(way), expected) for way in ways)
     assert np.allclose(first_values(lambda s, weights: weights @ s.values, weights=weights), expected)
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda k: np.vectorize(lambda r: r * k),
+        lambda k: SimpleNamespace(k=k, other=lambda: None),
+        lambda k: StandardScaler().fit([[0], [k]]),
+        lambda k: torch.full((3,), k),
+        lambda k: loguniform(0.1, k),
+        lambda k: pd.DataFrame({"k": [k]}),
+        lambda k: restdx.OnFeatures(LogisticRegression(class_weight={0: k})),
+    ],
+)
+def test_a_librarys_object_counts_by_its_content(holding):
+    first = fingerprint(holding(1))
+    np.random.random()
+    assert first == fingerprint(holding(1)) != fingerprint(holding(2))
 
 
 def test_a_feature_is_computed_once_for_all_views_though_it_keeps_a_log():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from helpers import RESTDX, quick, run, small_cohort, write_small
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -35,7 +35,8 @@ def trained(model):
         restdx.OnFeatures(make_pipeline(StandardScaler(), SelectKBest(k=30), PCA(5), SVC()), features="fisher_z"),
         restdx.OnFeatures(RandomForestClassifier(30)),
         restdx.OnFeatures(Ridge(), combat=True),
-        restdx.OnFeatures(GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2)),
+        restdx.OnFeatures(VotingClassifier([("a", LogisticRegression())], voting="soft")),
+        restdx.OnFeatures(GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2, scoring="roc_auc")),
         restdx.Search(LINEAR, grid={"estimator__C": [0.1, 1]}),
         restdx.Search(restdx.Tangent(), grid={"atlases": ["first", "second"]}),
         restdx.Calibrated(restdx.Harmonised(restdx.Auto())),
@@ -86,6 +87,8 @@ def test_a_subclasss_own_score_is_used_everywhere_whatever_it_is_called(tmp_path
 def test_what_a_class_does_not_declare_is_not_saved_in_silence(tmp_path):
     with pytest.raises(InputError, match="does not declare means_"):
         trained(plug_in(tmp_path, "learned = {", "other = {")).save(tmp_path / "model")
+    with pytest.raises(InputError, match="does not declare _sign"):
+        trained(plug_in(tmp_path, "self.means_ = [", "self._sign = -1; self.means_ = [")).save(tmp_path / "model")
 
 
 def test_a_file_of_models_works_through_the_command_line(tmp_path, cli):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -53,11 +54,13 @@ def test_a_runs_page_is_rebuilt_says_what_it_lacks_and_keeps_the_original(stored
     for _ in range(2):
         assert cli("report", folder).code == 0
     page = (folder / "report.html").read_text()
-    assert "format 1" in page and shown in page and "Simulated data" in page
+    assert "format 1" in page and shown in page
+    assert ("Simulated data" in page) == json.loads(before["run.json"])["cohort"]["simulated"]
     assert (folder / "report-format-1.html").read_bytes() == before.pop("report.html")
     assert [name for name, content in before.items() if (folder / name).read_bytes() != content] == []
     if command == "evaluate":
-        assert all(f">{auc:.3f}<small>" in page for auc in pd.read_csv(folder / "metrics.csv")["auc"].round(3))
+        aucs = re.findall(r"</th><td class=.number.>([\d.]+)", page)
+        assert list(map(float, aucs)) == pytest.approx(list(pd.read_csv(folder / "metrics.csv")["auc"]), abs=6e-4)
         assert "better than chance" not in page.lower()
 
 

@@ -8,14 +8,14 @@ import dis
 import hashlib
 import pickle
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import cache, cached_property, partial
 from importlib import import_module
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 
 # The rest of restdx reads, checks and reports: it changes no fit's arithmetic.
@@ -43,7 +43,7 @@ class _Compiled(NamedTuple):
     read: list[str]  # global variables
     imported: list[str]
     # Outer variables that it counts, logs or caches in. They are its outputs, not its inputs.
-    rebound: set[str]
+    counted: set[str]
     written: set[str]
 
 
@@ -52,9 +52,10 @@ def _compiled(code: CodeType) -> _Compiled:
     steps = [step for step in dis.get_instructions(code) if step.opname != "NOP"]
     inner = [_compiled(step.argval) for step in steps if isinstance(step.argval, CodeType)]
     listed = [(step.opname, _constant(step.argval)) for step in steps]
-    rebound = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")} - set(code.co_cellvars)
-    written = set()
+    counted, written = set(), set()
     for first, second, third in zip(steps, steps[1:], steps[2:], strict=False):
+        if first.argrepr == "+=" and second.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+            counted.add(second.argval)
         collects = second.opname in ("LOAD_METHOD", "LOAD_ATTR") and second.argval in COLLECTING
         # `counts[key] = 1` stores at once, and `counts[key] += 1` first copies both operands.
         stores = second.opname.startswith("LOAD") and (third.opname, third.arg) in (("STORE_SUBSCR", None), ("COPY", 2))
@@ -67,7 +68,7 @@ def _compiled(code: CodeType) -> _Compiled:
         [*code.co_names, *(name for each in inner for name in each.names)],
         [*read, *(name for each in inner for name in each.read)],
         [*imported, *(name for each in inner for name in each.imported)],
-        rebound.union(*(each.rebound for each in inner)),
+        counted.union(*(each.counted for each in inner)),
         written.union(*(each.written for each in inner)),
     )
 
@@ -154,8 +155,6 @@ class _Walk:
             self.name(value.__module__, value.__qualname__)
         elif isinstance(value, ModuleType):
             self.name(value.__name__, "")
-        elif "__wrapped__" in dir(value):
-            self.visit(value.__wrapped__)
         else:
             self.visit_instance(value)
 
@@ -166,17 +165,18 @@ class _Walk:
     def visit_function(self, function: FunctionType) -> None:
         code = _compiled(function.__code__)
         self.note(code.instructions)
-        self.visit((function.__defaults__, function.__kwdefaults__))
+        self.visit((function.__defaults__, function.__kwdefaults__, vars(function)))
         outer = {name: function.__globals__[name] for name in code.read if name in function.__globals__}
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            outer[name] = cell.cell_contents
+            with suppress(ValueError):  # It was never assigned.
+                outer[name] = cell.cell_contents
         for module in code.imported:
             if module and self.follows(module):
                 outer[module] = _imported(module)
         for name, value in outer.items():
             if isinstance(value, ModuleType) and self.follows(value.__name__):
                 self.visit_each(vars(value)[used] for used in code.names if used in vars(value))
-            elif name not in code.rebound and not (name in code.written and isinstance(value, list | set | dict)):
+            elif name not in code.counted and not (name in code.written and isinstance(value, list | set | dict)):
                 self.visit(value)
 
     def visit_class(self, kind: type) -> None:
@@ -195,14 +195,24 @@ class _Walk:
             self.own_packages.add(_package(type(value)))
         self.visit(type(value))
         if hasattr(value, "get_params"):
-            self.visit(value.get_params(deep=False))
+            self.visit((value.get_params(deep=False), {k: v for k, v in vars(value).items() if k.endswith("_")}))
         elif self.follows(type(value).__module__) and hasattr(value, "__dict__"):
             self.visit(vars(value))
-        else:
-            try:
-                self.note(joblib.hash(value))
-            except (pickle.PicklingError, TypeError, AttributeError):
-                self.note("no value")  # A lock, an open file or the like.
+        elif hasattr(value, "__wrapped__"):
+            self.visit(value.__wrapped__)
+        elif hasattr(value, "detach"):
+            self.visit(value.detach().cpu().numpy())  # A tensor's pickle holds its address.
+        elif not isinstance(value, np.random.RandomState):  # SciPy's distributions hold the global one.
+            self.visit(_parts(value))
+
+
+def _parts(value: Any) -> Any:
+    """What pickle would build the value from; nothing for a lock, an open file or the like."""
+    try:
+        parts = value.__reduce_ex__(4)
+    except (pickle.PicklingError, TypeError):
+        return getattr(value, "__name__", None)
+    return parts if isinstance(parts, str) else [list(each) if isinstance(each, Iterator) else each for each in parts]
 
 
 def _imported(module: str) -> ModuleType | None:

@@ -57,7 +57,7 @@ def from_plain(declared: Any, plain: Any, special: Mapping[str, Callable[[Any], 
             return readers[kind](value[kind])
         return {key: read(item) for key, item in value.items()}
 
-    return _adapter(declared).validate_python([read(plain)])[0]
+    return adapter_for(declared).validate_python([read(plain)])[0]
 
 
 def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
@@ -65,6 +65,10 @@ def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
 
 
 @cache
-def _adapter(declared: Any) -> TypeAdapter[Any]:
-    # In a list, because pydantic takes no configuration for a bare dataclass.
+def adapter_for(declared: Any) -> TypeAdapter[Any]:
+    """What validates a list of a type. In a list, because pydantic takes no configuration for a bare dataclass.
+
+    Args:
+        declared: The type, which may hold arrays.
+    """
     return TypeAdapter(list[declared], config=ConfigDict(arbitrary_types_allowed=True))

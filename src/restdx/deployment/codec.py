@@ -95,7 +95,8 @@ class Writer:
 
     def _model(self, model: Model) -> SavedModel:
         kind, declared = type(model), learned_types(type(model))
-        learned = {name: value for name, value in vars(model).items() if name.endswith("_")}
+        given = {*model.get_params(deep=False), "_network"}  # The network is built again from its weights.
+        learned = {name: value for name, value in vars(model).items() if name not in given}
         undeclared = [name for name in learned if name not in declared]
         if undeclared or kind.learned is None:
             what = first_few(undeclared) or "what it learns"

@@ -5,9 +5,10 @@ from typing import Any
 
 from restdx.errors import InputError, first_few
 
-# Beside those that skops trusts: scikit-learn's own classes, and its tests for selecting features.
+# Beside those that skops trusts: scikit-learn's own classes, its metrics, and its tests for selecting features.
 ALSO_TRUSTED = re.compile(
-    r"sklearn\.(?!datasets|externals|utils)[\w.]+\._?[A-Z]\w*|sklearn\.feature_selection\.[\w.]+|numpy\.dtype"
+    r"sklearn\.(?!datasets|externals|utils)[\w.]+\._?[A-Z]\w*|sklearn\.(feature_selection|metrics)\.[\w.]+"
+    r"|sklearn\.utils\._bunch\.Bunch|numpy\.dtype"
 )
 
 

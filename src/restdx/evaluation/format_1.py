@@ -87,6 +87,9 @@ def _tested_people(folder: Path, run: dict[str, Any], predictions: pd.DataFrame)
     facts, people = run["cohort"], predictions.drop_duplicates("participant_id")
     with concerning(folder / EXCLUSIONS):
         left_out = read_table(folder / EXCLUSIONS, COLUMNS[:1]).filter(Exclusion._fields).fillna("")
+    exclusions = [Exclusion(*row) for row in left_out.to_numpy()]
+    trained_only = facts["people"] - len(people)
+    notes = (f"Another {trained_only} people only trained. Format 1 did not list them, so they are not counted above.",)
     return Cohort(
         pd.DataFrame(
             {"participant_id": list(people["participant_id"]), "diagnosis": np.take(facts["classes"], people["label"])}
@@ -94,7 +97,7 @@ def _tested_people(folder: Path, run: dict[str, Any], predictions: pd.DataFrame)
         {name: ScanStore(Atlas.numbered(name, 0), []) for name in facts["atlases"]},
         np.arange(len(people)),
         TwoClasses(tuple(facts["classes"])),
-        Provenance(facts["name"], facts["simulated"], tuple(Exclusion(*row) for row in left_out.to_numpy())),
+        Provenance(facts["name"], facts["simulated"], tuple(exclusions), notes if trained_only else ()),
     )
 
 

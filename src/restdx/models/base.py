@@ -153,7 +153,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"{type(self).__name__} has its own predict_proba. Override _log_odds, which all use.")
         for name, value in self.settings().items():
             # Only a value of another form is replaced: scikit-learn compares settings by identity.
-            if getattr(self, name) != value or type(getattr(self, name)) is not type(value):
+            given = getattr(self, name)
+            if given is not value and (type(given) is not type(value) or repr(given) != repr(value)):
                 setattr(self, name, value)
         check_columns(cohort, self.granted())
         self._check_scans(cohort, [cohort.atlas(name).name for name in self.atlases_in(cohort)])

@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from restdx.errors import InputError, unknown
+from restdx.schema import adapter_for
 
 
 def _as_items(value: Any) -> Any:
@@ -30,7 +31,7 @@ Penalties = Annotated[tuple[Annotated[float, Field(ge=0.001, le=1e6)], ...], Lis
 @cache
 def _adapters(model: type) -> dict[str, TypeAdapter[Any]]:
     hints = get_type_hints(model, include_extras=True)
-    return {field.name: TypeAdapter(hints[field.name]) for field in fields(model)}
+    return {field.name: adapter_for(hints[field.name]) for field in fields(model)}
 
 
 def validated(model: type, label: str, settings: dict[str, Any]) -> dict[str, Any]:
@@ -47,7 +48,7 @@ def validated(model: type, label: str, settings: dict[str, Any]) -> dict[str, An
         if name not in adapters:
             raise unknown(f"setting of {label}", name, adapters)
         try:
-            result[name] = adapters[name].validate_python(value)
+            result[name] = adapters[name].validate_python([value])[0]
         except ValidationError as error:
             raise InputError(f"Setting {label}.{name} is {value!r}. {error.errors()[0]['msg']}.") from None
     return result

@@ -49,7 +49,10 @@ def earlier_evaluation(folder: Path, name: str, model: Model, cohort: Cohort) ->
     if changed := differences(used, cohort.column_digests(model.granted())):
         raise InputError(f"{folder} evaluated {name} with other values of {first_few(changed)}. {FIX}")
     if run["versions"][name] != version_of(model):
-        raise _other_code(folder, name)
+        raise InputError(
+            f"{folder} evaluated {name} with other code or libraries, so its figures are not this model's. Evaluate "
+            "it again, or leave out --from-run."
+        )
     if (folder / PREDICTIONS).exists():
         # The results themselves are whole, but a folder whose tables are not should not vouch for a model.
         read_predictions(folder, Counter(result.predictions["model"]))
@@ -69,7 +72,10 @@ def _confirmed(
     y = cohort.labels[fold.train]
     again = run_task(Task(name, model, "", "", 0, fold, y, y[None][:0]), cohort.blind(model.granted()))
     if again.error or not np.allclose(again.scores, fits[0].fit.scores, atol=2e-3):
-        raise _other_code(folder, name)
+        raise InputError(
+            f"{folder} is from restdx 0.1.0, and {name} now gives other scores on its folds, so its figures are not "
+            "this model's: the settings, scans, seeds or code differ. Evaluate it again, or leave out --from-run."
+        )
     return replace(result, cohort=cohort, models={name: result.models[name]}, fits=fits)
 
 
@@ -78,11 +84,4 @@ def _other_people(folder: Path, run: dict[str, Any], cohort: Cohort) -> InputErr
     return InputError(
         f"{folder} evaluated other people, scans, groups or atlases: {theirs}, and here are {len(cohort)} in "
         f"{first_few(cohort.atlases)}. {FIX}"
-    )
-
-
-def _other_code(folder: Path, name: str) -> InputError:
-    return InputError(
-        f"{folder} evaluated {name} with other code or libraries, so its figures are not this model's. Evaluate it "
-        "again, or leave out --from-run."
     )
