@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,9 +40,9 @@ def _sgemm_flops(barrier):
     return 2 * 2000**3 / np.mean([seconds(np.matmul, a, b, out=out) for _ in range(50)])
 
 
-def networks(cohort, scratch):
+def networks(table, scratch):
     """A fit on each core, as cross-validation runs them; the dense form takes folds in turn, on all threads."""
-    cohort_file = scratch / "cohort.pickle"
+    cohort, cohort_file = restdx.load_cohort(table), scratch / "cohort.pickle"
     cohort_file.write_bytes(pickle.dumps(cohort[np.random.default_rng(0).permutation(len(cohort))[:667]]))
 
     def measure(name, form, steps, fits=CORES):
@@ -67,27 +68,34 @@ def networks(cohort, scratch):
     row(f"KnowMDD ({peak:.1f} GB a fit)", f"{ours:.1f}", "torch-geometric", f"{theirs:.2f}", f"{ours / theirs:.1f}x")
 
 
-def linear(cohort, scratch):
-    """Whole cross-validations, with the workers' start. restdx's include their 199 permutations."""
-    from reference.nilearn_pipeline import NilearnTangent
+def _ten_folds(table, model):
+    """From a loaded cohort to the verdict, with 199 permutations."""
+    from restdx.workflows.evaluate import evaluate
 
-    cv = "column:fold" if "fold" in cohort.people else "kfold"
-    models = {
-        "nilearn's pipeline, cc200": NilearnTangent(atlases=("cc200",)),
-        "tangent, cc200, shrinkage fixed": restdx.Tangent(atlases=("cc200",), shrinkage=(0.5,)),
-        "tangent, cc200": restdx.Tangent(atlases=("cc200",)),
-        "auto, three atlases": restdx.Auto(),
-    }
+    cohort, results = restdx.load_cohort(table), []
+    options = {"cv": "column:fold" if "fold" in cohort.people else "kfold", "seeds": 1, "baselines": False}
+    return seconds(lambda: results.append(evaluate({"": model}, cohort, **options, progress=False))), results[
+        0
+    ].interval("").value
+
+
+def linear(table, scratch):
+    """Whole cross-validations, each in a fresh process on every core."""
+    script, printed = Path(__file__).parent / "reference/nilearn_pipeline.py", []
+    whole = seconds(lambda: printed.extend(subprocess.check_output([sys.executable, script, table]).split()))
+    folds, auc = map(float, printed)
     heading("10 folds", "seconds", "AUC", "times as fast as nilearn")
-    times, results = [], []
-    for name, model in models.items():
-        times.append(
-            seconds(
-                lambda m: results.append(restdx.evaluate({"": m}, cohort, cv=cv, baselines=False, progress=False)),
-                model,
-            )
-        )
-        row(name, f"{times[-1]:.0f}", f"{results[-1].interval('').value:.3f}", f"{times[0] / times[-1]:.1f}x")
+    row("nilearn's pipeline, cc200", f"{folds:.0f}", f"{auc:.3f}", "1x")
+    for name, model in {
+        "auto, three atlases": restdx.Auto(),
+        "tangent, cc200": restdx.Tangent(atlases="cc200"),
+    }.items():
+        ((ours, auc),) = in_fresh_processes([(_ten_folds, table, model)], 1, CORES)
+        row(name, f"{ours:.1f}", f"{auc:.3f}", f"{folds / ours:.0f}x")
+    row("nilearn's pipeline, from files to its AUC", f"{whole:.0f}", "", "1x")
+    command = [sys.executable, "-m", "restdx", "evaluate", table, "--out", scratch / "run"]
+    ours = seconds(subprocess.run, command, capture_output=True, check=True)
+    row("`restdx evaluate` with its defaults, from files to report", f"{ours:.1f}", "", f"{whole / ours:.0f}x")
 
 
 def _mask(images):
@@ -102,7 +110,7 @@ def _mask(images):
     return seconds(lambda: [masker.fit_transform(image) for image in images for masker in maskers])
 
 
-def extraction(cohort, scratch):
+def extraction(table, scratch):
     from restdx.readers.downloads import atlas_volumes
     from restdx.workflows.extract import extract
 
@@ -130,7 +138,7 @@ def _loadmat_loop(folder):
     return seconds(lambda: [loadmat(path)["ROISignals"].shape for path in (folder / RESULTS).rglob("*.mat")])
 
 
-def loading(cohort, scratch):
+def loading(table, scratch):
     heading("generated REST-meta-MDD", "load_cohort", "its peak", "a bare loadmat loop", "ratio")
     for people, compressed in ((242, False), (2428, False), (242, True)):
         sites = {
@@ -151,6 +159,6 @@ def loading(cohort, scratch):
         )
 
 
-def start_up(cohort, scratch):
+def start_up(table, scratch):
     times = [seconds(subprocess.run, [sys.executable, "-m", "restdx", "--help"], capture_output=True) for _ in range(9)]
     print(f"\n`restdx --help`: {pd.Series(times).median():.2f} s")

@@ -12,6 +12,7 @@ from scaling import scaling
 from serving import serving
 
 import restdx
+from restdx.cohort.simulator import write_cohort
 
 PARTS = {
     part.__name__: part
@@ -20,16 +21,17 @@ PARTS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohort", help="a cohort in aal116, Harvard-Oxford and cc200; by default a simulated one")
+    parser.add_argument(
+        "--cohort", help="a cohort table in aal116, Harvard-Oxford and cc200; by default a simulated one"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
-    # restdx's workers unpickle the reference pipeline.
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
-    cohort = None
-    if {"networks", "linear"} & set(options.only):
-        cohort = restdx.load_cohort(options.cohort) if options.cohort else restdx.simulate(870, effect=0.2)
-        print(cohort.describe())
+    # Where these are set for old builds of OpenBLAS, they slow a current one: ours and the peers' alike.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
     print(f"restdx {restdx.__version__} on {CORES} cores, {platform.platform()}")
-    for name in options.only:
-        with TemporaryDirectory() as scratch:
-            PARTS[name](cohort, Path(scratch))
+    with TemporaryDirectory() as simulated:
+        table = options.cohort or write_cohort(restdx.simulate(870, effect=0.2), Path(simulated))
+        for name in options.only:
+            with TemporaryDirectory() as scratch:
+                PARTS[name](Path(table), Path(scratch))

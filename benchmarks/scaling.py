@@ -106,7 +106,7 @@ def _write(folder, people, atlas):
     )
 
 
-def scaling(cohort, scratch):
+def scaling(table, scratch):
     """One job on each core, each with one thread, as cross-validation runs them."""
     folders = [scratch / f"{people}-{atlas}" for people, atlas in SIZES]
     in_fresh_processes([(_write, folder, *size) for folder, size in zip(folders, SIZES, strict=True)])

@@ -21,7 +21,7 @@ def _uploads(cohort, person):
         yield "files", (f"{atlas}.txt", text.getvalue())
 
 
-def serving(cohort, scratch):
+def serving(table, scratch):
     cohort = restdx.simulate(30 + PEOPLE, effect=0.3, sites=1)
     model, new = restdx.train("auto", cohort[:30], folds=2, jobs=1, progress=False), cohort[30:]
     model.save(scratch / "auto")

@@ -27,8 +27,8 @@ def test_help_imports_no_science():
 def test_a_simulated_cohort_is_evaluated_and_labelled_so(tmp_path, cli):
     assert cli("simulate", tmp_path / "sim", "--people", 24, "--atlas", "aal116").code == 0
     done = cli("evaluate", tmp_path / "sim", "--out", tmp_path / "out", "--folds", 3, "--jobs", 1)
-    assert done.code == 0 and done.out.startswith("Simulated data") and "auto: Better than chance" in done.out
-    assert "Running 18 fits" in done.err
+    assert done.code == 0 and done.out.startswith("auto: Supported") and "Simulated data" in done.out
+    assert "Running 42 fits" in done.err
     assert cli("simulate", tmp_path / "sim").code == 2
 
 
@@ -57,10 +57,12 @@ def test_bad_data_exits_2_before_anything_is_written(study, tmp_path, cli, messa
         (["--set", "auto.shrink=1"], "Did you mean 'shrinkage'"),
         (["--set", "hwstcl.tau=0.4"], "names no model of this run"),
         (["--set", "auto"], "MODEL.NAME=VALUE"),
-        (["--search", "auto.parts=1,9"], "auto.parts is '9'"),
+        (["--search", "auto.window=30,9"], "auto.window is '9'"),
         (["--where", "__import__('os')"], "Cannot use the condition"),
         (["--where", "age > 200"], "nobody is left"),
         (["--atlas", "cc200"], "no series in atlas 'cc200'"),
+        (["--group", "familly"], "Unknown column for --group"),
+        (["--confounds", "diagnosis"], "it is no confound"),
         (["--jobs", "0"], "--jobs is 0"),
         (["--tr", "2000"], "give it in seconds"),
         (["--config", "absent.toml"], "absent.toml: there is no such file"),

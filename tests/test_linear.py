@@ -1,16 +1,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise, small_cohort
+from helpers import noise, run, small_cohort, with_columns, with_series
 from hypothesis import given
 from hypothesis import strategies as st
 from neuroCombat import neuroCombat
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Ridge
 
 import restdx
+from restdx.features.connectivity import upper
+from restdx.features.connectome import Connectome
 from restdx.features.harmonisation import ComBat
+from restdx.features.precision import precision_edges
+from restdx.features.scan import Scan
 from restdx.models.adjustment import Adjustment
 from restdx.models.calibration import Calibration
 from restdx.models.forest import Trees
@@ -85,11 +90,35 @@ def test_the_reports_methods_say_when_there_were_shards(monkeypatch, tmp_path, l
     assert ("random shards" in (tmp_path / "report.html").read_text()) == named
 
 
-def test_the_cheap_permutations_are_real_refits():
+@given(st.integers(0, 1000), st.floats(0.1, 0.9))
+def test_a_windows_feature_is_minus_the_inverse_of_its_shrunk_correlations(seed, shrinkage):
+    scan = Scan.from_series(noise(seed, 40, 9), 2)
+    r = np.corrcoef(gaussian_filter1d(scan.values, 0.75, axis=0, truncate=3).T)
+    inverse = np.linalg.inv((1 - shrinkage) * r + shrinkage * np.eye(9))
+    for recording in (scan, Connectome.from_correlations(r)):
+        assert np.allclose(precision_edges(recording, 40, shrinkage, False), -shrinkage * upper(inverse), atol=1e-4)
+
+
+def test_the_window_is_one_that_nearly_all_training_scans_fill():
+    short = with_series(small_cohort(), lambda at, values: values[: 47 + 3 * at])
+    assert restdx.Auto().fit(short, short.labels).window_ == 50
+
+
+def test_combat_leaves_the_illness_in_a_site_of_one_class():
+    cohort = small_cohort(80)
+    only_patients = (cohort.labels == 1) & (np.arange(80) % 2 == 0)
+    cohort = with_columns(cohort, site=np.where(only_patients, "clinic", cohort.sites))
+    result = run(restdx.Auto(combat=True), cohort, cv="kfold", folds=4)
+    assert result.interval("auto", "sensitivity", only_patients).value > 0.8
+
+
+@pytest.mark.parametrize("model", [restdx.Auto(), restdx.Auto(combat=True), restdx.Tangent()])
+def test_the_cheap_permutations_are_real_refits(model):
     train, test = small_cohort()[:30], small_cohort()[30:]
     shuffles = np.random.default_rng(0).permuted(np.tile(train.labels, (3, 1)), axis=1)
-    cheap = restdx.Auto().fit_and_permute(train, train.labels, shuffles, test)
-    refits = [restdx.Auto().fit(train, y).decision_function(test) for y in (train.labels, *shuffles)]
+    cheap = model.fit_and_permute(train, train.labels, shuffles, test)
+    refits = [model.fit(train, train.labels).decision_function(test)]
+    refits += [(model.fit(train, y).decision_function(test) - model.scale()[0]) / model.scale()[1] for y in shuffles]
     assert np.allclose(cheap, refits, atol=1e-3)
 
 

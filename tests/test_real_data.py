@@ -5,12 +5,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import noise, people_table, run, with_series
 
 import restdx
 from restdx import InputError, load_cohort
 from restdx.cohort.quality import inspect
+from restdx.cohort.rescans import with_rescans_grouped
 from restdx.readers.series.files import read_series
 from restdx.readers.series.regions import read_region_table
 from restdx.readers.tables.people import read_people
@@ -53,6 +55,41 @@ def test_depression_has_one_duplicate_and_tangent_reaches_its_figure(cohorts):
     cohort = load_cohort(cohorts / "depression")
     assert list(cohort.exclusions["participant_id"]) == ["NC019"]
     assert run("tangent", cohort).interval("tangent").value >= 0.59
+
+
+def test_abide_is_supported_at_autos_figures(abide):
+    result = run("auto", abide, permutations=None)
+    assert result.verdicts["auto"].finding == "supported" and result.interval("auto").value >= 0.785
+    assert run("auto", abide, cv="site").interval("auto").value >= 0.77
+
+
+def test_auto_reaches_its_figure_on_depression(cohorts):
+    result = run("auto", load_cohort(cohorts / "depression"), cv="kfold")
+    assert len(result.metrics) == 10 and result.interval("auto").value >= 0.6
+
+
+def test_auto_reads_no_length_in_healthy_peoples_scans_and_tangent_less_without_its_diagonal(abide):
+    healthy, aucs = abide[(abide.sites == "NYU") & (abide.labels == 0)], []
+    for seed in range(4):
+        ill = np.random.default_rng(seed).permutation(len(healthy)) % 2
+        series = [scan.values[: 117 if cut else None] for scan, cut in zip(healthy.scans("aal116"), ill, strict=True)]
+        cohort = restdx.Cohort.from_arrays({"aal116": series}, ill, tr=2)
+        aucs.append(
+            run(["auto", "tangent", restdx.Tangent(diagonal=True)], cohort, cv="kfold", folds=4).summary()["auc"]
+        )
+    auto, without, with_diagonal = np.mean(aucs, axis=0)
+    assert auto < 0.56 and without < with_diagonal - 0.05
+
+
+def test_real_rescans_are_grouped_and_cobres_verdict_speaks_of_motion(shared, tmp_path):
+    subprocess.run([sys.executable, shared / "cohorts/unpack", tmp_path, "kirby21", "cobre"], check=True)
+    kirby = with_rescans_grouped(load_cohort(tmp_path / "kirby21", labelled=False))
+    groups = pd.Series(kirby.groups).groupby(kirby.people["person"])
+    assert (groups.nunique() == 1).mean() >= 0.9 and np.bincount(kirby.groups).max() == 2
+    people = pd.read_csv(tmp_path / "cobre/cohort.tsv", sep="\t")
+    matrices = {"r64": [np.loadtxt(tmp_path / "cobre" / name, delimiter=",") for name in people["matrix_r64"]]}
+    cobre = restdx.Cohort.from_arrays(matrices=matrices, labels=people["diagnosis"] != "control", people=people)
+    assert "motion" in str(run("auto", cobre, cv="kfold").verdicts["auto"])
 
 
 def test_few_ordinary_people_get_cannot_say_and_all_spoiled_scans_do(abide):

@@ -66,13 +66,13 @@ def test_a_runs_page_is_rebuilt_says_what_it_lacks_and_keeps_the_original(stored
 
 def test_an_old_run_vouches_only_for_the_model_that_gives_its_scores(stored):
     cohort, folder = small_cohort(effect=0.6), stored / "evaluate"
-    expected = pd.read_csv(folder / "metrics.csv").set_index("model")["auc"]["auto"]
-    assert restdx.train("auto", cohort, from_run=folder, progress=False).performance["auc"][0] == pytest.approx(
-        expected
-    )
-    for model, people in [(restdx.Auto(parts=1), cohort), ("auto", with_series(cohort, lambda _, v: v[:150]))]:
+    expected = pd.read_csv(folder / "metrics.csv").set_index("model")["sensitivity"]["auto"]
+    as_it_was = restdx.Tangent(shrinkage=(0.25, 0.6), penalty=(1, 2), parts=2, equalise=True, diagonal=True)
+    model = restdx.train({"auto": as_it_was}, cohort, from_run=folder, progress=False)
+    assert model.performance["sensitivity"][0] == pytest.approx(expected)
+    for other, people in [("auto", cohort), ({"auto": as_it_was}, with_series(cohort, lambda _, v: v[:150]))]:
         with pytest.raises(InputError, match="figures are not this model's"):
-            restdx.train(model, people, from_run=folder, progress=False)
+            restdx.train(other, people, from_run=folder, progress=False)
     with pytest.raises(InputError, match="earlier restdx"):
         run(quick("svm"), cohort, out=folder)
 

@@ -61,9 +61,10 @@ def test_the_outputs_agree_with_each_other(tmp_path):
     predictions = pd.read_csv(tmp_path / "predictions.csv")
     assert list(predictions) == ["participant_id", "model", "seed", "fold", "label", "probability"]
     metrics = pd.read_csv(tmp_path / "metrics.csv").set_index(["model", "seed"])
+    predictions["score"] = pd.read_csv(tmp_path / "scores.csv")["score"]
     for key, rows in predictions.groupby(["model", "seed"]):
         assert sorted(rows["participant_id"]) == small_cohort().ids
-        assert metrics.loc[key, "auc"] == pytest.approx(roc_auc_score(rows["label"], rows["probability"]))
+        assert metrics.loc[key, "auc"] == pytest.approx(roc_auc_score(rows["label"], rows["score"]))
         assert metrics.loc[key, "accuracy"] == pytest.approx(accuracy_score(rows["label"], rows["probability"] >= 0.5))
     record = json.loads((tmp_path / "run.json").read_text())
     assert (
@@ -143,7 +144,16 @@ def test_workers_are_limited_by_free_memory(monkeypatch):
 
 
 def test_a_run_that_is_killed_or_interrupted_leaves_no_worker_and_resumes_to_the_same_result(tmp_path, cli):
-    command = ["evaluate", tmp_path / "data", "--seeds", 4, "--no-baselines", *write_small(tmp_path / "data")]
+    command = [
+        "evaluate",
+        tmp_path / "data",
+        "--model",
+        "tangent",
+        "--seeds",
+        4,
+        "--no-baselines",
+        *write_small(tmp_path / "data"),
+    ]
     out, rng = tmp_path / "stopped", np.random.default_rng(0)
     # A shell's background job, as this may be, passes on that Ctrl-C is ignored.
     as_in_a_terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise, quick, run, small_cohort, with_columns, with_series
+from helpers import noise, run, small_cohort, with_columns, with_series
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as theirs
@@ -11,7 +11,6 @@ from restdx import InputError
 from restdx.cohort import metrics
 from restdx.evaluation.protocols import Protocol, shuffled_labels
 from restdx.evaluation.subgroups import severity, subgroups
-from restdx.evaluation.verdict import verdict
 from restdx.models.splits import assign_folds
 
 
@@ -71,35 +70,11 @@ def test_intervals_cover_chance_in_200_null_cohorts():
     assert 184 <= covered < 200
 
 
-def test_where_only_site_predicts_diagnosis_the_scan_adds_nothing(tmp_path):
-    cohort = restdx.simulate(120, sites=2, effect=0, site_bias=0.8, atlases=["aal116"])
-    result = run("tangent", cohort, cv="kfold", folds=4, baselines=True, permutations=None, out=tmp_path)
-    assert result.interval("tangent").low > 0.5
-    chance, confounds = verdict(result)["tangent"]
-    assert "not shown to be better than with labels shuffled within site" in chance
-    assert "The scan adds nothing" in confounds and "The scan adds nothing" in (tmp_path / "report.html").read_text()
-
-
-def test_a_real_effect_gets_its_verdict_beside_every_baseline():
-    result = run("auto", small_cohort(80), baselines=True, permutations=None)
-    assert result.names == ["auto", "tangent", "demographics", "motion", "site", "confounds"]
-    chance, confounds, reference = verdict(result)["auto"]
-    assert chance.startswith("Better than chance") and result.permutation_p["auto"] == 1 / 200
-    assert confounds.startswith("The scan adds to") and "tangent" in reference
-    assert result.difference("auto", "motion")[0].low > 0
-
-
-def test_a_network_that_did_not_train_is_called_out():
-    models = {"stuck": quick("multi-gcn", 1, learning_rate=1e-9), "trained": quick("multi-gcn", 20)}
-    sentences = verdict(run(models, small_cohort()))
-    assert ["barely trained" in each[-1] for each in sentences.values()] == [True, False]
-
-
 def test_subgroups_and_severity():
     cohort = small_cohort(80, effect=0.4)
     result = run("tangent", cohort)
     patients = cohort.labels == 1
-    hamd = np.where(patients, 30 * result.probabilities["tangent"][0], np.nan)
+    hamd = np.where(patients, 30 + result.scores["tangent"][0], np.nan)
     medication = pd.Series(["yes", "no"] * 40).where(patients)
     result = run("tangent", with_columns(cohort, hamd=hamd, medication=medication))
     table = subgroups(result, "tangent").groupby("by")[["patients", "controls"]].sum()

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from restdx.cohort import Cohort
     from restdx.cohort.simulator import simulate
     from restdx.deployment.trained import TrainedModel, load_model
-    from restdx.models.linear.tangent import Auto, Tangent
+    from restdx.models.linear.auto import Auto
+    from restdx.models.linear.tangent import Tangent
     from restdx.models.networks.hwstcl import HWSTCL
     from restdx.models.networks.knowmdd import KnowMDD
     from restdx.models.on_features import OnFeatures
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `restdx --help` and the linear models never wait for torch.
 _HOMES = {
-    "Auto": "models.linear.tangent",
+    "Auto": "models.linear.auto",
     "Calibrated": "models.wrappers.calibrated",
     "Cohort": "cohort",
     "EdgePath": "models.wrappers.edge_path",

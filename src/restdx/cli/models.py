@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 
 def _show(model: "TrainedModel") -> None:
-    print(model.describe() if model.beats_chance else f"{model.describe()} It was not shown to be better than chance.")
+    reasons = [] if model.verdict.finding == "supported" else model.verdict.reasons
+    print(" ".join([model.describe(), *reasons]))
 
 
 def train(
@@ -41,6 +42,7 @@ def train(
     machines: Machines,
     model: Annotated[str, Option(metavar="NAME", help="A model's name, or FILE.py:CLASS.")] = DEFAULT_MODEL,
     from_run: Annotated[Path | None, Option(metavar="DIR", help="Take the performance from this evaluation.")] = None,
+    allow_confounded: Annotated[bool, Option("--allow-confounded", help="Train even if it is confounded.")] = False,
 ) -> None:
     """Fit one model on everyone, and save it with its cross-validated performance."""
     from restdx.deployment.codec import require_savable
@@ -52,7 +54,9 @@ def train(
     if len(models) != 1:
         raise InputError("A model file holds one model. Give one name as --model.")
     require_savable(*models.values())
-    trained = train(models, study.load(data), from_run=from_run, **vars(splits), **vars(machines))
+    trained = train(
+        models, study.load(data), from_run=from_run, allow_confounded=allow_confounded, **vars(splits), **vars(machines)
+    )
     trained.save(out)
     _show(trained)
     print(f"Model: {out}")
@@ -90,7 +94,7 @@ def predict(
         print(f"{row['participant_id']}: {row['decision']} ({detail}). {row['warnings']}".strip())
     else:
         print(", ".join(f"{count} {decision}" for decision, count in table["decision"].value_counts().items()) + ".")
-        if warned := sum(bool(answer.warnings) for answer in answers):
+        if warned := sum(answer.warnings != model.standing_warnings for answer in answers):
             print(f"{warned} of {len(answers)} have quality warnings, which are in the table.")
     print(f"For research, not for diagnosis.\nPredictions: {out}" + (f"\nPages: {report}" if report else ""))
 
@@ -112,11 +116,11 @@ def explain(
     load_plugins(plugins)
     model = load_model(file)
     cohort = load_cohort(data, atlases=list(model.atlases), regions=model.atlases, labelled=None, **vars(people))
-    for name, found in explain(model, announced(cohort), folds=folds, out=out, **vars(machines)).items():
-        print(f"\n{name}\n{found.connections.head(5).to_string(index=False, float_format='{:.3g}'.format)}")
-    print()
+    explanations = explain(model, announced(cohort), folds=folds, out=out, **vars(machines))
     _show(model)
-    print(f"Report: {out / 'report.html'}")
+    for name, found in explanations.items():
+        print(f"\n{name}\n{found.connections.head(5).to_string(index=False, float_format='{:.3g}'.format)}")
+    print(f"\nReport: {out / 'report.html'}")
 
 
 def serve(

@@ -83,6 +83,8 @@ class Diagnosed(People):
     label: Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the diagnosis.")] = None
     positive: Annotated[str | None, Option(metavar="CODE", help="The patients' code in that column.")] = None
     select: Annotated[str | None, Option(metavar="NAME", help="A named selection: usual, hwstcl or knowmdd.")] = None
+    group: Annotated[str | None, Option(metavar="COLUMN", help="Keep relatives or repeats in one fold.")] = None
+    confounds: Annotated[str, Option(metavar="A,B", help="Further columns that a result must add to.")] = ""
 
 
 @dataclass
@@ -152,7 +154,7 @@ class Splits:
 
     cv: Annotated[str, Option(metavar="HOW", help="kfold, site (leave one out) or column:NAME.")] = "kfold"
     folds: Annotated[int, Option(metavar="N", help="The number of folds, for kfold.")] = 10
-    seeds: Annotated[int, Option(metavar="N", help="How many times to repeat it.")] = 1
+    seeds: Annotated[int | None, Option(metavar="N", help="Repeats. [default: up to 10 for auto, else 1]")] = None
 
 
 @dataclass

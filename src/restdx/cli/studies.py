@@ -62,6 +62,7 @@ def evaluate(
     cohort = study.load(data)
     # The options that say who is who, and the TR, describe the first cohort alone.
     own = {"participants": test_participants, "tr": test_tr, "where": None, "keep": None, "select": None}
+    own |= {"group": None, "confounds": ""}
     with concerning("The test cohort (whose options are --test-participants and --test-tr)"):
         others = study.load(test, **own) if test else test_where
     options = vars(splits) | vars(machines)
@@ -110,17 +111,19 @@ def report(
 
 
 def _show(result: "Evaluation", out: Path) -> None:
-    from restdx.evaluation.verdict import verdict
-
     if result.names:
+        for name in (name for name in result.names if name not in result.baselines):
+            print(textwrap.fill(f"{name}: {result.verdicts[name]}", 110, subsequent_indent="  "), end="\n\n")
         if result.cohort.provenance.simulated:
             print("Simulated data: these figures say nothing about real people.\n")
         names = {"auc": "AUC", "auc_low": "low", "auc_high": "high", "accuracy": "ACC", "balanced_accuracy": "BACC"}
         names |= {"sensitivity": "SEN", "specificity": "SPEC", "f1": "F1", "within_site_auc": "site AUC"}
         table = result.summary().filter(list(names)).rename(columns=names).rename_axis(None)
         print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))
-        for name, sentences in verdict(result).items():
-            print("\n" + textwrap.fill(f"{name}: {' '.join(sentences)}", 110, subsequent_indent="  "))
+        if result.warnings:
+            print("\nAbout the data:")
+        for warning in result.warnings:
+            print(textwrap.fill(f"- {warning}", 110, subsequent_indent="  "))
         print(f"\nReport: {out / 'report.html'}")
     _exit_on(result.failures)
 

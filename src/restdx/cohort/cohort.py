@@ -1,5 +1,6 @@
 """The cohort: a table of people, and their series, matrices and measures."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from restdx.arrays import Array
 from restdx.atlases import Atlas
 from restdx.cohort.filters import matches
-from restdx.cohort.roles import CLINICAL_COLUMNS, Roles, is_outcome
+from restdx.cohort.roles import CLINICAL_COLUMNS, Roles, is_outcome, is_site_like
 from restdx.cohort.store import Rows, ScanStore
 from restdx.cohort.targets import Target, TwoClasses
 from restdx.errors import InputError, first_few, unknown
@@ -47,6 +48,7 @@ class Provenance:
         screened: Whether it was searched for copies of a scan.
         layout: The tool whose folders it was read from.
         low_pass: The publisher's filter in Hz, where that is known.
+        rescans: The IDs of pairs of scans that look like one person's; None until it has been searched for them.
     """
 
     name: str = "cohort"
@@ -56,6 +58,7 @@ class Provenance:
     screened: bool = False
     layout: str = "arrays"
     low_pass: float | None = None
+    rescans: tuple[tuple[str, str], ...] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,7 +159,7 @@ class Cohort:
     @property
     def ids(self) -> list[str]:
         """Each person's ID."""
-        return list(self.people.get("participant_id", self.people.index))
+        return list(self.people.get("participant_id", self.people.index).tolist())
 
     @property
     def labels(self) -> Array:
@@ -170,6 +173,11 @@ class Cohort:
         """Each person's site; "unknown" where it is not given."""
         column = self.people.get(self.roles.site, pd.Series([None] * len(self)))
         return column.astype(object).fillna("unknown").to_numpy(str)
+
+    @property
+    def confounds(self) -> list[str]:
+        """The table's columns that are confounds: by their role, or because they say how a scan was taken."""
+        return [name for name in self.people.columns if name in self.roles.confounds or is_site_like(str(name))]
 
     @property
     def groups(self) -> Array:
@@ -206,7 +214,7 @@ class Cohort:
             atlas: By default, the first.
         """
         store = self.stores[atlas or next(iter(self.stores))]
-        return [store.scans[row] for row in self.rows]
+        return [store.scans[row] for row in self.rows.tolist()]
 
     def has_series(self, atlas: str | None = None) -> bool:
         """Whether it holds series, and not only matrices.
@@ -236,6 +244,23 @@ class Cohort:
         """
         return self.stores[atlas].features(self.rows, function, settings)
 
+    def products(self, other: "Cohort", function: Callable[..., Array], atlas: str, **settings: Any) -> Array:
+        """The inner product of each person's feature with each of the others', as a fresh array.
+
+        Each depends on two scans alone, so views of one cohort share them as they share features.
+
+        Args:
+            other: The columns' people.
+            function: Takes a scan and the settings, and gives a vector.
+            atlas: Whose scans it is given.
+            **settings: Its keywords.
+        """
+        store = self.stores[atlas]
+        if store is other.stores[atlas] and store.worth_multiplying(other.rows):
+            return store.products(function, settings).take(self.rows, axis=0).take(other.rows, axis=1)
+        own = self.features(function, atlas, **settings)[:]
+        return np.asarray(own @ (own if other is self else other.features(function, atlas, **settings)[:]).T)
+
     def alone(self, person: int) -> "Cohort":
         """One person, whose features are kept only as long as the result is.
 
@@ -251,10 +276,12 @@ class Cohort:
         Args:
             covariates: The columns to grant, where the table has them. By default, the confounds and covariates.
         """
-        wanted = (*self.roles.confounds, *self.roles.covariates) if covariates is None else covariates
+        wanted = (*self.confounds, *self.roles.covariates) if covariates is None else covariates
         granted = [name for name in dict.fromkeys(wanted) if name in self.people and self.may_grant(name)]
         # IDs are no column: in some studies they spell the diagnosis.
-        people = self.people[granted].set_axis(self.ids)
+        people = self.people[granted].set_axis(
+            pd.Index(self.people.get("participant_id", self.people.index)).rename(None)
+        )
         provenance = Provenance(self.provenance.name, self.provenance.simulated, screened=self.provenance.screened)
         return replace(self, people=people, provenance=provenance, roles=replace(self.roles, covariates=tuple(granted)))
 
@@ -266,14 +293,38 @@ class Cohort:
         """
         return column not in ("participant_id", self.target.column) and not is_outcome(column)
 
+    def with_roles(self, group: str | None = None, confounds: Sequence[str] | str = ()) -> "Cohort":
+        """The cohort with the roles that the user gave. Without a `site`, a column such as `scanner` stands for it.
+
+        Args:
+            group: A column whose equal values stay together.
+            confounds: Further columns that a result must add to.
+        """
+        typed = confounds.split(",") if isinstance(confounds, str) else confounds
+        named = [self._column(name, "--confounds") for name in typed if name.strip()]
+        if self.target.column in named:
+            raise InputError(f"{self.target.column} is what is predicted, so it is no confound. Leave it out.")
+        site = self.roles.site
+        if site not in self.people:
+            site = next((name for name in self.confounds if re.search("site|scanner|cent|hospital|instit", name)), site)
+        roles = replace(self.roles, site=site, confounds=tuple(dict.fromkeys([*self.roles.confounds, *named])))
+        cohort = replace(self, roles=roles)
+        return cohort.grouped_by(group) if group else cohort
+
+    def _column(self, typed: str, option: str) -> str:
+        """The column that the user means. A table's headings are read in lower case, with underscores."""
+        name = typed if typed in self.people else re.sub(r"[\W_]+", "_", typed.casefold()).strip("_")
+        if name not in self.people:
+            raise unknown(f"column for {option}", typed, self.people.columns)
+        return name
+
     def grouped_by(self, column: str) -> "Cohort":
         """The cohort in which people with one value of a column stay together. A missing value is nobody else's.
 
         Args:
             column: Such as "family".
         """
-        if column not in self.people:
-            raise unknown("column for --group", column, self.people.columns)
+        column = self._column(column, "--group")
         members = self.people.groupby(column).indices.values()
         pairs = [(int(rows[0]), int(other)) for rows in members for other in np.asarray(rows)[1:]]
         return replace(self.linking(pairs), roles=replace(self.roles, group=column))
@@ -317,7 +368,7 @@ class Cohort:
 
     def for_the_record(self) -> "Cohort":
         """What a run keeps of it: the columns that reports use, and no scan or measure."""
-        kept = {"participant_id", self.target.column, self.roles.site, *self.roles.confounds, *CLINICAL_COLUMNS}
+        kept = {"participant_id", self.target.column, self.roles.site, *self.confounds, *CLINICAL_COLUMNS}
         return replace(
             self,
             people=self.people[[name for name in self.people.columns if name in kept]],

@@ -21,15 +21,25 @@ class Estimate:
     Args:
         value: The metric; NaN where it is undefined.
         influence: Each person's influence on it, (people,).
+        information: The most people that it can be worth. A few people's influences may agree by luck.
     """
 
     value: float
     influence: Array
+    information: float = np.inf
 
     @property
     def variance(self) -> float:
         """The sampling variance: the sum of the squared influences."""
         return float(self.influence @ self.influence)
+
+    def by_group(self, groups: Array) -> "Estimate":
+        """The estimate with one influence for each group, whose members are not independent.
+
+        Args:
+            groups: Each person's.
+        """
+        return Estimate(self.value, np.bincount(groups, self.influence), self.information)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.influence - other.influence)
@@ -44,7 +54,8 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
     Args:
         estimates: All on the same people, in the same order.
     """
-    return Estimate(float(np.mean([e.value for e in estimates])), np.mean([e.influence for e in estimates], axis=0))
+    value, influence = np.mean([e.value for e in estimates]), np.mean([e.influence for e in estimates], axis=0)
+    return Estimate(float(value), influence, estimates[0].information)
 
 
 def _ratio(numerator: Array, denominator: Array) -> Estimate:
@@ -118,7 +129,9 @@ def auc(y: Array, p: Array) -> Estimate:
     placement[patients] = (placement[patients] - rankdata(p[patients])) / controls.sum()
     placement[controls] = 1 - (placement[controls] - rankdata(p[controls])) / patients.sum()
     value = float(placement[patients].mean())
-    return Estimate(value, (placement - value) / np.where(patients, patients.sum(), controls.sum()))
+    # As many tosses of a coin have the variance of an AUC at chance.
+    information = 3 * patients.sum() * controls.sum() / (len(y) + 1)
+    return Estimate(value, (placement - value) / np.where(patients, patients.sum(), controls.sum()), information)
 
 
 def within_site_auc(y: Array, p: Array, sites: Array) -> Estimate:
@@ -136,14 +149,17 @@ def within_site_auc(y: Array, p: Array, sites: Array) -> Estimate:
             usable.append(here)
     total = sum(here.sum() for here in usable)
     value = 0.0 if usable else np.nan
-    influence = np.zeros(len(y))
+    influence, noise = np.zeros(len(y)), 0.0
     for here in usable:
         own, weight = auc(y[here], p[here]), here.sum() / total
         value += weight * own.value
         influence[here] = weight * own.influence
-    return Estimate(float(value), influence)
+        noise += weight**2 / own.information
+    return Estimate(float(value), influence, 1 / noise if noise else 0.0)
 
 
+# These only rank people, so they are given standard scores in place of probabilities.
+RANKING_METRICS = ("auc", "within_site_auc")
 METRICS: dict[str, Metric] = {
     metric.__name__: metric for metric in (auc, accuracy, balanced_accuracy, sensitivity, specificity, f1)
 }

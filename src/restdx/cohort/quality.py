@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from restdx.arrays import Array
+from restdx.cohort.acquisition import UNLIKENESS, scan_facts
 from restdx.cohort.cohort import Cohort
+from restdx.cohort.confounds import Confounds
 from restdx.cohort.duplicates import find_duplicates
+from restdx.cohort.rescans import with_rescans_grouped
 from restdx.errors import first_few
 from restdx.features.spectra import filter_edge, mean_spectrum
 
@@ -28,7 +30,7 @@ class Inspection:
         cohort: The cohort that was inspected.
         findings: What the user should know or mend, one text each.
         sites: Each site's people, TR, frames, motion and dead regions.
-        balance: How patients and controls differ in each confound; empty without diagnoses.
+        confounds: How patients and controls differ in each; None without diagnoses.
         filters: For each site and TR, the filter's edge, and the TR that would fit if the stated one does not.
         spectra: For each row of `filters`, power from 0 to half a cycle a frame.
         dead: The regions without signal, and in how many people.
@@ -37,10 +39,15 @@ class Inspection:
     cohort: Cohort
     findings: list[str]
     sites: pd.DataFrame
-    balance: pd.DataFrame
+    confounds: Confounds | None
     filters: pd.DataFrame
     spectra: dict[str, Array]
     dead: pd.DataFrame
+
+    @property
+    def balance(self) -> pd.DataFrame:
+        """One row for each confound; empty without diagnoses."""
+        return self.confounds.table() if self.confounds else pd.DataFrame()
 
     def as_text(self) -> str:
         """The main tables and the findings, for a terminal."""
@@ -62,24 +69,44 @@ def inspect(cohort: Cohort) -> Inspection:
     Args:
         cohort: With or without diagnoses.
     """
-    balance, dead = _balance(cohort), _dead_regions(cohort)
+    cohort = with_rescans_grouped(cohort.with_roles())
+    facts, dead = scan_facts(cohort), _dead_regions(cohort)
+    confounds = Confounds(cohort, facts) if cohort.labelled else None
     filters, spectra = _filters(cohort)
     findings = [
+        *(_unbalanced(confounds) if confounds else ()),
         *_duplicates(cohort),
+        *_rescans(cohort),
         *(
             f"{row.site}: the stated TR of {row.tr:g} s puts the filter's edge at {row.edge_hz:.3f} Hz. A TR near "
             f"{row.implied_tr:.2g} s would fit; correct it with --tr, unless the filter differed."
             for row in filters[filters["implied_tr"].notna()].itertuples()
         ),
         *_unmatched(cohort),
-        *(
-            f"The groups differ in {row.variable} (p = {row.p:.2g}), so a model may learn that instead."
-            for row in balance[balance["p"] < 0.05].itertuples()
-        ),
-        *_poor_scans(cohort, dead),
+        *_poor_scans(cohort, facts, dead),
         *cohort.provenance.notes,
     ]
-    return Inspection(cohort, findings, _sites(cohort), balance, filters, spectra, dead)
+    return Inspection(cohort, findings, _sites(cohort), confounds, filters, spectra, dead)
+
+
+def _unbalanced(confounds: Confounds) -> list[str]:
+    return confounds.fatal + [
+        f"The groups differ in {each} (patients {each.patients}, controls {each.controls}; p = {each.p:.2g}), so a "
+        "model may learn that instead."
+        for each in confounds.differing
+        if not each.fixes
+    ]
+
+
+def _rescans(cohort: Cohort) -> list[str]:
+    ids = set(cohort.ids)
+    pairs = [" and ".join(pair) for pair in cohort.provenance.rescans or () if ids.issuperset(pair)]
+    if not pairs:
+        return []
+    return [
+        f"{len(pairs)} {'pair of scans is' if len(pairs) == 1 else 'pairs of scans are'} alike enough to be one "
+        f"person's, so no split parts them: {first_few(pairs, 3)}."
+    ]
 
 
 def _span(values: pd.Series) -> str:
@@ -91,37 +118,19 @@ def _sites(cohort: Cohort) -> pd.DataFrame:
     for site, here in cohort.people.groupby(cohort.sites, sort=False):
         groups = {name: (here["diagnosis"] == name).sum() for name in cohort.classes[::-1]} if cohort.labelled else {}
         motion = {"median FD": here["mean_fd"].median()} if "mean_fd" in here else {}
-        lengths = {"TR": _span(here["tr"]), "frames": _span(here["frames"])}
+        lengths = {"TR": _span(here["tr"]), "frames": _span(here["frames"])} if "frames" in here else {}
         dead = {"with dead regions": (here["dead_regions"] > 0).sum()}
         rows.append({"site": site, "people": len(here), **groups, **lengths, **motion, **dead})
     return pd.DataFrame(rows)
-
-
-def _balance(cohort: Cohort) -> pd.DataFrame:
-    rows = []
-    for name in ("age", "sex", "education", "mean_fd", "site", "frames"):
-        if not cohort.labelled or name not in cohort.people or cohort.people[name].nunique() < 2:
-            continue
-        column = cohort.people[name]
-        groups = [column[cohort.labels == label].dropna() for label in (1, 0)]
-        if min(map(len, groups)) < 2:
-            continue
-        if pd.api.types.is_numeric_dtype(column):
-            shown = [f"{group.mean():.3g} (SD {group.std():.2g})" for group in groups]
-            p = stats.mannwhitneyu(*groups).pvalue
-        else:
-            top = column.mode().iloc[0]
-            shown = [f"{(group == top).mean():.0%} {top}" for group in groups]
-            p = stats.chi2_contingency(pd.crosstab(column, cohort.labels)).pvalue
-        rows.append((name, *shown, int(column.isna().sum()), float(p)))
-    return pd.DataFrame(rows, columns=["variable", "patients", "controls", "missing", "p"])
 
 
 def _dead_regions(cohort: Cohort) -> pd.DataFrame:
     rows = [
         (name, region, int(count))
         for name, atlas in cohort.atlases.items()
-        for region, count in zip(atlas.names, np.sum([scan.dead for scan in cohort.scans(name)], axis=0), strict=True)
+        for region, count in zip(
+            atlas.names, np.sum([scan.dead for scan in cohort.recordings(name)], axis=0), strict=True
+        )
         if count
     ]
     return pd.DataFrame(rows, columns=["atlas", "region", "people"]).sort_values("people", ascending=False)
@@ -129,12 +138,13 @@ def _dead_regions(cohort: Cohort) -> pd.DataFrame:
 
 def _filters(cohort: Cohort) -> tuple[pd.DataFrame, dict[str, Array]]:
     """A low-pass filter leaves an edge at cutoff x TR cycles a frame, so the data can check the stated TR."""
-    scans, rows, spectra = cohort.scans(), [], {}
-    for members in cohort.people.groupby([cohort.sites, "tr"], sort=False).indices.values():
+    scans, sites, rows, spectra = cohort.scans() if cohort.has_series() else [], cohort.sites, [], {}
+    settings = pd.DataFrame({"site": sites[: len(scans)], "tr": [scan.tr for scan in scans]})
+    for members in settings.groupby(["site", "tr"], sort=False).indices.values():
         whole = [scans[at] for at in members if not (scans[at].censored or scans[at].runs.any())]
         whole = [scan for scan in whole if len(scan) >= 60][:SCANS_FOR_A_SPECTRUM]
         if whole:
-            site, tr = cohort.sites[members[0]], whole[0].tr
+            site, tr = sites[members[0]], whole[0].tr
             spectra[f"{site}, TR {tr:g}"] = spectrum = mean_spectrum(whole)
             rows.append((site, tr, filter_edge(spectrum) / tr))
     table = pd.DataFrame(rows, columns=["site", "tr", "edge_hz"]).astype({"edge_hz": float})
@@ -164,14 +174,16 @@ def _unmatched(cohort: Cohort) -> list[str]:
     ]
 
 
-def _poor_scans(cohort: Cohort, dead: pd.DataFrame) -> list[str]:
-    people = cohort.people
-    motion = people.get("mean_fd", pd.Series(0.0, people.index))
-    checks = {
-        f"moved {HIGH_MOTION} mm or more a frame, on average": motion >= HIGH_MOTION,
-        f"have under {SHORT_SCAN} s of usable signal": people["frames"] * people["tr"] < SHORT_SCAN,
-        "have censored frames": pd.Series([scan.censored > 0 for scan in cohort.scans()]),
-    }
+def _poor_scans(cohort: Cohort, facts: pd.DataFrame, dead: pd.DataFrame) -> list[str]:
+    people, checks = cohort.people, {}
+    if "mean_fd" in people:
+        checks[f"moved {HIGH_MOTION} mm or more a frame, on average"] = people["mean_fd"] >= HIGH_MOTION
+    if "frames" in facts:
+        checks[f"have under {SHORT_SCAN} s of usable signal"] = facts["frames"] * facts["TR"] < SHORT_SCAN
+        checks["have censored frames"] = facts["censored frames"] > 0
+    if UNLIKENESS in facts:
+        unlike = "have connectivity unlike the others', as noise or another order of regions gives"
+        checks[unlike] = facts[UNLIKENESS] > 0.6
     findings = [
         f"{who.sum()} of {len(people)} {text}: {first_few(people['participant_id'][who], 4)}."
         for text, who in checks.items()
@@ -183,7 +195,8 @@ def _poor_scans(cohort: Cohort, dead: pd.DataFrame) -> list[str]:
             f"{(people['dead_regions'] > 0).sum()} of {len(people)} have a region without signal, most often {worst}."
         )
     if cohort.labelled:
-        lopsided = [site for site in dict.fromkeys(cohort.sites) if len(set(cohort.labels[cohort.sites == site])) < 2]
+        classes = pd.Series(cohort.labels).groupby(cohort.sites, sort=False).nunique()
+        lopsided = list(classes.index[classes < 2])
         if lopsided:
             findings.append(f"Only one group was scanned at {first_few(lopsided)}, so there site is the diagnosis.")
     return findings

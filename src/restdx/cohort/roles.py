@@ -7,6 +7,10 @@ DEMOGRAPHICS = ("age", "sex", "education")
 USUAL_CONFOUNDS = (*DEMOGRAPHICS, "mean_fd", "site")
 # Having one of these is the label. They may select people and describe results, but never feed a model.
 CLINICAL_COLUMNS = ("first_episode", "medication", "illness_duration", "hamd", "hama")
+SITE_LIKE = re.compile(
+    r"(.*_)?(site|scanner|centre|center|hospital|institution|batch|coil|manufacturer|vendor|protocol|sequence)"
+    r"(_?(id|name|code|model|type|no|number))?|field_strength|eye_status.*"
+)
 OTHER_OUTCOMES = re.compile(r"(listed_diagnosis|dx|dsm|hamd|hdrs|hama|bdi|madrs|phq|qids|ados|adi)(?![a-z]).*")
 
 
@@ -25,6 +29,15 @@ class Roles:
     site: str = "site"
     confounds: tuple[str, ...] = USUAL_CONFOUNDS
     covariates: tuple[str, ...] = ()
+
+
+def is_site_like(column: str) -> bool:
+    """Whether a column says where or how a scan was taken. It is then a confound, and its numbers are codes.
+
+    Args:
+        column: Its name.
+    """
+    return bool(SITE_LIKE.fullmatch(column))
 
 
 def is_outcome(column: str) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -18,6 +19,7 @@ from restdx.files import digest
 from restdx.fingerprints import fingerprint
 
 MOST_FEATURES_KEPT = 6
+MOST_SCANS_MULTIPLIED = 4000
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class ScanStore:
         self.scans = list(self.scans)
         self.folder: Path | None = None
         self._features: dict[str, tuple[Array, Array]] = {}
+        self._products: dict[str, Array] = {}
+        self._lock = threading.RLock()
         for scan in self.scans:
             for array in _arrays(scan):
                 # Features stay valid only while the scan does not change.
@@ -102,21 +106,49 @@ class ScanStore:
             function: Takes a scan and the settings, and gives an array of the same shape for everyone.
             settings: Its keywords.
         """
-        key = digest(self.atlas.name, fingerprint(function, sorted(settings.items())))
-        entry = self._features.pop(key, None)
-        if entry is None:
-            first = function(self.scans[rows[0]], **settings)
-            entry = self._allocate(key, np.shape(first))
-            entry[0][rows[0]], entry[1][rows[0]] = first, 1
-        table, ready = self._features[key] = entry
-        while len(self._features) > MOST_FEATURES_KEPT:
-            del self._features[next(iter(self._features))]
-        # Each process takes its own order, so that they share the work. A clash writes the same bytes twice.
-        for row in np.random.default_rng(os.getpid()).permutation(rows[ready[rows] == 0]):
+        table, ready = self._entry(rows[0], function, settings)
+        # Each worker takes its own order, so that they share the work. A clash writes the same bytes twice.
+        for row in np.random.default_rng([os.getpid(), threading.get_ident()]).permutation(rows[ready[rows] == 0]):
             if not ready[row]:
                 table[row] = function(self.scans[row], **settings)
                 ready[row] = 1
         return Rows(table, rows)
+
+    def worth_multiplying(self, rows: Array) -> bool:
+        """Whether everyone's products should be computed, and kept, to serve these people.
+
+        Args:
+            rows: Which scans are wanted.
+        """
+        return len(self.scans) <= min(MOST_SCANS_MULTIPLIED, 3 * len(rows))
+
+    def products(self, function: Callable[..., Array], settings: dict[str, Any]) -> Array:
+        """The Gram matrix of everyone's feature.
+
+        Args:
+            function: Takes a scan and the settings, and gives a vector.
+            settings: Its keywords.
+        """
+        key = self._key(function, settings)
+        if (products := self._products.get(key)) is None:
+            table = self.features(np.arange(len(self.scans)), function, settings).table
+            with self._lock:
+                products = self._products[key] if key in self._products else table @ table.T
+                _keep(self._products, key, products)
+        return products
+
+    def _key(self, function: Callable[..., Array], settings: dict[str, Any]) -> str:
+        return digest(self.atlas.name, fingerprint(function, sorted(settings.items())))
+
+    def _entry(self, row: int, function: Callable[..., Array], settings: dict[str, Any]) -> tuple[Array, Array]:
+        key = self._key(function, settings)
+        with self._lock:
+            if key not in self._features:
+                first = function(self.scans[row], **settings)
+                table, ready = self._features[key] = self._allocate(key, np.shape(first))
+                table[row], ready[row] = first, 1
+            _keep(self._features, key, self._features[key])
+            return self._features[key]
 
     def _allocate(self, key: str, shape: tuple[int, ...]) -> tuple[Array, Array]:
         """Room for everyone's feature, and a flag for each that says it is there."""
@@ -132,6 +164,14 @@ class ScanStore:
                     file.write(bytes(min(missing, 1 << 22)))
             memory = np.asarray(np.memmap(path, np.uint8, "r+"))
         return memory[:size].view(np.float32).reshape(people, *shape), memory[size:]
+
+
+def _keep(kept: dict[str, Any], key: str, value: Any) -> None:
+    """As the latest, and forget those that have been unused for longest."""
+    kept.pop(key, None)
+    kept[key] = value
+    for oldest in list(kept)[:-MOST_FEATURES_KEPT]:
+        del kept[oldest]
 
 
 def _arrays(scan: Recording) -> list[Array]:

@@ -26,6 +26,7 @@ EVERY_MODEL_LEARNS = {
     "regions_": dict[str, list[str]],
     "columns_": dict[str, list[str]],
     "details_": dict[str, Any],
+    "scale_": tuple[float, float],
 }
 
 

@@ -6,7 +6,8 @@ from restdx.deployment.files import Content
 from restdx.errors import InputError
 
 # Format 1's classes that are models, with format 2's names for them. Its other classes are plain records.
-KINDS_1 = {"Auto": "auto", "Tangent": "tangent", "HWSTCL": "hwstcl", "KnowMDD": "knowmdd"}
+# Its `Auto` was the tangent model with other defaults.
+KINDS_1 = {"Auto": "tangent", "Tangent": "tangent", "HWSTCL": "hwstcl", "KnowMDD": "knowmdd"}
 
 
 def migrated(content: Content) -> Any:
@@ -23,6 +24,16 @@ def _from_format_1(state: Any) -> Any:
     trained["atlases"] = {name: {"name": name, "regions": {"$table": t}} for name, t in trained["atlases"].items()}
     trained["target"] = {"classes": trained.pop("classes"), "column": "diagnosis"}
     trained["applicability"] = trained.pop("norms")
+    reason = (
+        "It was trained by restdx 0.1.0, which kept no verdict, and whose linear models could read a scan's length. "
+        "Train it again to have it checked."
+    )
+    trained["verdict"] = {
+        "finding": "not shown",
+        "reasons": [reason],
+        "headline": "AUC",
+        "auc": trained["performance"]["auc"],
+    }
     return trained
 
 
@@ -44,8 +55,9 @@ def _value_1(value: Any) -> Any:
 
 
 def _model_1(kind: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any:
-    learned["columns_"] = {}
-    if kind in ("auto", "tangent"):
+    learned |= {"columns_": {}, "scale_": [0.0, 1.0]}
+    if kind == "tangent":
+        settings |= {"diagonal": True}
         learned["shards_"] = 1  # Not recorded, and only a fresh fit's description uses it.
     path = learned.pop("edge_path_", None)
     if path is None:
@@ -53,7 +65,7 @@ def _model_1(kind: str, settings: dict[str, Any], learned: dict[str, Any]) -> An
     # The path was inside the network's estimator, whose calibration was the weight between them.
     settings |= {"edge_path": False}
     network = _model(kind, settings, learned | {"calibration_": {"slope": 1.0, "intercept": 0.0}})
-    shared = {name: learned[name] for name in ("classes_", "regions_", "columns_", "details_")}
+    shared = {name: learned[name] for name in ("classes_", "regions_", "columns_", "details_", "scale_")}
     own = {"model_": network, "path_": path, "weight_": learned["calibration_"]}
     return _model("edge-path", {"model": _model(kind, settings, {}), "random_state": 0}, shared | own)
 

@@ -15,6 +15,7 @@ from restdx.deployment.codec import Reader, Writer
 from restdx.deployment.files import read_file, write_file
 from restdx.deployment.migrations import migrated
 from restdx.errors import InputError, concerning, first_few
+from restdx.evaluation.finding import MEANINGS, Verdict
 from restdx.features.scan import Scan
 from restdx.files import require_new_file
 from restdx.models.base import Model
@@ -82,7 +83,8 @@ class TrainedModel:
         confidence: Multiplies the log-odds, so that they match what cross-validation found.
         training: Whom it learned from.
         performance: The `protocol`, and [value, low, high] for `auc`, `sensitivity` and `specificity`.
-        cautions: What is repeated with each answer.
+        verdict: Whether that performance is real.
+        cautions: What else is repeated with each answer.
     """
 
     name: str
@@ -94,21 +96,27 @@ class TrainedModel:
     confidence: float
     training: Training
     performance: dict[str, Any]
+    verdict: Verdict
     cautions: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<TrainedModel {self.name}, on {self.training['cohort']}; atlases {', '.join(self.atlases)}>"
 
     def describe(self) -> str:
-        """Two sentences on whom it learned from, and how well it did."""
+        """Its finding, whom it learned from, and how well it did."""
         patients = "simulated patients" if self.training["simulated"] else "patients"
         if self.classes[1] != "patient":
             patients += f" ({self.classes[1]})"
-        auc, sensitivity, specificity = (self.performance[name] for name in ("auc", "sensitivity", "specificity"))
+        auc, sensitivity, specificity = (
+            self.verdict.auc,
+            self.performance["sensitivity"],
+            self.performance["specificity"],
+        )
+        interval = f" ({auc.low:.2f} to {auc.high:.2f})" if auc.low >= 0 else ""
         return (
-            f"{self.name}, trained on {self.training['patients']} {patients} and "
-            f"{self.training['controls']} controls. By {self.performance['protocol']}: AUC {auc[0]:.2f} ({auc[1]:.2f} "
-            f"to {auc[2]:.2f}), sensitivity {sensitivity[0]:.0%}, specificity {specificity[0]:.0%}."
+            f"{self.verdict.sentence} This is {self.name}, trained on {self.training['patients']} {patients} and "
+            f"{self.training['controls']} controls. By {self.performance['protocol']}: {self.verdict.headline} "
+            f"{auc.value:.2f}{interval}, sensitivity {sensitivity[0]:.0%}, specificity {specificity[0]:.0%}."
         )
 
     @property
@@ -117,9 +125,11 @@ class TrainedModel:
         return self.target.classes
 
     @property
-    def beats_chance(self) -> bool:
-        """Whether the AUC's interval is above 0.5."""
-        return bool(self.performance["auc"][1] > 0.5)
+    def standing_warnings(self) -> list[str]:
+        """What is repeated with every answer: any finding but "supported", and the cautions."""
+        if self.verdict.finding == "supported":
+            return list(self.cautions)
+        return [f'the model\'s finding is "{self.verdict.finding}": {MEANINGS[self.verdict.finding]}', *self.cautions]
 
     @property
     def covariates(self) -> dict[str, list[str]]:
@@ -167,7 +177,7 @@ class TrainedModel:
             )
 
     def _answer(self, person: Cohort) -> Answer:
-        refusals, warnings = [], list(self.cautions)
+        refusals, warnings = [], self.standing_warnings
         for name, usual in self.applicability.items():
             refused, warned = usual.objections(person.recordings(name)[0])
             refusals += [f"{name}: {text}" for text in refused]

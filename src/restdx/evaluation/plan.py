@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.metrics import auc
 from restdx.errors import InputError
 from restdx.evaluation.protocols import Protocol, shuffled_labels
 from restdx.evaluation.result import Evaluation, ModelFacts, Tested
@@ -65,7 +65,10 @@ class Plan:
             return []
         labels = self.shuffles[:, np.concatenate([task.fold.test for task in tasks])]
         scores = np.hstack([fits[task.key].shuffled_scores for task in tasks])
-        return [auc(y, own).value for y, own in zip(labels, scores, strict=True)]
+        # Mann and Whitney's form of the AUC, for all at once.
+        patients, controls = labels.sum(axis=1), (1 - labels).sum(axis=1)
+        rank_sums = (rankdata(scores, axis=1) * labels).sum(axis=1)
+        return list(((rank_sums - patients * (patients + 1) / 2) / (patients * controls).clip(1)).tolist())
 
 
 def plan(
@@ -82,9 +85,13 @@ def plan(
     """
     if permutations is not None and not 0 <= permutations <= MOST_PERMUTATIONS:
         raise InputError(f"--permutations is {permutations}. Give 0 to {MOST_PERMUTATIONS:,}.")
-    splits = [protocol.split(cohort, seed) for seed in range(protocol.seeds)]
-    for model in models.values():
+    first = protocol.split(cohort, 0)
+    seeds = {}
+    for name, model in models.items():
         model.check(cohort)
+        repeats = model.is_light() and model.atlases_in(cohort)
+        seeds[name] = protocol.seeds or (protocol.usual_seeds(len(cohort)) if repeats else 1)
+    splits = [first, *(protocol.split(cohort, seed) for seed in range(1, max(seeds.values())))]
     labels, scans = cohort.labels, cohort.digest()
     shuffles = shuffled_labels(cohort, splits[0], USUAL_PERMUTATIONS if permutations is None else permutations)
     versions = {name: version_of(model) for name, model in models.items()}
@@ -98,7 +105,7 @@ def plan(
     for seed, folds in enumerate(splits):
         # Fold by fold, so that every model's pace is known early, and with it the time left.
         for fold in folds:
-            for name, model in models.items():
+            for name, model in ((name, model) for name, model in models.items() if seed < seeds[name]):
                 own = shuffles if seed == 0 and name in permuted else shuffles[:0]
                 y, others = labels[fold.train], own[:, fold.train]
                 tasks.append(Task(name, model, versions[name], data[name], seed, fold, y, others, explain=explain))

@@ -1,5 +1,6 @@
 """Protocols: who is tested in which fold."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from restdx.execution.tasks import Fold
 from restdx.models.splits import assign_folds
 
 MOST_SEEDS = 1000
+MOST_USUAL_SEEDS, PEOPLE_TESTED = 10, 2500
 
 
 @dataclass(frozen=True)
@@ -22,22 +24,35 @@ class Protocol:
     Args:
         cv: "kfold", "site" (leave one out) or "column:NAME".
         folds: Their number, for kfold.
-        seeds: How many times it is repeated.
+        seeds: How many times it is repeated; by default once, and for light models `usual_seeds` times.
         test: A condition. Those who meet it are tested once, instead of a cross-validation.
     """
 
     cv: str = "kfold"
     folds: int = 10
-    seeds: int = 1
+    seeds: int | None = None
     test: str | None = None
 
     def __post_init__(self) -> None:
         if self.cv not in ("kfold", "site") and not self.cv.startswith("column:"):
             raise unknown("--cv", self.cv, ("kfold", "site", "column:NAME"))
-        if self.folds < 2 or not 1 <= self.seeds <= MOST_SEEDS:
+        if self.folds < 2 or not (self.seeds is None or 1 <= self.seeds <= MOST_SEEDS):
             raise InputError(f"Use --folds of 2 or more, and --seeds of 1 to {MOST_SEEDS:,}.")
         if self.test and self.cv != "kfold":
             raise InputError("Transfer has one split, so --cv does not apply. Leave out one or the other.")
+
+    @property
+    def draws_folds(self) -> bool:
+        """Whether another seed gives other folds."""
+        return self.cv == "kfold" and not self.test
+
+    def usual_seeds(self, people: int) -> int:
+        """Enough repeats that the draw of folds hardly matters, which takes fewer the more people there are.
+
+        Args:
+            people: In the cohort.
+        """
+        return min(MOST_USUAL_SEEDS, math.ceil(PEOPLE_TESTED / people)) if self.draws_folds else 1
 
     def split(self, cohort: Cohort, seed: int) -> list[Fold]:
         """One repeat's folds. Nobody trains a fold in which someone of their group is tested.
@@ -55,16 +70,17 @@ class Protocol:
             if (counts := np.bincount(labels[fold.train], minlength=2)).min() < 2:
                 raise InputError(
                     f"Fold {fold.name} would train on {counts[1]} patients and {counts[0]} controls, and needs two "
-                    "of each. Add people, or split them another way."
+                    "of each. Nobody trains who may be related to a test person. Add people, or split them another way."
                 )
             folds.append(fold)
         return folds
 
-    def describe(self, folds: int) -> str:
+    def describe(self, folds: int, seeds: int = 1) -> str:
         """The design, in words.
 
         Args:
             folds: How many it gave.
+            seeds: How many times it was repeated.
         """
         if self.test:
             design = f"one split, testing those for whom {self.test} and training on the rest"
@@ -74,7 +90,7 @@ class Protocol:
             design = f"leave-one-site-out cross-validation over {folds} sites"
         else:
             design = f"cross-validation on the {folds} folds of the column {self.cv.removeprefix('column:')}"
-        return design + (f", repeated with {self.seeds} seeds" if self.seeds > 1 else "")
+        return design + (f", repeated with {seeds} seeds" if seeds > 1 else "")
 
     def _tested_in(self, cohort: Cohort, seed: int) -> pd.Series:
         """The fold in which each person is tested; missing for those who only train."""
@@ -86,7 +102,7 @@ class Protocol:
         if self.cv == "kfold":
             _require_enough(cohort.labels, self.folds)
             return pd.Series(assign_folds(cohort, cohort.labels, self.folds, seed))
-        column = self.cv.removeprefix("column:").strip().lower()
+        column = cohort.roles.site if self.cv == "site" else self.cv.removeprefix("column:").strip().lower()
         if column not in cohort.people:
             raise InputError(f"--cv {self.cv} needs that column. {unknown('column', column, cohort.people.columns)}")
         groups = cohort.people[column]
@@ -117,17 +133,21 @@ def shuffled_labels(cohort: Cohort, folds: list[Fold], count: int) -> Array:
         folds: The first repeat's.
         count: The number of permutations.
     """
-    tested_in = np.full(len(cohort), -1)
+    people = pd.DataFrame({"y": cohort.labels, "site": cohort.sites, "group": cohort.groups, "fold": -1})
     for number, fold in enumerate(folds):
-        tested_in[fold.test] = number
-    free, within_folds = (
-        (pd.Series(cohort.labels).groupby(by).transform("nunique") > 1).sum()
-        for by in (cohort.sites, [cohort.sites, tested_in])
-    )
-    if within_folds < free / 2:
+        people.loc[fold.test, "fold"] = number
+    # A site of one person says nothing of any other person, so those may change places.
+    people["site"] = people["site"].where(people["site"].duplicated(keep=False), "")
+    # A group of one diagnosis changes it as a whole. In any other, the members change places.
+    mixed = people.groupby("group")["y"].transform("nunique") > 1
+    people["unit"] = np.where(mixed, -1 - np.arange(len(people)), people["group"])
+    people["block"] = people["group"].where(mixed, -1)
+    units = people.groupby("unit").first()
+    blocks = units.groupby(["site", "fold", "block"])
+    free = (units.groupby("site")["y"].transform("nunique") > 1).sum()
+    if not free or (blocks["y"].transform("nunique") > 1).sum() < free / 2:
         count = 0
-    shuffles = np.tile(cohort.labels.astype(np.int8), (count, 1))
-    rng = np.random.default_rng(0)
-    for members in pd.Series(tested_in).groupby([cohort.sites, tested_in]).indices.values():
+    shuffles, rng = np.tile(units["y"].to_numpy(np.int8), (count, 1)), np.random.default_rng(0)
+    for members in blocks.indices.values():
         shuffles[:, members] = rng.permuted(shuffles[:, members], axis=1)
-    return shuffles
+    return shuffles[:, units.index.get_indexer(pd.Index(people["unit"]))]

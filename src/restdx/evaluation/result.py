@@ -1,5 +1,6 @@
 """The result of an evaluation: out-of-fold predictions, and the tables that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import combinations
@@ -10,8 +11,9 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.metrics import Metric, auc, average, within_site_auc
+from restdx.cohort.metrics import RANKING_METRICS, Metric, auc, average, within_site_auc
 from restdx.evaluation import statistics
+from restdx.evaluation.finding import Verdict
 from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.statistics import Interval
 from restdx.execution.tasks import Fit
@@ -62,6 +64,9 @@ class Evaluation:
         fits: One for each model, seed and fold.
         null_aucs: For each model that was refitted to shuffled labels, each refit's AUC on the first seed's folds.
         lacking: What a run of an earlier format did not keep.
+        verdicts: For each model, whether its result is real.
+        warnings: What `inspect` finds in the cohort.
+        balance: How the tested groups differ in each confound.
     """
 
     cohort: Cohort
@@ -70,6 +75,9 @@ class Evaluation:
     fits: list[Tested]
     null_aucs: dict[str, list[float]] = field(default_factory=dict)
     lacking: str = ""
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    balance: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(self.models)} on {len(self.tested)} people>"
@@ -116,26 +124,61 @@ class Evaluation:
         """
         return [each for each in self.fits if each.model == name]
 
+    def design(self, name: str | None = None) -> str:
+        """The protocol, in words.
+
+        Args:
+            name: A model's, to say how often it was repeated. By default that is said if all were alike.
+        """
+        seeds = {len(table) for own, table in self.scores.items() if name in (own, None)}
+        return self.protocol.describe(self.folds, seeds.pop() if len(seeds) == 1 else 1)
+
+    def _by_seed(self, values: Callable[[Fit], Array]) -> dict[str, Array]:
+        tables = {}
+        for name in self.names:
+            table = np.zeros((1 + max(each.seed for each in self.fits_of(name)), len(self.cohort)))
+            for each in self.fits_of(name):
+                table[each.seed, each.people] = values(each.fit)
+            tables[name] = table[:, self._rows]
+        return tables
+
     @cached_property
     def probabilities(self) -> dict[str, Array]:
         """For each model, (seeds, tested people)."""
-        tables = {name: np.zeros((self.protocol.seeds, len(self.cohort))) for name in self.names}
-        for each in self.fits:
-            if each.model in tables:
-                tables[each.model][each.seed, each.people] = self.cohort.target.link(each.fit.scores)
-        return {name: table[:, self._rows] for name, table in tables.items()}
+        return self._by_seed(lambda fit: self.cohort.target.link(fit.scores))
+
+    @cached_property
+    def scores(self) -> dict[str, Array]:
+        """The same as standard scores, on which folds can be pooled without bias. The AUC is of these."""
+        return self._by_seed(lambda fit: ((np.array(fit.scores) - fit.scale[0]) / fit.scale[1]).round(9))
+
+    def values(self, name: str, metric: str) -> Array:
+        """What a metric is computed from, (seeds, tested people).
+
+        Args:
+            name: The model's.
+            metric: A column of `metrics`.
+        """
+        return (self.scores if metric in RANKING_METRICS else self.probabilities)[name]
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """One row for each model, seed and tested person."""
-        ids, labels = self.cohort.ids, self.cohort.labels
-        rows = [
-            (ids[person], name, each.seed, each.fold, labels[person], probability)
-            for name in self.names
-            for each in self.fits_of(name)
-            for person, probability in zip(each.people, self.cohort.target.link(each.fit.scores), strict=True)
-        ]
-        return pd.DataFrame(rows, columns=["participant_id", "model", "seed", "fold", "label", "probability"])
+        """One row for each model, seed and tested person, with the probability."""
+        return self._long("probability", self.probabilities)
+
+    @property
+    def score_table(self) -> pd.DataFrame:
+        """The same with the standard score."""
+        return self._long("score", self.scores)
+
+    def _long(self, column: str, tables: dict[str, Array]) -> pd.DataFrame:
+        ids, labels = self.cohort.ids, self.cohort.labels.tolist()
+        rows = []
+        for each in (each for name in self.names for each in self.fits_of(name)):
+            values = tables[each.model][each.seed, np.searchsorted(self._rows, each.people)].tolist()
+            for person, value in zip(each.people.tolist(), values, strict=True):
+                rows.append((ids[person], each.model, each.seed, each.fold, labels[person], value))
+        return pd.DataFrame(rows, columns=["participant_id", "model", "seed", "fold", "label", column])
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
@@ -143,7 +186,7 @@ class Evaluation:
         y = self.tested.labels
         return pd.DataFrame([
             {"model": name, "seed": seed, "people": len(y)}
-            | {label: metric(y, p).value for label, metric in self._all_metrics.items()}
+            | {label: metric(y, self.values(name, label)[seed]).value for label, metric in self._all_metrics.items()}
             | {"brier": np.mean((p - y) ** 2), "calibration_slope": statistics.calibration_slope(y, p)}
             for name, table in self.probabilities.items()
             for seed, p in enumerate(table)
@@ -162,8 +205,8 @@ class Evaluation:
             metric: A column of `metrics`, such as "sensitivity".
             among: Which of the tested people; by default, all.
         """
-        y, by_seed = self.tested.labels[among], self.probabilities[name][:, among]
-        return statistics.metric_interval(self._all_metrics[metric], y, by_seed, self.folds)
+        y, by_seed = self.tested.labels[among], self.values(name, metric)[:, among]
+        return statistics.metric_interval(self._all_metrics[metric], y, by_seed, self.folds, self.tested.groups[among])
 
     def difference(self, first: str, second: str) -> tuple[Interval, float]:
         """One model's AUC less another's, paired by person, and its p.
@@ -172,34 +215,19 @@ class Evaluation:
             first: A model's name.
             second: The one that it is set against.
         """
-        a, b = (average([auc(self.tested.labels, p) for p in self.probabilities[name]]) for name in (first, second))
-        return statistics.difference_interval(a - b, statistics.inflation(self.folds))
-
-    @cached_property
-    def _confounds(self) -> tuple[Array, list[str]]:
-        return statistics.confound_design(self.tested)
-
-    @property
-    def confounds(self) -> list[str]:
-        """The confounds that vary among the tested people."""
-        return self._confounds[1]
-
-    def beyond_confounds(self, name: str) -> Interval:
-        """The partial correlation of a model's score with the diagnosis, given the confounds.
-
-        Args:
-            name: The model's.
-        """
-        scores, inflate = self.probabilities[name].mean(axis=0), statistics.inflation(self.folds)
-        return statistics.partial_correlation(self.tested.labels, scores, self._confounds[0], inflate)
+        a, b = (average([auc(self.tested.labels, p) for p in self.scores[name]]) for name in (first, second))
+        return statistics.difference_interval((a - b).by_group(self.tested.groups), statistics.inflation(self.folds))
 
     @cached_property
     def permutation_p(self) -> dict[str, float]:
-        """For each model that was refitted to shuffled labels: how often those refits reach its first seed's AUC."""
+        """For each model that was refitted to shuffled labels: how often those refits reach its AUC.
+
+        The refits are on one draw of folds, and so vary more than a mean over seeds. That errs on the safe side.
+        """
         result = {}
         for name in (name for name in self.names if name in self.null_aucs):
-            observed, null = auc(self.tested.labels, self.probabilities[name][0]).value, np.array(self.null_aucs[name])
-            result[name] = (1 + int(np.sum(null >= observed - 1e-12))) / (1 + len(null))
+            null = np.array(self.null_aucs[name])
+            result[name] = (1 + int(np.sum(null >= self.interval(name).value - 1e-12))) / (1 + len(null))
         return result
 
     def summary(self) -> pd.DataFrame:
@@ -210,7 +238,8 @@ class Evaluation:
         intervals = [self.interval(name) for name in self.names]
         table.insert(1, "auc_low", [each.low for each in intervals])
         table.insert(2, "auc_high", [each.high for each in intervals])
-        return table.assign(permutation_p=[self.permutation_p.get(name, np.nan) for name in self.names])
+        table["permutation_p"] = [self.permutation_p.get(name, np.nan) for name in self.names]
+        return table
 
     def comparisons(self) -> pd.DataFrame:
         """Paired differences in AUC, for each pair that has a model that was asked for."""

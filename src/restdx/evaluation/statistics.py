@@ -8,11 +8,10 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from restdx.arrays import Array
-from restdx.cohort import Cohort
 from restdx.cohort.metrics import Estimate, Metric, average
-from restdx.models.covariates import Covariates
 
 Z = 1.959964
+FEWEST_FOR_AN_INTERVAL = 3  # of each class
 
 
 class Interval(NamedTuple):
@@ -29,7 +28,9 @@ class Interval(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        return "n/a" if np.isnan(self.value) else f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+        if np.isnan(self.low):
+            return "n/a" if np.isnan(self.value) else f"{self.value:.3f} (too few for an interval)"
+        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
 def inflation(folds: int) -> float:
@@ -53,22 +54,27 @@ def proportion_interval(estimate: Estimate, inflate: float, fewest: int) -> Inte
         fewest: The number of people to take where the variance is zero.
     """
     p = estimate.value
-    n = (p * (1 - p) / estimate.variance if estimate.variance > 1e-12 else max(fewest, 1)) / inflate
+    people = p * (1 - p) / estimate.variance if estimate.variance > 1e-12 else fewest
+    n = min(people, estimate.information) / inflate
     centre, half = p + Z**2 / (2 * n), Z * np.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
     return Interval(p, *(float(np.clip(end / (1 + Z**2 / n), 0, 1)) for end in (centre - half, centre + half)))
 
 
-def metric_interval(metric: Metric, y: Array, by_seed: Array, folds: int) -> Interval:
-    """A metric's mean over seeds, with its 95% interval.
+def metric_interval(metric: Metric, y: Array, by_seed: Array, folds: int, groups: Array) -> Interval:
+    """A metric's mean over seeds, with its 95% interval; none where a class that is there has too few people.
 
     Args:
         metric: Such as `auc`.
         y: 0 or 1 for each person.
-        by_seed: (seeds, people) out-of-fold probabilities.
+        by_seed: (seeds, people) out-of-fold predictions.
         folds: Their number in a repeat.
+        groups: Each person's.
     """
-    fewest = min(np.unique(y, return_counts=True)[1])
-    return proportion_interval(average([metric(y, p) for p in by_seed]), inflation(folds), fewest)
+    fewest = min(len(set(groups[y == label])) for label in set(y))
+    estimate = average([metric(y, p) for p in by_seed]).by_group(groups)
+    if fewest < FEWEST_FOR_AN_INTERVAL or np.isnan(estimate.value):
+        return Interval(estimate.value, np.nan, np.nan)
+    return proportion_interval(estimate, inflation(folds), fewest)
 
 
 def difference_interval(difference: Estimate, inflate: float) -> tuple[Interval, float]:
@@ -96,19 +102,6 @@ def correlation_interval(r: float, freedom: int, inflate: float) -> Interval:
     return Interval(r, float(np.tanh(centre - half)), float(np.tanh(centre + half)))
 
 
-def confound_design(cohort: Cohort) -> tuple[Array, list[str]]:
-    """A constant, each confound (site as indicators) and the numeric ones' squares; and which there are.
-
-    Args:
-        cohort: The tested people.
-    """
-    people, y = cohort.people, cohort.labels
-    confounds = Covariates.fit(people, cohort.roles.confounds, y)
-    numeric = Covariates.fit(people, [name for name, levels in confounds.levels.items() if not levels], y)
-    columns = np.ones((len(y), 1)), confounds.transform(people), numeric.transform(people) ** 2
-    return np.hstack(columns), confounds.names
-
-
 def partial_correlation(y: Array, p: Array, design: Array, inflate: float) -> Interval:
     """The correlation of diagnosis with the rank of the score, once the confounds are out of both.
 
@@ -118,6 +111,8 @@ def partial_correlation(y: Array, p: Array, design: Array, inflate: float) -> In
         design: (people, columns) the confounds, with a constant.
         inflate: What the variance is multiplied by.
     """
+    if len(y) < FEWEST_FOR_AN_INTERVAL:
+        return Interval(0.0, -1.0, 1.0)
     both = np.column_stack([y, stats.rankdata(p) / len(p)])
     slopes, _, rank, _ = np.linalg.lstsq(design, both, rcond=1e-5)
     first, second = (both - design @ slopes).T

@@ -18,6 +18,7 @@ FEWEST_WITH_SEVERITY = 10
 def _groups(cohort: Cohort) -> Iterator[tuple[str, str, Array]]:
     controls = cohort.labels == 0
     for name in GROUPINGS:
+        name = cohort.roles.site if name == "site" else name
         if name not in cohort.people or cohort.people[name].nunique() < 2:
             continue
         column = cohort.people[name]
@@ -63,7 +64,7 @@ def severity(result: Evaluation, model: str) -> tuple[statistics.Interval, int] 
     """
     hamd = result.tested.people.get("hamd", pd.Series(np.nan, result.tested.people.index)).to_numpy(float)
     rated = (result.tested.labels == 1) & ~np.isnan(hamd)
-    scores = result.probabilities[model].mean(axis=0)[rated]
+    scores = result.scores[model].mean(axis=0)[rated]
     if rated.sum() < FEWEST_WITH_SEVERITY or not (np.ptp(hamd[rated]) and np.ptp(scores)):
         return None
     # No model saw HAMD, so shared training data does not widen this interval; ranks do, by 1.06.

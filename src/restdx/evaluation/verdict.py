@@ -1,68 +1,139 @@
-"""The plain sentences that open a report."""
+"""Whether a result is real. It is worked out once; the terminal, the pages and the model file only show it."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import entropy
 
+from restdx.cohort.confounds import Confounds
+from restdx.cohort.quality import inspect
+from restdx.errors import first_few
+from restdx.evaluation import statistics
+from restdx.evaluation.finding import Finding, Verdict
 from restdx.evaluation.result import Evaluation
-from restdx.models.registry import REFERENCE_MODEL as REFERENCE
+from restdx.evaluation.statistics import Interval
+from restdx.models.registry import REFERENCE_MODEL
+
+TOO_GOOD = 0.95
 
 
-def verdict(result: Evaluation) -> dict[str, list[str]]:
-    """For each model that was asked for: is it better than chance, than the confounds, than the reference?
+def judged(result: Evaluation) -> Evaluation:
+    """The evaluation with each model's verdict, and with whatever `inspect` finds in its cohort.
 
     Args:
-        result: The evaluation.
+        result: With its cohort's scans.
     """
-    sentences = {}
-    for name in (name for name in result.names if name not in result.baselines):
-        if result.lacking:
-            sentences[name] = [f"AUC {result.interval(name)}."]
-            continue
-        sentences[name] = [_against_chance(result, name)]
-        if result.models[name].reads_scans:
-            sentences[name].append(_against_confounds(result, name))
-        if name != REFERENCE and REFERENCE in result.names:
-            sentences[name].append(_against_reference(result, name))
-        sentences[name] += _untrained(result, name)
-    return sentences
+    inspection = inspect(result.cohort)
+    confounds = inspection.confounds
+    if confounds is None or len(result.tested) < len(result.cohort):
+        confounds = Confounds(result.tested)
+    verdicts = {name: _verdict(result, name, confounds) for name in result.names}
+    return replace(result, verdicts=verdicts, warnings=inspection.findings, balance=confounds.table())
 
 
-def _untrained(result: Evaluation, name: str) -> list[str]:
-    """A network that never fitted its training people says nothing about the data."""
-    losses = [each.fit.history[-1]["classification"] for each in result.fits_of(name) if each.fit.history]
-    guessing = entropy(np.bincount(result.cohort.labels))
-    if not losses or np.mean(losses) < 0.98 * guessing:
-        return []
-    return [
-        f"It barely trained: its last loss is {np.mean(losses):.3f}, and guessing gives {guessing:.3f}. Try more "
-        "epochs, or a lower learning_rate."
-    ]
+def _verdict(result: Evaluation, name: str, confounds: Confounds) -> Verdict:
+    within_site = confounds.site_predicts and not np.isnan(result.interval(name, "within_site_auc").value)
+    headline = "AUC within site" if within_site else "AUC"
+    auc = result.interval(name, "within_site_auc" if within_site else "auc")
+    beats_chance, chance = _against_chance(result, name, auc, within_site)
+    reads_scans = result.models[name].reads_scans
+    adjusted, adds, held_fixed = _against_confounds(result, name, confounds)
+    finding: Finding = "not shown"
+    if confounds.fatal:
+        finding, reasons = (
+            "confounded",
+            [*confounds.fatal, f"So its {headline} of {auc.value:.2f} says nothing of the illness."],
+        )
+    elif not reads_scans:
+        finding, reasons = "confounded" if beats_chance else "not shown", [chance, "It reads no scan."]
+    else:
+        reasons = [chance, *held_fixed]
+        if beats_chance and adds:
+            finding = "supported"
+        elif _confounds_explain(result, name, confounds, adjusted):
+            finding = "confounded"
+    if reads_scans:
+        reasons += _remarks(result, name, auc, finding)
+    return Verdict(finding, reasons, headline, auc, adjusted if reads_scans else None)
 
 
-def _against_chance(result: Evaluation, name: str) -> str:
-    auc, p = result.interval(name), result.permutation_p.get(name)
-    figures = f"AUC {auc.value:.2f} (95% interval {auc.low:.2f} to {auc.high:.2f})"
-    figures += "" if p is None else f", permutation p = {p:.3f}"
+def _against_chance(result: Evaluation, name: str, auc: Interval, within_site: bool) -> tuple[bool, str]:
+    p = result.permutation_p.get(name)
+    figures = f"{auc.value:.2f} (95% interval {auc.low:.2f} to {auc.high:.2f})" if auc.low >= 0 else f"{auc.value:.2f}"
+    figures = f"AUC within site {figures}" if within_site else f"AUC {figures}"
+    if p is not None:
+        figures += f", permutation p = {p:.3f}"
+    if within_site:
+        figures += f". Site predicts the diagnosis, which the pooled AUC of {result.interval(name).value:.2f} includes"
+    if np.isnan(auc.low):
+        return False, f"Too few people in one group were tested for an interval: {figures}."
     if auc.low <= 0.5:
-        leaning = " The permutation test alone would pass it, so the evidence is mixed." if p and p <= 0.05 else ""
-        return f"Not shown to be better than chance: {figures}.{leaning}"
-    if p is not None and p > 0.05:
-        return f"Above 0.5, but not shown to be better than with labels shuffled within site: {figures}."
-    return f"Better than chance: {figures}."
+        mixed = " The permutation test alone would pass it, so the evidence is mixed." if p and p <= 0.05 else ""
+        return (
+            False,
+            f"Its interval includes chance: {figures}.{mixed}"
+            if auc.high >= 0.5
+            else f"It is under chance: {figures}.",
+        )
+    if p is not None and p > 0.05 and len(result.null_aucs[name]) >= 19:
+        return False, f"It is not shown to beat refits to labels shuffled within site: {figures}."
+    return True, f"It tells the groups apart: {figures}."
 
 
-def _against_confounds(result: Evaluation, name: str) -> str:
-    if not result.confounds:
-        return "The table has no age, sex, education, motion or site that varies, so confounds were not ruled out."
-    r = result.beyond_confounds(name)
-    finding = "adds to" if r.low > 0 else "adds nothing detectable to"
-    return (
-        f"The scan {finding} the confounds ({', '.join(result.confounds)}): with them held fixed, score and "
-        f"diagnosis correlate at {r.value:.2f} ({r.low:.2f} to {r.high:.2f})."
-    )
+def _against_confounds(result: Evaluation, name: str, confounds: Confounds) -> tuple[Interval, bool, list[str]]:
+    """The partial correlation of score and diagnosis, whether the scan adds to the confounds, and why."""
+    y, scores = result.tested.labels, result.scores[name].mean(axis=0)
+    # Scans of one person or family say less than as many strangers'.
+    inflate = statistics.inflation(result.folds) * len(y) / len(set(result.tested.groups))
+    r = statistics.partial_correlation(y, scores, confounds.design, inflate)
+    reasons, among = [], ""
+    if not (complete := confounds.complete).all():
+        # Where a confound is missing it cannot be held fixed, so the result must hold without those people too.
+        own = statistics.partial_correlation(y[complete], scores[complete], confounds.design[complete], inflate)
+        if own.low < r.low:
+            r, among = own, f", among the {complete.sum()} people who have them all"
+    if confounds.differing:
+        reasons.append(f"The groups differ in {'; '.join(map(str, confounds.differing))}.")
+    if confounds.held_fixed:
+        outcome = "adds to" if r.low > 0 else "adds nothing detectable to"
+        reasons.append(
+            f"The scan {outcome} the confounds: with {', '.join(each.name for each in confounds.held_fixed)} held "
+            f"fixed{among}, score and diagnosis correlate at {r.value:.2f} ({r.low:.2f} to {r.high:.2f})."
+        )
+    elif confounds.each:
+        reasons.append(f"The groups are alike in {', '.join(each.name for each in confounds.each if each.p >= 0)}.")
+    reasons += [
+        f"Hardly anyone in one group has a value for {each}, so it cannot be ruled out. Fill it in, or remove it."
+        for each in confounds.one_sided
+    ]
+    if unknown := [name for name in ("age", "sex", "mean_fd") if name not in result.cohort.people]:
+        reasons.append(f"The table has no {first_few(unknown)}, so those were not ruled out.")
+    return r, (r.low > 0 or not confounds.held_fixed) and not confounds.one_sided, reasons
 
 
-def _against_reference(result: Evaluation, name: str) -> str:
-    gap, _ = result.difference(name, REFERENCE)
-    finding = "Better than" if gap.low > 0 else "Worse than" if gap.high < 0 else "Not shown to differ from"
-    return f"{finding} {REFERENCE}: the AUCs differ by {gap.value:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})."
+def _confounds_explain(result: Evaluation, name: str, confounds: Confounds, adjusted: Interval) -> bool:
+    """Whether the model tells the groups apart, and holding the confounds fixed takes away half of that or more."""
+    y = result.tested.labels
+    plain = statistics.partial_correlation(y, result.scores[name].mean(axis=0), np.ones((len(y), 1)), 1)
+    return bool(confounds.differing and result.interval(name).low > 0.5 and adjusted.value < plain.value / 2)
+
+
+def _remarks(result: Evaluation, name: str, auc: Interval, finding: Finding) -> list[str]:
+    remarks = []
+    if finding == "supported" and auc.value >= TOO_GOOD and not result.cohort.provenance.simulated:
+        remarks.append("No known illness shows this clearly in a scan: check that both groups were processed alike.")
+    if result.protocol.draws_folds and len(result.scores[name]) == 1:
+        remarks.append("This is one draw of folds; --seeds repeats it.")
+    if name != REFERENCE_MODEL and REFERENCE_MODEL in result.names:
+        gap, _ = result.difference(name, REFERENCE_MODEL)
+        relation = "better than" if gap.low > 0 else "worse than" if gap.high < 0 else "not shown to differ from"
+        figures = f"{gap.value:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
+        remarks.append(f"It is {relation} {REFERENCE_MODEL}: the AUCs differ by {figures}.")
+    # A network that never fitted its training people says nothing about the data.
+    losses = [each.fit.history[-1]["classification"] for each in result.fits_of(name) if each.fit.history]
+    if losses and np.mean(losses) >= 0.98 * (guessing := entropy(np.bincount(result.cohort.labels))):
+        remarks.append(
+            f"It barely trained: its last loss is {np.mean(losses):.3f}, and guessing gives {guessing:.3f}. Try more "
+            "epochs, or a lower learning_rate."
+        )
+    return remarks

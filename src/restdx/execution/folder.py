@@ -24,6 +24,8 @@ FITS = "fits"
 REPORT = "report.html"
 PREDICTIONS = "predictions.csv"
 METRICS = "metrics.csv"
+SCORES = "scores.csv"
+VERDICT = "verdict.json"
 EXCLUSIONS = "exclusions.csv"
 SCRATCH = ".scratch-"
 

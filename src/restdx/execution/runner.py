@@ -73,9 +73,13 @@ def _execute(
 
         yield from on_cluster(tasks, cohort, resources.scheduler)
         return
-    count = workers.worker_count(tasks, cohort, resources.jobs)
-    say(f"Running {len(tasks)} fits, {count} at a time.")
-    if count == 1:
+    say(f"Running {len(tasks)} fits.")
+    if light := [task for task in tasks if task.model.is_light()]:
+        yield from workers.in_threads(light, cohort, workers.worker_count(light, cohort, resources.jobs))
+    tasks = [task for task in tasks if not task.model.is_light()]
+    if not tasks:
+        return
+    if (count := workers.worker_count(tasks, cohort, resources.jobs)) == 1:
         yield from workers.in_this_process(tasks, cohort, on_progress)
     else:
         with folder.scratch() as scratch:

@@ -87,8 +87,9 @@ class Fit:
 
     Args:
         scores: The test people's log-odds.
-        shuffled_scores: The same from each refit to shuffled labels.
-        epoch_scores: The same after each epoch, if they were traced.
+        scale: What to subtract from them, and divide by, to get standard scores.
+        shuffled_scores: The standard scores from each refit to shuffled labels.
+        epoch_scores: The log-odds after each epoch, if they were traced.
         history: The losses in each epoch.
         details: Learned values, for the report.
         methods: What the fit did, for the methods paragraph.
@@ -98,6 +99,7 @@ class Fit:
     """
 
     scores: list[float] = field(default_factory=list)
+    scale: tuple[float, float] = (0.0, 1.0)
     shuffled_scores: list[list[float]] = field(default_factory=list)
     epoch_scores: list[list[float]] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -117,12 +119,23 @@ def run_task(task: Task, cohort: Cohort, progress: Callable[[float], None] = lam
         progress: Given the share of the fit that is done.
     """
     with _ONE_AT_A_TIME, threadpool_limits(1):
-        started = time.perf_counter()
-        try:
-            fit = _fit(task, cohort[task.fold.train], cohort[task.fold.test], progress)
-        except Exception as error:
-            fit = Fit(error=f"{type(error).__name__}: {error}")
-        fit.seconds = time.perf_counter() - started
+        return run_light_task(task, cohort, progress)
+
+
+def run_light_task(task: Task, cohort: Cohort, progress: Callable[[float], None] = lambda share: None) -> Fit:
+    """The same beside other threads, for a model that draws nothing. The caller limits the libraries' threads.
+
+    Args:
+        task: What to fit.
+        cohort: Everyone, without their diagnoses.
+        progress: Given the share of the fit that is done.
+    """
+    started = time.perf_counter()
+    try:
+        fit = _fit(task, cohort[task.fold.train], cohort[task.fold.test], progress)
+    except Exception as error:
+        fit = Fit(error=f"{type(error).__name__}: {error}")
+    fit.seconds = time.perf_counter() - started
     return fit
 
 
@@ -135,10 +148,14 @@ def _fit(task: Task, train: Cohort, test: Cohort, progress: Callable[[float], No
         if task.trace and score:
             fit.epoch_scores.append(score(test).tolist())
 
-    scores = model.fit_and_permute(train, task.labels, task.shuffles, test, observe)
+    if task.explain:
+        scores = model.fit(train, task.labels, observe).decision_function(test)[None]
+    else:
+        scores = model.fit_and_permute(train, task.labels, task.shuffles, test, observe)
     if scores.shape[1:] != test.shape or not np.isfinite(scores).all():
         raise ValueError("The model must give one finite score for each person.")
-    fit.scores, fit.shuffled_scores = scores[0].tolist(), scores[1:].round(5).tolist()
+    fit.scores, fit.shuffled_scores = scores[0].tolist(), scores[1:].round(4).tolist()
+    fit.scale = model.scale()
     fit.history, fit.details, fit.methods = model.history(), to_plain(model.details_), model.describe()
     if task.explain:
         for atlas, found in model.importance(train).items():

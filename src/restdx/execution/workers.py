@@ -5,6 +5,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
@@ -15,9 +16,10 @@ import cloudpickle
 import joblib
 import psutil
 from joblib.externals.loky.backend import get_context
+from threadpoolctl import threadpool_limits
 
 from restdx.cohort import Cohort
-from restdx.execution.tasks import Fit, Task, run_task
+from restdx.execution.tasks import Fit, Task, run_light_task, run_task
 
 OnProgress: TypeAlias = Callable[[Task, float], None]
 WORKERS_ENVIRONMENT = {
@@ -52,6 +54,22 @@ def in_this_process(tasks: Sequence[Task], cohort: Cohort, on_progress: OnProgre
     for task in tasks:
         on_progress(task, 0)
         yield task, run_task(task, cohort, partial(on_progress, task))
+
+
+def in_threads(tasks: Sequence[Task], cohort: Cohort, count: int) -> Iterator[tuple[Task, Fit]]:
+    """Each light task with its fit. They share this process's features, and wait for no worker to start.
+
+    Args:
+        tasks: Of light models.
+        cohort: Everyone, without their diagnoses.
+        count: The number of threads.
+    """
+    with threadpool_limits(1):
+        pool = ThreadPoolExecutor(count)
+        try:
+            yield from zip(tasks, pool.map(partial(run_light_task, cohort=cohort), tasks), strict=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def in_processes(

@@ -36,7 +36,7 @@ def _entries(size: int) -> tuple[Array, Array]:
     return rows * size + columns, np.where(rows == columns, 0.5**0.5, 1).astype(np.float32)
 
 
-def tangent_vectors(people: Iterable[Array], count: int, shrinkage: float, root: Array) -> Array:
+def tangent_vectors(people: Iterable[Array], count: int, shrinkage: float, root: Array, diagonal: bool = True) -> Array:
     """A row for each person: the upper triangle of the mean whitened logarithm of their matrices.
 
     Args:
@@ -44,8 +44,11 @@ def tangent_vectors(people: Iterable[Array], count: int, shrinkage: float, root:
         count: How many people there are.
         shrinkage: How far each matrix is first drawn towards the identity, from 0 to 1.
         root: The square root of the reference.
+        diagonal: Whether to keep the diagonal, or else make it zeros.
     """
     positions, weights = _entries(len(root))
+    if not diagonal:
+        weights = np.where(weights < 1, 0, weights)
     reference = root @ root.T
     vectors = np.zeros((count, len(positions)), np.float32)
     for vector, parts in zip(vectors, people, strict=True):

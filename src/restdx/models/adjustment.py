@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
 from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.errors import InputError
@@ -10,6 +13,8 @@ from restdx.features.harmonisation import ComBat, confound_slopes
 from restdx.models.base import MultiAtlas
 from restdx.models.covariates import Covariates
 from restdx.models.settings import Names
+
+SMALLEST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,17 @@ class Adjustment:
         Args:
             features: (people, features).
             cohort: The training people.
-            y: 0 or 1 for each. It only decides whether a column is known for both classes.
+            y: 0 or 1 for each. It only decides which sites and columns have both classes.
             combat: Whether to remove site.
             regress: The columns to regress out.
         """
-        sites = ComBat.fit(features, cohort.sites) if combat else None
+        sites = None
+        if combat:
+            # Where nearly everyone is of one class, the site's mean is the illness, and removing it removes that.
+            patients = pd.Series(y).groupby(cohort.sites).transform("mean").to_numpy()
+            mixed = np.minimum(patients, 1 - patients) >= SMALLEST_SHARE
+            mixed = mixed if mixed.any() else np.arange(len(y)) == 0
+            sites = ComBat.fit(features[mixed], cohort.sites[mixed])
         confounds = Covariates.fit(cohort.people, regress, y)
         if sites and confounds.names:
             features = sites.transform(features, cohort.sites)
@@ -46,13 +57,15 @@ class Adjustment:
     @property
     def columns(self) -> dict[str, list[str]]:
         """The columns that it reads, each with its known texts unless it is a number."""
-        return self.confounds.levels | ({"site": self.combat.sites} if self.combat else {})
+        return self.confounds.levels | ({"site": self.combat.sites} if self.combat and self.combat.sites else {})
 
     def describe(self) -> list[str]:
         """What was really removed, for a methods paragraph."""
         phrases = []
         if self.combat and len(self.combat.sites) > 1:
-            phrases.append("sites harmonised by ComBat (Johnson et al. 2007)")
+            phrases.append(
+                f"{len(self.combat.sites)} sites with both classes harmonised by ComBat (Johnson et al. 2007)"
+            )
         if self.confounds.names:
             phrases.append(f"{', '.join(self.confounds.names)} regressed out")
         return phrases
@@ -64,7 +77,7 @@ class Adjustment:
             features: (people, features).
             cohort: Those people.
         """
-        if self.combat:
+        if self.combat and self.combat.sites:
             features = self.combat.transform(features, cohort.sites)
         if self.confounds.names:
             features = features - self.confounds.transform(cohort.people) @ self.slopes

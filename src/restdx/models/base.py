@@ -70,6 +70,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             self.whole_: Model = whole.fit(cohort, labels, observer)
             self.details_: dict[str, Any] = whole.details_
+            self.scale_: tuple[float, float] = whole.scale()
         return self
 
     def fit_held_out(self, cohort: Cohort, y: Array, observer: Observer | None = None) -> Array:
@@ -92,7 +93,9 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit_and_permute(
         self, train: Cohort, y: Array, shuffles: Array, test: Cohort, observer: Observer | None = None
     ) -> Array:
-        """Fit, and return the test people's log-odds: under `y`, then under a refit to each row of `shuffles`.
+        """The test people's log-odds under `y`, then their standard scores under a refit to each row of `shuffles`.
+
+        Afterwards the model can describe its fit, but may need fitting again to score anyone else.
 
         Args:
             train: The training people.
@@ -106,7 +109,20 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._check_scans(test, list(self.regions_))
             return self._fit_labellings(self._view(train), labellings, self._view(test), observer)
         scores = [self.fit(train, y, observer).decision_function(test)]
-        return np.stack(scores + [clone(self).fit(train, each).decision_function(test) for each in shuffles])
+        for labels in shuffles:
+            refit = clone(self).fit(train, labels)
+            centre, spread = refit.scale()
+            scores.append((refit.decision_function(test) - centre) / spread)
+        return np.stack(scores)
+
+    def scale(self) -> tuple[float, float]:
+        """The mean and spread of the log-odds of training people whom the fit had not seen; (0, 1) if not known.
+
+        Folds are pooled on this scale. Each fold's base rate and calibration lean against its own test people, so
+        pooled probabilities would give an AUC under a half where there is nothing to find.
+        """
+        own_score = not all(each.__module__.startswith("restdx.") for each in (self._log_odds, self.decision_function))
+        return (0.0, 1.0) if own_score else self.scale_
 
     def decision_function(self, cohort: Cohort) -> Array:
         """Log-odds of the second class. Each person's depends on that person alone.
@@ -204,6 +220,10 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Whether `fit_and_permute` costs little more than one fit."""
         return self._may_use("_fit_labellings")
 
+    def is_light(self) -> bool:
+        """Whether a fit takes so little, once features exist, that starting a worker for it would cost more."""
+        return False
+
     def on_device(self, device: str) -> Self:
         """A copy that trains there, if that is for this model to choose.
 
@@ -275,15 +295,20 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             str(name): [] if column.dtype.kind in "fiub" else sorted(set(column.dropna().astype(str)))
             for name, column in self._view(cohort).people.items()
         }
-        self.details_ = {}
+        self.details_, self.scale_ = {}, (0.0, 1.0)
         return labels
+
+    def _scale_by(self, log_odds: Array) -> None:
+        """Set the scale from the training people's held-out log-odds, NaN where they have none."""
+        if len(known := log_odds[~np.isnan(log_odds)]):
+            self.scale_ = float(known.mean()), float(known.std()) if known.std() > 1e-9 else 1.0
 
     def _check_scans(self, cohort: Cohort, atlases: list[str]) -> None:
         fewest, advice = self.fewest_frames()
         for name in atlases:
             if cohort.has_series(name):
-                scans = zip(cohort.ids, cohort.scans(name), strict=True)
-                if short := [f"{person} ({len(scan)})" for person, scan in scans if len(scan) < fewest]:
+                lengths = map(len, cohort.scans(name))
+                if short := [f"{cohort.ids[at]} ({length})" for at, length in enumerate(lengths) if length < fewest]:
                     raise InputError(
                         f"{type(self).__name__} needs scans of {fewest} frames or more. Too short: "
                         f'{first_few(short)}. Leave them out with --where "frames >= {fewest}"{advice}.'

@@ -8,7 +8,7 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.roles import USUAL_CONFOUNDS
+from restdx.cohort.roles import USUAL_CONFOUNDS, is_site_like
 from restdx.errors import InputError, first_few, unknown
 
 MOST_LEVELS = 200
@@ -26,6 +26,16 @@ def check_columns(cohort: Cohort, names: Sequence[str]) -> None:
             raise InputError(f"{name!r} gives the diagnosis away, so no model may use it. Leave it out.")
         if name not in cohort.people and name not in USUAL_CONFOUNDS:
             raise unknown("covariate", name, filter(cohort.may_grant, cohort.people.columns))
+
+
+def is_encodable(column: pd.Series) -> bool:
+    """Whether a column is a number, or has few enough different texts.
+
+    Args:
+        column: Of the table of people, with its name.
+    """
+    numeric = pd.api.types.is_numeric_dtype(column) and not is_site_like(str(column.name))
+    return numeric or column.nunique() <= MOST_LEVELS
 
 
 @dataclass(frozen=True)
@@ -59,9 +69,9 @@ class Covariates:
             known = [people[name].notna()[y == label].mean() for label in (0, 1)]
             if min(known) < max(known) / 2:
                 continue
-            numeric = pd.api.types.is_numeric_dtype(people[name]) and name != "site"
+            numeric = pd.api.types.is_numeric_dtype(people[name]) and not is_site_like(name)
             levels[name] = [] if numeric else sorted(set(people[name].dropna().astype(str)))
-            if len(levels[name]) > MOST_LEVELS:
+            if not is_encodable(people[name]):
                 raise InputError(f"Covariate {name!r} has over {MOST_LEVELS} different texts. Leave it out.")
         raw = _encode(people, levels)
         return cls(levels, np.nanmean(raw, axis=0), np.nanstd(raw, axis=0))

@@ -129,6 +129,7 @@ class NetworkModel(Model):
                 scores[held] = training.logits(self._network, self._inputs(cohort[held]))
         self.calibration_ = Calibration.fit(scores, y)
         self.details_ |= self._details() | {"people held out for calibration": int(held.sum())}
+        self._scale_by(self.calibration_(scores))
         return self.calibration_(scores)
 
     def _log_odds(self, cohort: Cohort) -> Array:

@@ -11,13 +11,14 @@ from sklearn.base import clone
 from restdx.cohort import Cohort
 from restdx.cohort.roles import DEMOGRAPHICS
 from restdx.errors import InputError, unknown
+from restdx.models import DEFAULT_MODEL
 from restdx.models.base import Model
-from restdx.models.covariates import Covariates
+from restdx.models.covariates import Covariates, is_encodable
 from restdx.models.plugins import load_named
 from restdx.models.settings import validated
 
 ENTRY_POINTS = "restdx.models"
-REFERENCE_MODEL = "tangent"  # what every other model is compared with
+REFERENCE_MODEL = DEFAULT_MODEL  # what every other model is compared with
 ALL_CONFOUNDS_MODEL = "confounds"
 
 
@@ -35,7 +36,7 @@ class Entry(NamedTuple):
 
 # Model files name a class by its key here. Each is imported on use: the linear models never wait for torch.
 CLASSES = {
-    "auto": "linear.tangent.Auto",
+    "auto": "linear.auto.Auto",
     "tangent": "linear.tangent.Tangent",
     "hwstcl": "networks.hwstcl.estimator.HWSTCL",
     "knowmdd": "networks.knowmdd.estimator.KnowMDD",
@@ -179,9 +180,11 @@ def baselines_for(cohort: Cohort) -> dict[str, Model]:
         cohort: The people to be evaluated.
     """
     baselines = {REFERENCE_MODEL: make_model(REFERENCE_MODEL)}
+    usable = [name for name in cohort.confounds if cohort.may_grant(name) and is_encodable(cohort.people[name])]
     for name, entry in MODELS.items():
         if entry.kind == "confounds":
-            model = make_model(name)
-            if Covariates.fit(cohort.people, model.granted(), cohort.labels).names:
+            model = make_model(name, **({"columns": usable} if name == ALL_CONFOUNDS_MODEL else {}))
+            present = [column for column in model.granted() if column in cohort.people]
+            if set(present) <= set(usable) and Covariates.fit(cohort.people, present, cohort.labels).names:
                 baselines[name] = model
     return baselines

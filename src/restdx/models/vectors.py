@@ -34,6 +34,7 @@ class VectorModel(Adjustable):
         self.adjustment_: Adjustment = self._adjustment(vectors, cohort, y)
         scores = self._fit_vectors(self.adjustment_.apply(vectors, cohort), cohort, y)
         self.calibration_ = Calibration.fit(scores, y)
+        self._scale_by(self.calibration_(scores))
         return self.calibration_(scores)
 
     def _log_odds(self, cohort: Cohort) -> Array:

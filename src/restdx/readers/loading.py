@@ -43,6 +43,8 @@ def load_cohort(
     tr: TR = None,
     regions: Mapping[str, str | Path | Atlas] | None = None,
     variant: str | None = None,
+    group: str | None = None,
+    confounds: Sequence[str] | str = (),
     labelled: bool | None = True,
 ) -> Cohort:
     """Read a cohort table, or a study's folder as it was downloaded.
@@ -73,6 +75,8 @@ def load_cohort(
             `name`, and optionally `label`, `x`, `y`, `z` (MNI, mm), `network` and `dmn_core`.
         variant: Which of several preprocessings to read, by its name or a part of it; they are never mixed. "ses-NAME"
             reads one session, where by default a person's sessions are joined. Join both by a comma.
+        group: A column whose equal values, such as a family, stay on one side of every split.
+        confounds: Further columns that a result must add to.
         labelled: True requires patients and controls. False is for people who are only to be scored: no diagnosis is
             needed or kept, and copies stay. None keeps diagnoses if there are two classes.
 
@@ -158,7 +162,7 @@ def load_cohort(
     if where and (texts := unmatched_texts(everyone, where)):
         slip = f"--where names {first_few(map(repr, texts))}, which nobody has. Check the spelling."
         cohort = cohort.noting(notes=(*cohort.provenance.notes, slip))
-    return cohort
+    return cohort.with_roles(group, confounds)
 
 
 def _require_people(count: int, data: Path, exclusions: Sequence[Exclusion]) -> None:

@@ -62,9 +62,9 @@ def roc_and_calibration(result: Evaluation) -> Figure:
         result: The evaluation.
     """
     figure, (roc, reliability) = panels(2, 9, 4)
-    y = np.tile(result.tested.labels, result.protocol.seeds)
     for at, (name, colour) in enumerate(_colours(result).items()):
         p = result.probabilities[name].ravel()
+        y = np.tile(result.tested.labels, len(result.scores[name]))
         reads_scans = result.models[name].reads_scans
         if not reads_scans and name in result.baselines and name != ALL_CONFOUNDS_MODEL:
             continue
@@ -73,7 +73,7 @@ def roc_and_calibration(result: Evaluation) -> Figure:
             "label": name,
             "linestyle": ":" if not reads_scans or at >= len(PALETTE) else "-",
         }
-        roc.plot(*roc_curve(y, p)[:2], **style)
+        roc.plot(*roc_curve(y, result.scores[name].ravel())[:2], **style)
         bins = int(np.clip(len(result.tested) // 30, 3, 10))
         reliability.plot(
             *calibration_curve(y, p, n_bins=bins, strategy="quantile")[::-1], marker="o", markersize=4, **style

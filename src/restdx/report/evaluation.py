@@ -9,7 +9,6 @@ from restdx.cohort import Cohort
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.statistics import Interval
 from restdx.evaluation.subgroups import severity, subgroups
-from restdx.evaluation.verdict import verdict
 from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
 from restdx.report import charts
@@ -46,15 +45,12 @@ def evaluation_page(result: Evaluation) -> str:
     """
     summary = result.summary()
     metrics = [name for name in HEADINGS if name in summary]
-    checks = summary[["brier", "calibration_slope", "permutation_p"]].assign(
-        beyond=[
-            str(result.beyond_confounds(n)) if result.confounds and result.models[n].reads_scans else "–"
-            for n in result.names
-        ]
+    checks = summary[["brier", "calibration_slope", "permutation_p"]].set_axis(
+        ["Brier score", "Calibration slope", "Permutation p"], axis=1
     )
-    checks.columns = pd.Index(
-        ["Brier score", "Calibration slope", "Permutation p", "Correlation with diagnosis, given the confounds"]
-    )
+    checks["Correlation with diagnosis, given the confounds"] = [
+        str(result.verdicts[name].beyond_confounds or "–") if result.verdicts else "–" for name in result.names
+    ]
     comparisons = result.comparisons()
     comparisons["AUC difference (95% interval)"] = [
         str(Interval(*row)) for row in comparisons[["auc_difference", "low", "high"]].to_numpy()
@@ -64,8 +60,8 @@ def evaluation_page(result: Evaluation) -> str:
         "evaluation.html",
         cohort=result.cohort,
         result=result,
-        design=result.protocol.describe(result.folds),
-        verdict=verdict(result),
+        design=result.design(),
+        verdicts={name: each for name, each in result.verdicts.items() if name not in result.baselines},
         shortened={name: facts.shortened for name, facts in result.models.items() if facts.shortened},
         headings=[HEADINGS[name] for name in metrics],
         scores={name: [result.interval(name, metric) for metric in metrics] for name in result.names},

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from restdx._version import __version__
+from restdx.cohort.confounds import HELD_FIXED
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.statistics import inflation
 
@@ -21,10 +22,12 @@ def methods_paragraph(result: Evaluation) -> str:
         f"{'atlases' if len(cohort.atlases) > 1 else 'atlas'} with restdx {__version__}, after a search for duplicate "
         "scans.",
         *(_model_sentence(result, name) for name in result.names),
-        f"Performance comes from {protocol.describe(result.folds)}.",
+        f"Performance comes from {result.design()}.",
+        *_repeats(result),
+        *_groups(result),
     ]
     several_sites = len(set(cohort.sites)) > 1
-    if protocol.cv == "kfold" and not protocol.test:
+    if protocol.draws_folds:
         sentences.append(f"Folds were balanced for {'diagnosis and site' if several_sites else 'diagnosis'}.")
     sentences.append("Every reference, scale, graph, setting and calibration came from the training people alone.")
     if any(each.fit.history for each in result.fits):
@@ -35,14 +38,39 @@ def methods_paragraph(result: Evaluation) -> str:
             f", with the variance multiplied by {inflation(result.folds):.2f} because folds share training data "
             "(Nadeau and Bengio 2003)"
         )
-    sentences += ["Metrics pool the test predictions, with decisions at a probability of 0.5.", f"{intervals}."]
+    sentences += [
+        "Metrics pool the test predictions, with decisions at a probability of 0.5. For the AUC, the scores "
+        "of each fit that had held-out training people were first standardised on those.",
+        f"{intervals}.",
+    ]
     if permuted := list(result.permutation_p):
         sentences.append(
             f"For {', '.join(permuted)}, a permutation test repeated the first seed's fits "
             f"{len(result.null_aucs[permuted[0]])} times with labels shuffled within "
             f"{'site and fold' if several_sites else 'fold'}."
         )
+    if len(result.balance):
+        sentences.append(
+            f"The confounds examined were {', '.join(result.balance['variable'])}; any that differed between the "
+            f"groups at p < {HELD_FIXED} was held fixed in a partial correlation of score and diagnosis."
+        )
     return " ".join(sentences)
+
+
+def _repeats(result: Evaluation) -> list[str]:
+    seeds = {name: len(table) for name, table in result.scores.items()}
+    if len(set(seeds.values())) == 1:
+        return []
+    return [f"For {name} it was repeated with {count} seeds." for name, count in seeds.items() if count > 1]
+
+
+def _groups(result: Evaluation) -> list[str]:
+    cohort, kept = result.cohort, []
+    if cohort.roles.group:
+        kept.append(f"people with the same {cohort.roles.group}")
+    if cohort.provenance.rescans:
+        kept.append(f"{len(cohort.provenance.rescans)} pairs of scans that looked like one person's")
+    return [f"No split, inside a fit or outside, parted {' or '.join(kept)}."] if kept else []
 
 
 def _model_sentence(result: Evaluation, name: str) -> str:

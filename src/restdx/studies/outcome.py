@@ -89,7 +89,7 @@ def _row(part: Part, arm: Arm, result: Evaluation) -> dict[str, object]:
     )
     row["people"] = len(y)
     for metric in SHOWN_METRICS:
-        values = pd.Series([METRICS[metric](y, p[among]).value for p in result.probabilities[name]])
+        values = pd.Series([METRICS[metric](y, p[among]).value for p in result.values(name, metric)])
         row |= {metric: values.mean(), f"{metric}_sd": values.std()}
     _, row["auc_low"], row["auc_high"] = result.interval(name, "auc", among) if len(y) else (np.nan,) * 3
     return row | {f"published_{metric}": value for metric, value in arm.published.items()}
@@ -98,7 +98,7 @@ def _row(part: Part, arm: Arm, result: Evaluation) -> dict[str, object]:
 def _epoch_bias(result: Evaluation) -> list[dict[str, object]]:
     """The honest figures, beside those that each fold's most accurate epoch would have given."""
     y = result.cohort.labels
-    last, picked = np.zeros((2, result.protocol.seeds, len(y)))
+    last, picked = np.zeros((2, result.protocol.seeds or 1, len(y)))
     for _, seed, _, people, fit in result.fits:
         by_epoch = expit(fit.epoch_scores)
         best = np.argmax([accuracy(y[people], p).value for p in by_epoch])

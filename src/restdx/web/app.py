@@ -48,6 +48,7 @@ class ModelInfo(BaseModel):
 
     id: str
     description: str
+    finding: str = Field(description='"supported", "confounded" or "not shown".')
     classes: tuple[str, str] = Field(description="Control first.")
     atlases: dict[str, int] = Field(description="Each atlas that it needs, with its number of regions.")
     covariates: dict[str, list[str]] = Field(description="Each that it needs, with its levels unless it is a number.")
@@ -123,6 +124,7 @@ def create_app(models: Mapping[str, TrainedModel], token: str | None = None, sam
             ModelInfo(
                 id=name,
                 description=model.describe(),
+                finding=model.verdict.finding,
                 classes=model.classes,
                 atlases={atlas.name: len(atlas) for atlas in model.atlases.values()},
                 covariates=model.covariates,

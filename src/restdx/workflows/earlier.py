@@ -26,6 +26,8 @@ FIX = "Give the options of that evaluation, or leave out --from-run."
 def earlier_evaluation(folder: Path, name: str, model: Model, cohort: Cohort) -> Evaluation:
     """The evaluation, once it is shown to be of the same data, settings and arithmetic.
 
+    Its cohort is this one, with that run's groups and confounds too.
+
     Args:
         folder: A finished evaluation's.
         name: What that run calls the model.
@@ -41,6 +43,9 @@ def earlier_evaluation(folder: Path, name: str, model: Model, cohort: Cohort) ->
         raise InputError(f"{folder} evaluated {first_few(result.names) or 'nothing'}, and not {name}. {FIX}")
     if run["format"] == 1:
         return _confirmed(folder, run, result, name, model, cohort)
+    roles = result.cohort.roles
+    known = [column for column in roles.confounds if column in cohort.people]
+    cohort = cohort.with_roles(roles.group if roles.group in cohort.people else None, known)
     if run["data"] != cohort.digest():
         raise _other_people(folder, run, cohort)
     if changed := differences(run["models"][name], description(model)):
@@ -56,7 +61,7 @@ def earlier_evaluation(folder: Path, name: str, model: Model, cohort: Cohort) ->
     if (folder / PREDICTIONS).exists():
         # The results themselves are whole, but a folder whose tables are not should not vouch for a model.
         read_predictions(folder, Counter(result.predictions["model"]))
-    return result
+    return replace(result, cohort=cohort)
 
 
 def _confirmed(

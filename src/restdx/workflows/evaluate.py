@@ -1,25 +1,27 @@
 """`evaluate`: cross-validate models on the same folds, and write what a reviewer needs."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TypeAlias
 
 from sklearn.base import clone
 
 from restdx.cohort import Cohort
-from restdx.cohort.building import joined
-from restdx.cohort.duplicates import without_duplicates
 from restdx.errors import InputError
 from restdx.evaluation.plan import plan
 from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.result import Evaluation
-from restdx.execution.folder import METRICS, PREDICTIONS, claim
+from restdx.evaluation.verdict import judged
+from restdx.execution.folder import METRICS, PREDICTIONS, SCORES, VERDICT, claim
 from restdx.execution.runner import Resources, run_tasks
-from restdx.files import write_csv
+from restdx.files import write_atomically, write_csv
 from restdx.models.base import Model
 from restdx.models.registry import baselines_for, make_model, name_of, short_name
 from restdx.progress import showing_progress
+from restdx.schema import to_plain
+from restdx.workflows.preparing import TRANSFER, for_transfer, prepared
 from restdx.workflows.records import finish_run, run_request
 
 Models: TypeAlias = str | Model | Sequence[str | Model] | Mapping[str, Model]
@@ -31,7 +33,9 @@ def evaluate(
     *,
     cv: str = "kfold",
     folds: int = 10,
-    seeds: int = 1,
+    seeds: int | None = None,
+    group: str | None = None,
+    confounds: Sequence[str] | str = (),
     test: Cohort | str | None = None,
     permutations: int | None = None,
     baselines: bool = True,
@@ -47,7 +51,9 @@ def evaluate(
         cohort: The people, with their diagnoses.
         cv: "kfold", "site" (leave one out) or "column:NAME" (your own folds).
         folds: Their number, for kfold.
-        seeds: How many times to repeat it.
+        seeds: How many times to repeat it; by default up to 10 for the default model, and once for the others.
+        group: A column whose equal values, such as a family, stay on one side of every split.
+        confounds: Further columns that a result must add to.
         test: Another cohort, or a condition such as "site == 'S21'". Those people are tested once instead.
         permutations: Refits to shuffled labels; by default 199 for the models that refit cheaply.
         baselines: Add the reference model and the models of the confounds.
@@ -56,26 +62,31 @@ def evaluate(
         scheduler: The address of a dask scheduler to run the fits on.
         progress: Show it on standard error.
     """
-    if not isinstance(cohort, Cohort):
-        raise InputError("evaluate takes the models first, then a Cohort: see restdx.load_cohort.")
-    if isinstance(test, Cohort):
-        cohort, test = joined(_marked(cohort, "train"), _marked(test, "test")), "role == 'test'"
-    protocol, resources = Protocol(cv, folds, seeds, test), Resources(jobs, scheduler)
-    cohort, asked = without_duplicates(cohort), named(models)
+    if isinstance(test, Cohort) and isinstance(cohort, Cohort):
+        cohort, test = for_transfer(cohort, test), TRANSFER
+    protocol, resources, asked = Protocol(cv, folds, seeds, test), Resources(jobs, scheduler), named(models)
+    cohort = prepared(cohort, group, confounds)
     added = {name: model for name, model in baselines_for(cohort).items() if name not in asked} if baselines else {}
     planned = plan(asked | added, cohort, protocol, permutations)
     options = {"protocol": asdict(protocol), "permutations": permutations}
     request = run_request("evaluate", cohort, planned.models, planned.tasks, **options)
     with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
-        result = planned.result(run_tasks(planned.tasks, cohort, folder, resources), added)
+        result = judged(planned.result(run_tasks(planned.tasks, cohort, folder, resources), added))
         if folder.path and result.names:
             write_csv(folder.path / PREDICTIONS, result.predictions)
             write_csv(folder.path / METRICS, result.metrics)
+            write_csv(folder.path / SCORES, result.score_table)
+            write_atomically(folder.path / VERDICT, _as_json(result))
         seconds = {name: round(sum(each.fit.seconds for each in result.fits_of(name)), 2) for name in result.models}
         inner = {name: model.innermost() for name, model in planned.models.items()}
         devices = {name: model.device for name, model in inner.items() if hasattr(model, "device")}
         finish_run(folder, result, result.failures, fit_seconds=seconds, devices=devices)
     return result
+
+
+def _as_json(result: Evaluation) -> str:
+    """With null for a figure that there is none of, since JSON has no NaN."""
+    return json.dumps(json.loads(json.dumps(to_plain(result.verdicts)), parse_constant=lambda _: None), indent=2)
 
 
 def named(models: Models) -> dict[str, Model]:
@@ -103,7 +114,3 @@ def named(models: Models) -> dict[str, Model]:
     for name, model in pairs:
         result[f"{name}-{len(result) + 1}" if name in result else name] = clone(model)
     return result
-
-
-def _marked(cohort: Cohort, side: str) -> Cohort:
-    return replace(cohort, people=cohort.people.assign(role=side))

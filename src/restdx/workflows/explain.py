@@ -5,7 +5,6 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from restdx.cohort import Cohort
-from restdx.cohort.duplicates import without_duplicates
 from restdx.deployment.trained import TrainedModel
 from restdx.errors import InputError, raise_all
 from restdx.evaluation.explanation import Explained, Explanation, explanation_of, importance_in
@@ -14,6 +13,7 @@ from restdx.evaluation.protocols import Protocol
 from restdx.execution.folder import claim
 from restdx.execution.runner import Resources, run_tasks
 from restdx.progress import say, showing_progress
+from restdx.workflows.preparing import prepared
 from restdx.workflows.records import finish_run, run_request
 
 FEWEST_PEOPLE = 10
@@ -45,8 +45,10 @@ def explain(
         raise InputError(f"Explaining a model needs {FEWEST_PEOPLE} people. For one person, use `predict --report`.")
     # It may have been trained on a machine that has another device.
     models = {model.name: model.estimator.on_device("auto")}
-    cohort = without_duplicates(cohort) if cohort.labelled else cohort
-    tasks = plan(models, cohort, Protocol(folds=folds), explain=True).tasks if folds and cohort.labelled else []
+    cohort = prepared(cohort) if cohort.labelled and folds else cohort
+    tasks = (
+        plan(models, cohort, Protocol(folds=folds, seeds=1), explain=True).tasks if folds and cohort.labelled else []
+    )
     request = run_request("explain", cohort, models, tasks, folds=folds, trained=[model.training, model.performance])
     with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
         done = run_tasks(tasks, cohort, folder, Resources(jobs, scheduler))
@@ -59,9 +61,9 @@ def explain(
             name: explanation_of(model.atlases[name], each, importance_in(fits, name))
             for name, each in importance.items()
         }
-        cautions = [*model.cautions]
-        if not model.beats_chance:
-            cautions.append("This model was not shown to be better than chance, so what drives it may be noise.")
+        cautions = [f"{text[0].upper()}{text[1:]}." for text in model.cautions]
+        if model.verdict.finding != "supported":
+            cautions.insert(0, f"{model.verdict} So what drives this model may have nothing to do with the illness.")
         finish_run(
             folder, Explained(model.name, model.describe(), model.training["simulated"], cautions, cohort, found), []
         )

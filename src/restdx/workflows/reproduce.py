@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from restdx.cohort import Cohort
-from restdx.cohort.duplicates import without_duplicates
+from restdx.cohort.confounds import Confounds
 from restdx.errors import InputError, unknown
 from restdx.evaluation.plan import Plan, plan
 from restdx.evaluation.protocols import Protocol
@@ -24,6 +24,7 @@ from restdx.models.registry import shortened
 from restdx.progress import say
 from restdx.studies.design import Arm, Paper, Part, Schedule
 from restdx.studies.outcome import Reproduced, outcome
+from restdx.workflows import preparing
 from restdx.workflows.records import finish_run, run_request
 
 
@@ -107,7 +108,7 @@ def prepare(paper: Paper, cohort: Cohort, schedule: Schedule, only: Sequence[str
         schedule: The user's departures.
         only: The parts to run; by default all.
     """
-    cohort = without_duplicates(cohort)
+    cohort = preparing.prepared(cohort)
     parts = paper.parts(cohort, schedule)
     names = [part.name for part in parts]
     if strangers := [name for name in only if name not in names]:
@@ -212,7 +213,7 @@ def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler:
         if predictions:
             write_csv(out / PREDICTIONS, pd.concat(predictions))
         main = prepared.parts[-1].arms[0].plan
-        design = main.protocol.describe(len(main.tasks) // main.protocol.seeds)
+        design = main.protocol.describe(len({task.fold.name for task in main.tasks}), main.protocol.seeds or 1)
         finish_run(
             folder, Reproduced(prepared.paper.name, main.cohort, design, _caveats(schedule, main), outcomes), failures
         )
@@ -221,6 +222,7 @@ def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler:
 
 def _caveats(schedule: Schedule, main: Plan) -> list[str]:
     caveats = ["A smoke run (--quick): its figures mean nothing."] if schedule.quick else []
+    caveats += [f"Confounded: {reason}" for reason in Confounds(main.cohort).fatal]
     if text := shortened(*main.models.values()):
         caveats.append(f"Shortened schedule: {text}.")
     if given := [f"{model}.{name}={value}" for model, own in schedule.settings.items() for name, value in own.items()]:

@@ -1,22 +1,27 @@
 """`train`: fit one model on everyone, and attach its cross-validated performance."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from restdx.cohort import Cohort
-from restdx.cohort.duplicates import without_duplicates
+from restdx.cohort.confounds import Confounds
 from restdx.deployment.applicability import Applicability
 from restdx.deployment.trained import TrainedModel, Training
 from restdx.errors import InputError, first_few, raise_all
 from restdx.evaluation import statistics
+from restdx.evaluation.finding import MEANINGS
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.verdict import judged
 from restdx.models.base import Model
 from restdx.models.calibration import Calibration
 from restdx.progress import Bar, say, showing_progress
 from restdx.workflows.earlier import earlier_evaluation
 from restdx.workflows.evaluate import Models, evaluate, named
+from restdx.workflows.preparing import prepared
 
 
 def train(
@@ -26,7 +31,10 @@ def train(
     from_run: str | Path | None = None,
     cv: str = "kfold",
     folds: int = 10,
-    seeds: int = 1,
+    seeds: int | None = None,
+    group: str | None = None,
+    confounds: Sequence[str] | str = (),
+    allow_confounded: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = True,
@@ -39,7 +47,10 @@ def train(
         from_run: An evaluation of the same model on the same people, to take the performance from.
         cv: For a new evaluation: "kfold", "site" or "column:NAME".
         folds: Their number, for kfold.
-        seeds: How many times to repeat it.
+        seeds: How many times to repeat it; by default as in `evaluate`.
+        group: A column whose equal values, such as a family, stay on one side of every split.
+        confounds: Further columns that the result must add to.
+        allow_confounded: Train even if the finding is "confounded". Every answer will say so.
         jobs: Fits at a time; by default, one for each core.
         scheduler: The address of a dask scheduler to run the fits on.
         progress: Show it on standard error.
@@ -48,23 +59,43 @@ def train(
     if len(models) > 1:
         raise InputError(f"A model file holds one model, and {first_few(models)} are {len(models)}. Give one.")
     ((name, asked),) = models.items()
-    cohort = without_duplicates(cohort)
+    cohort = prepared(cohort, group, confounds)
     asked.check(cohort)
     if not asked.atlases_in(cohort):
         raise InputError(f"{name} reads no scan, so it is only a baseline. Train a model of the scans.")
     with showing_progress(progress):
         if from_run:
-            result = earlier_evaluation(Path(from_run), name, asked, cohort)
+            result = _judged_again(earlier_evaluation(Path(from_run), name, asked, cohort), name)
+            cohort = result.cohort
         else:
+            if not allow_confounded:
+                _refuse(Confounds(cohort).fatal)
             say("Measuring its performance by cross-validation (--from-run reuses an evaluation).")
             result = evaluate(
-                models, cohort, cv=cv, folds=folds, seeds=seeds, permutations=0, baselines=False,
+                models, cohort, cv=cv, folds=folds, seeds=seeds, baselines=False,
                 jobs=jobs, scheduler=scheduler, progress=progress,
             )  # fmt: skip
             raise_all(result.failures)
+        if result.verdicts[name].finding == "confounded" and not allow_confounded:
+            _refuse(result.verdicts[name].reasons)
         with Bar("Fitting on everyone") as bar, threadpool_limits(1):
             estimator = asked.expanded().fit(cohort, cohort.labels, lambda share, _: bar.update(share))
     return _packaged(name, estimator, cohort, result)
+
+
+def _judged_again(earlier: Evaluation, name: str) -> Evaluation:
+    """The table may have gained a confound since that run. Losing one does not mend its finding."""
+    result, order = judged(earlier), ("confounded", "not shown", "supported")
+    verdicts = [each.verdicts[name] for each in (earlier, result) if name in each.verdicts]
+    return replace(result, verdicts={name: min(verdicts, key=lambda each: order.index(each.finding))})
+
+
+def _refuse(reasons: Sequence[str]) -> None:
+    if reasons:
+        raise InputError(
+            f"Confounded: {MEANINGS['confounded']}. {' '.join(reasons)} Choose people in whom the groups overlap, or "
+            "train it all the same with --allow-confounded."
+        )
 
 
 def _packaged(name: str, estimator: Model, cohort: Cohort, result: Evaluation) -> TrainedModel:
@@ -89,6 +120,7 @@ def _packaged(name: str, estimator: Model, cohort: Cohort, result: Evaluation) -
             controls=int((1 - labels).sum()),
             covariates={column: [float(people[column].mean()), float(people[column].std())] for column in numeric},
         ),
-        performance={"protocol": result.protocol.describe(result.folds)}
+        performance={"protocol": result.design(name)}
         | {metric: list(result.interval(name, metric)) for metric in ("auc", "sensitivity", "specificity")},
+        verdict=result.verdicts[name],
     )

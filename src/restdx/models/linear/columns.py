@@ -30,6 +30,9 @@ class Columns(Model):
     def granted(self) -> tuple[str, ...]:
         return self.columns
 
+    def is_light(self) -> bool:
+        return True
+
     def atlases_in(self, cohort: Cohort) -> list[str]:
         return []
 
@@ -44,6 +47,7 @@ class Columns(Model):
         self.details_["columns used"] = ", ".join(self.covariates_.names) or "none"
         regression = LogisticRegression(max_iter=1000).fit(self._design(cohort), y)
         self.weights_, self.intercept_ = regression.coef_[0], float(regression.intercept_[0])
+        self._scale_by(self._log_odds(cohort))
 
     def _design(self, cohort: Cohort) -> Array:
         # The column of zeros lets a fold with nothing to use fit its base rate.

@@ -13,7 +13,7 @@ from restdx.arrays import Array
 from restdx.models.calibration import Calibration
 
 # Beyond this many people the solves would take most of a fit, and single precision halves them.
-MOST_IN_DOUBLE = 1000
+MOST_IN_DOUBLE = 300
 LARGEST_SHARD = 2500  # more than all of REST-meta-MDD
 
 
@@ -30,12 +30,12 @@ class Ridge(NamedTuple):
 
 
 class Blend(NamedTuple):
-    """The candidates' average, in log-odds.
+    """The candidates' average: in log-odds for the first labelling, and in standard scores for any others.
 
     Args:
         duals: (kernels, people, labellings).
         intercept: (labellings,).
-        held_out: (people, labellings).
+        held_out: (people,) under the first labelling.
         shares: (kernels, penalties, labellings) each candidate's weight.
     """
 
@@ -100,15 +100,47 @@ def solve(
     return list(map(Ridge, duals / spreads, held_out / spreads))
 
 
+def solve_gram(gram: Array, targets: Array, penalties: Sequence[float], groups: Array) -> list[Ridge]:
+    """The same for one shard, from its people's products alone.
+
+    Args:
+        gram: (people, people). It is centred in place.
+        targets: (people, labellings).
+        penalties: One candidate is fitted for each.
+        groups: Each person's group, which is left out with them.
+    """
+    _centre(gram)
+    candidates = []
+    for penalty in penalties:
+        duals, held_out = _solve_one(gram, targets - targets.mean(axis=0), penalty, groups)
+        spreads = held_out.std(axis=0) + 1e-12
+        candidates.append(Ridge(duals / spreads, held_out / spreads))
+    return candidates
+
+
+def equal_say(squared_lengths: Array, blocks: int) -> float:
+    """The scale that gives a block an equal share of one person's squared length.
+
+    Args:
+        squared_lengths: Of each person's centred features in it.
+        blocks: How many share it.
+    """
+    return 1 / (float(squared_lengths.mean()) + 1e-15) / blocks
+
+
 def _centred_gram(blocks: Sequence[Array], scales: Sequence[float]) -> tuple[Array, Array]:
     """The Gram matrix about these people's own mean, and each person's product with that mean."""
     gram = np.zeros((len(blocks[0]),) * 2, blocks[0].dtype)
     for block, scale in zip(blocks, scales, strict=True):
         gram += scale * (block @ block.T)
+    return gram, _centre(gram)
+
+
+def _centre(gram: Array) -> Array:
     means = gram.mean(axis=1, dtype=float).astype(gram.dtype)
     gram -= means
     gram -= (means - means.mean())[:, None]
-    return gram, means
+    return np.asarray(means)
 
 
 def _solve_one(gram: Array, targets: Array, penalty: float, groups: Array) -> tuple[Array, Array]:
@@ -150,6 +182,9 @@ def blend(candidates: list[list[Ridge]], labellings: Array) -> Blend:
     r = np.clip((held_out * targets).mean(axis=2), 0, 0.999)
     shares = softmax(-len(targets) / 2 * np.log1p(-(r**2)), axis=(0, 1))
     scores = np.einsum("gpl,gpnl->nl", shares, held_out)
-    fits = [Calibration.fit(score, y) for score, y in zip(scores.T, labellings.T, strict=True)]
-    slope, intercept = np.array([(fit.slope, fit.intercept) for fit in fits]).T
-    return Blend(np.einsum("gpl,gpnl->gnl", shares, duals) * slope, intercept, scores * slope + intercept, shares)
+    # Shuffled labels are only ranked, so they need no calibration.
+    slope = 1 / (scores.std(axis=0) + 1e-12)
+    intercept = -slope * scores.mean(axis=0)
+    calibration = Calibration.fit(scores[:, 0], labellings[:, 0])
+    slope[0], intercept[0] = calibration.slope, calibration.intercept
+    return Blend(np.einsum("gpl,gpnl->gnl", shares, duals) * slope, intercept, calibration(scores[:, 0]), shares)

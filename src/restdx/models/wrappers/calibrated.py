@@ -29,7 +29,9 @@ class Calibrated(Wrapper):
         return {atlas: self.calibration_.slope * parts for atlas, parts in super().contributions(person).items()}
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
-        self.calibration_ = Calibration.fit(self._start().fit_held_out(cohort, y, observer), y)
+        scores = self._start().fit_held_out(cohort, y, observer)
+        self.calibration_ = Calibration.fit(scores, y)
+        self._scale_by(self.calibration_(scores))
         self.details_ = self.model_.details_
 
     def _log_odds(self, cohort: Cohort) -> Array:

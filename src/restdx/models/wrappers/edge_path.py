@@ -8,7 +8,7 @@ from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.models.base import Importance, Model, Observer
 from restdx.models.calibration import Calibration
-from restdx.models.linear.tangent import Auto
+from restdx.models.linear.auto import Auto
 from restdx.models.wrappers.base import Wrapper
 
 
@@ -39,6 +39,7 @@ class EdgePath(Wrapper):
         # Both are scores of people unseen, so the weight meets the errors that new people will bring.
         offset = self.path_.fit_held_out(cohort, y)
         self.weight_ = Calibration.fit(self._start().fit_held_out(cohort, y, observer), y, offset)
+        self._scale_by(offset)
         self.details_ = self.model_.details_ | {"weight beside the edge path": self.weight_.slope}
 
     def _log_odds(self, cohort: Cohort) -> Array:

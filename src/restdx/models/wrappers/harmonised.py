@@ -63,6 +63,7 @@ class Harmonised(Wrapper):
             for atlas in self.regions_
         }
         self.details_ = self._start().fit(self._harmonised(cohort), y, observer).details_
+        self.scale_ = self.model_.scale()
 
     def _log_odds(self, cohort: Cohort) -> Array:
         return self.model_.decision_function(self._harmonised(cohort))

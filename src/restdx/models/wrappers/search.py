@@ -83,14 +83,17 @@ class Search(Wrapper):
         metric, tested = next(iter(cohort.target.metrics.values())), np.concatenate([test for _, test in folds])
         merits = []
         for done, point in enumerate(points, 1):
-            candidate = self._start(**point)
-            scores = [candidate.fit(cohort[train], y[train]).decision_function(cohort[test]) for train, test in folds]
+            candidate, scores = self._start(**point), []
+            for train, test in folds:
+                (log_odds,) = candidate.fit_and_permute(cohort[train], y[train], y[None, train][:0], cohort[test])
+                centre, spread = candidate.scale()
+                scores.append((log_odds - centre) / spread)
             merits.append(metric(y[tested], cohort.target.link(np.concatenate(scores))).value)
             if observer:
                 observer(done / (len(points) + 1), None)
         self.best_settings_ = points[int(np.argmax(merits))]
         best = self._start(**self.best_settings_).fit(cohort, y)
-        self.regions_ = best.regions_
+        self.regions_, self.scale_ = best.regions_, best.scale()
         self.details_ = best.details_ | {f"chosen {name}": str(value) for name, value in self.best_settings_.items()}
 
     def _log_odds(self, cohort: Cohort) -> Array:

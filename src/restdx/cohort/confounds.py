@@ -1,0 +1,178 @@
+"""How far anything other than the illness tells the two groups apart."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from restdx.arrays import Array
+from restdx.cohort.acquisition import atlases_in_two_orders, scan_facts
+from restdx.cohort.cohort import Cohort
+from restdx.cohort.metrics import auc
+from restdx.cohort.roles import is_site_like
+
+DIFFERS, HELD_FIXED = 0.05, 0.2  # p; the second is generous, since holding one too many fixed costs little
+FIXES_AUC, FIXES_P = 0.9, 1e-4
+FEW_VALUES, FEWEST_KNOWN = 6, 3
+
+
+@dataclass(frozen=True)
+class Confound:
+    """One thing that may tell the groups apart.
+
+    Args:
+        name: Its column, or what restdx measured.
+        design: (people, terms), flexible enough for a curve; zeros where it is not known.
+        known: Who has a value.
+        patients: Their values, in words.
+        controls: Likewise.
+        p: Of the test that it tells the groups apart; NaN if too few of one group have it.
+        auc: How well it does so, with each person left out.
+    """
+
+    name: str
+    design: Array
+    known: Array
+    patients: str
+    controls: str
+    p: float
+    auc: float
+
+    @property
+    def fixes(self) -> bool:
+        """Whether it all but fixes the diagnosis."""
+        return self.auc >= FIXES_AUC and self.p < FIXES_P
+
+    def __str__(self) -> str:
+        missing = "" if self.known.all() else f", missing for {np.sum(~self.known)} of {len(self.known)}"
+        return f"{'head motion (mean_fd)' if self.name == 'mean_fd' else self.name}{missing}"
+
+
+class Confounds:
+    """A cohort's confounds: those of its table, and what restdx knows of each scan.
+
+    Args:
+        cohort: With diagnoses and scans.
+        facts: Its `scan_facts`, if they are at hand.
+    """
+
+    def __init__(self, cohort: Cohort, facts: pd.DataFrame | None = None) -> None:
+        self.cohort, self.y = cohort, cohort.labels
+        columns = [
+            *cohort.people.filter(cohort.confounds).items(),
+            *(scan_facts(cohort) if facts is None else facts).items(),
+        ]
+        measured = (_measured(str(name), column, self.y) for name, column in columns)
+        self.each = [each for each in measured if each]
+
+    @property
+    def differing(self) -> list[Confound]:
+        """Those in which the groups differ."""
+        return [each for each in self.each if each.p < DIFFERS]
+
+    @property
+    def held_fixed(self) -> list[Confound]:
+        """Those that a result must add to: all that may differ between the groups."""
+        return [each for each in self.each if each.p < HELD_FIXED]
+
+    @property
+    def one_sided(self) -> list[Confound]:
+        """Those that hardly anyone of one group has, so that they cannot be held fixed."""
+        return [each for each in self.each if np.isnan(each.p)]
+
+    @property
+    def site_predicts(self) -> bool:
+        """Whether the sites differ in their share of patients."""
+        return any(each.name == self.cohort.roles.site for each in self.differing)
+
+    @property
+    def complete(self) -> Array:
+        """Who has a value for every confound that is held fixed."""
+        return np.asarray(np.all([np.ones(len(self.y), bool), *(each.known for each in self.held_fixed)], axis=0))
+
+    @cached_property
+    def design(self) -> Array:
+        """(people, terms): a constant, the confounds that are held fixed, and who lacks each."""
+        terms = [np.column_stack([each.design, ~each.known]) for each in self.held_fixed]
+        return np.hstack([np.ones((len(self.y), 1)), *terms])
+
+    @cached_property
+    def fatal(self) -> list[str]:
+        """Why no model's result on these people can be put down to the illness, if that is so."""
+        reasons = [
+            f"The regions of {name} seem to be in one order for the patients and another for the controls. Extract "
+            "both groups' series the same way."
+            for name in atlases_in_two_orders(self.cohort)
+        ]
+        reasons += [
+            f"The diagnosis is all but fixed by {each}: that alone gives AUC {each.auc:.2f} (patients "
+            f"{each.patients}, controls {each.controls})."
+            for each in self.each
+            if each.fixes
+        ]
+        if not reasons and self.held_fixed:
+            p, together = _tells_apart(self.design, self.y)
+            if together >= FIXES_AUC and p < FIXES_P:
+                names = ", ".join(each.name for each in self.held_fixed)
+                reasons.append(f"The diagnosis is all but fixed by {names} together: they give AUC {together:.2f}.")
+        return reasons
+
+    def table(self) -> pd.DataFrame:
+        """One row for each confound."""
+        rows = [(each.name, each.patients, each.controls, int(np.sum(~each.known)), each.p) for each in self.each]
+        return pd.DataFrame(rows, columns=["variable", "patients", "controls", "missing", "p"])
+
+
+def _measured(name: str, column: pd.Series, y: Array) -> Confound | None:
+    """None for a column that is the same for all who have it, or that hardly anyone has."""
+    known = column.notna().to_numpy()
+    values = column[known]
+    numeric = pd.api.types.is_numeric_dtype(column) and not is_site_like(name)
+    terms = _curve(values.to_numpy(float)) if numeric and values.nunique() > FEW_VALUES else _levels(values)
+    counts = np.bincount(y[known], minlength=2)
+    if not terms.shape[1] or counts.max() < FEWEST_KNOWN:
+        return None
+    design = np.zeros((len(y), terms.shape[1]))
+    design[known] = terms - terms.mean(axis=0)
+    top = values.mode().iloc[0]
+    shown = []
+    for group in (values[y[known] == label] for label in (1, 0)):
+        if not len(group):
+            shown.append("not known")
+        else:
+            shown.append(
+                f"{group.mean():.3g} (SD {group.std(ddof=0):.2g})" if numeric else f"{(group == top).mean():.0%} {top}"
+            )
+    if not known.all() and counts.min() < FEWEST_KNOWN:
+        return Confound(name, design, known, shown[0], shown[1], np.nan, np.nan)
+    p, left_out = _tells_apart(np.column_stack([np.ones(len(terms)), terms]), y[known])
+    return Confound(name, design, known, shown[0], shown[1], p, left_out)
+
+
+def _curve(values: Array) -> Array:
+    """The value, its rank, and the rank's square: a slope, a step or a U."""
+    rank = stats.rankdata(values) / len(values) - 0.5
+    return np.column_stack([(values - values.mean()) / values.std(), rank, rank**2])
+
+
+def _levels(values: pd.Series) -> Array:
+    """An indicator for each value but one. Those that only one person has count as one value."""
+    text = values.astype(str)
+    return pd.get_dummies(text.where(text.duplicated(keep=False), ""), drop_first=True).to_numpy(float)
+
+
+def _tells_apart(design: Array, y: Array) -> tuple[float, float]:
+    """The p of least squares on these terms, and its leave-one-out AUC."""
+    basis, sizes, _ = np.linalg.svd(design, full_matrices=False)
+    basis = basis[:, sizes > 1e-8 * sizes[0]]
+    terms, spare = basis.shape[1] - 1, len(y) - basis.shape[1]
+    if terms < 1 or spare < 1 or y.min() == y.max():
+        return 1.0, 0.5
+    residuals = y - basis @ (basis.T @ y)
+    unexplained = max(residuals @ residuals, 1e-12)
+    p = stats.f.sf((len(y) * y.var() - unexplained) / terms / (unexplained / spare), terms, spare)
+    spare_weight = 1 - np.vecdot(basis, basis)
+    left_out = np.where(spare_weight > 1e-6, y - residuals / spare_weight.clip(1e-6), y.mean())
+    return float(p), auc(y, left_out.round(6)).value

@@ -1,0 +1,96 @@
+"""The default model. Its features depend on one scan alone, so all folds, seeds and labellings share them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from restdx.arrays import Array
+from restdx.cohort import Cohort
+from restdx.features.connectivity import from_upper
+from restdx.features.precision import USUAL_SHRINKAGES, USUAL_WINDOW, precision_edges, samples
+from restdx.models.base import Observer
+from restdx.models.linear import ridge
+from restdx.models.linear.blocks import BlockRidge
+from restdx.models.settings import Penalties, Shrinkages
+
+WINDOW_STEP = 10  # a shorter window is a multiple of this, so that the folds mostly agree on it
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Auto(BlockRidge):
+    """The default model: ridge regression on partial connectivity, averaged over windows of one length.
+
+    Args:
+        atlases: Which atlases to use, each with an equal say; by default all.
+        shrinkage: How far the correlations are shrunk before they are inverted, from 0 to 1. Several values give
+            candidates, which are averaged by their leave-one-out likelihood.
+        penalty: The ridge's, where 1 is one person's squared length. Several give candidates too.
+        window: The frames in a window, at about 2 s each. It is shortened until 95% of training scans fill it.
+        equalise: First bring every frame to one amplitude, so that a few loud ones cannot dominate.
+        combat: Remove differences between sites, by ComBat.
+        regress: Columns to regress out, such as ("age", "mean_fd").
+        random_state: Not used: the fit draws nothing.
+    """
+
+    shrinkage: Shrinkages = USUAL_SHRINKAGES
+    penalty: Penalties = (1.0,)
+    window: Annotated[int, Field(ge=WINDOW_STEP, le=1000)] = USUAL_WINDOW
+    equalise: bool = True
+
+    learned: ClassVar[Mapping[str, Any]] = {"window_": int | None}
+
+    def is_light(self) -> bool:
+        # What is removed from the features depends on the fold.
+        return self.refits_cheaply() and not (self.combat or self.regress)
+
+    def describe(self) -> list[str]:
+        what = "ridge regression on the inverse of the shrunk correlations, without its diagonal"
+        if self.window_:
+            what += f", averaged over windows of {self.window_} smoothed frames"
+        return [what, *super().describe()]
+
+    def _prepare(self, cohort: Cohort) -> None:
+        lengths = [samples(scan) for atlas in self.regions_ if cohort.has_series(atlas) for scan in cohort.scans(atlas)]
+        self.window_: int | None = None
+        if lengths:
+            filled = int(np.quantile(lengths, 0.05, method="lower"))
+            self.window_ = min(self.window, max(1, filled // WINDOW_STEP) * WINDOW_STEP)
+
+    def _feature_settings(self, shrinkage: float) -> dict[str, Any]:
+        return {"window": self.window_ or self.window, "shrinkage": shrinkage, "equalise": self.equalise}
+
+    def _vectors(self, cohort: Cohort, atlas: str, shrinkage: float, root: Array) -> Array:
+        return cohort.features(precision_edges, atlas, **self._feature_settings(shrinkage))[:]
+
+    def _as_matrix(self, vector: Array, regions: int) -> Array:
+        return from_upper(vector)
+
+    def _fit_labellings(self, train: Cohort, labellings: Array, test: Cohort, observer: Observer | None) -> Array:
+        """From the products of people's features alone, which are computed once for the whole cohort."""
+        if not self.is_light() or len(ridge.random_shards(train.groups)) > 1:
+            return super()._fit_labellings(train, labellings, test, observer)
+        self._prepare(train)
+        self.blocks_ = []
+        kernels = [self._kernel(train, test, shrinkage) for shrinkage in self.shrinkage]
+        candidates = [ridge.solve_gram(gram, labellings, self.penalty, train.groups) for gram, _ in kernels]
+        blend = self._blend(candidates, labellings, train)
+        scores = sum(cross @ duals for (_, cross), duals in zip(kernels, blend.duals, strict=True))
+        return np.asarray(blend.intercept + scores).T
+
+    def _kernel(self, train: Cohort, test: Cohort, shrinkage: float) -> tuple[Array, Array]:
+        """The training people's products with each other, and the test people's with them, about their mean."""
+        gram, cross = np.zeros((len(train), len(train)), np.float32), np.zeros((len(test), len(train)))
+        for atlas in self.regions_:
+            own, others = (
+                people.products(train, precision_edges, atlas, **self._feature_settings(shrinkage))
+                for people in (train, test)
+            )
+            means = own.mean(axis=0, dtype=float)
+            scale = ridge.equal_say(own.diagonal() - 2 * means + means.mean(), len(self.regions_))
+            gram += np.multiply(own, scale, out=own)
+            # The duals sum to zero, so a test person's product with the mean drops out.
+            cross += scale * (others - means)
+        return gram, cross - cross.mean(axis=1, keepdims=True)

@@ -1,0 +1,147 @@
+"""What `auto` and `tangent` share: ridge regression on one block of features for each atlas and shrinkage."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from restdx.arrays import Array
+from restdx.cohort import Cohort
+from restdx.models.adjustment import Adjustable, Adjustment
+from restdx.models.base import Observer
+from restdx.models.linear import ridge
+from restdx.models.settings import Penalties, Shrinkages
+
+
+@dataclass(frozen=True)
+class Block:
+    """One atlas at one shrinkage, and the weights on its features.
+
+    Args:
+        atlas: Its name.
+        shrinkage: How far the correlations were shrunk.
+        root: Whatever the features need from the training people; empty if nothing.
+        adjustment: What is removed from the features.
+        mean: The training people's mean features.
+        weights: (features, labellings). A fitted model has one labelling.
+    """
+
+    atlas: str
+    shrinkage: float
+    root: Array
+    adjustment: Adjustment
+    mean: Array
+    weights: Array
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class BlockRidge(Adjustable):
+    """A subclass gives the features. Every atlas has an equal say.
+
+    Args:
+        shrinkage: Each value gives candidates, which are averaged by their leave-one-out likelihood.
+        penalty: Likewise. A penalty of 1 is one person's squared length.
+    """
+
+    shrinkage: Shrinkages
+    penalty: Penalties
+
+    learned: ClassVar[Mapping[str, Any]] = {"blocks_": list[Block], "intercept_": float, "shards_": int}
+
+    def describe(self) -> list[str]:
+        phrases = ridge.describe_shards(self.shards_)
+        if len(self.shrinkage) * len(self.penalty) > 1:
+            phrases.insert(0, "averaged over shrinkages and penalties by leave-one-out likelihood")
+        return phrases + (self.blocks_[0].adjustment.describe() if self.blocks_ else [])
+
+    def contributions(self, person: Cohort) -> dict[str, Array]:
+        result = {atlas: np.zeros((len(names),) * 2) for atlas, names in self.regions_.items()}
+        for block in self.blocks_:
+            terms = self._centred(person, block)[0] * block.weights[:, 0]
+            result[block.atlas] += self._as_matrix(terms, len(result[block.atlas]))
+        return result
+
+    def columns_used(self) -> dict[str, list[str]]:
+        return self.blocks_[0].adjustment.columns
+
+    def _prepare(self, cohort: Cohort) -> None:
+        """Learn whatever all the blocks' features depend on."""
+
+    def _root(self, cohort: Cohort, atlas: str, shrinkage: float) -> Array:
+        return np.empty(0, np.float32)
+
+    def _vectors(self, cohort: Cohort, atlas: str, shrinkage: float, root: Array) -> Array:
+        """A fresh (people, features) array."""
+        raise NotImplementedError
+
+    def _as_matrix(self, vector: Array, regions: int) -> Array:
+        raise NotImplementedError
+
+    def _centred(self, cohort: Cohort, block: Block) -> Array:
+        vectors = self._vectors(cohort, block.atlas, block.shrinkage, block.root)
+        return np.asarray(block.adjustment.apply(vectors, cohort) - block.mean)
+
+    def _log_odds(self, cohort: Cohort) -> Array:
+        scores = sum(_scores(self._centred(cohort, block), block.weights) for block in self.blocks_)
+        return np.asarray(self.intercept_ + scores)[:, 0]
+
+    def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
+        self._fit_each(cohort, y[:, None], observer)
+
+    def _fit_held_out(self, cohort: Cohort, y: Array, observer: Observer | None) -> Array:
+        return self._fit_each(cohort, y[:, None], observer).held_out
+
+    def _fit_labellings(self, train: Cohort, labellings: Array, test: Cohort, observer: Observer | None) -> Array:
+        # The features and Gram matrices do not depend on the labels, so all labellings share them.
+        blend = self._fit_each(train, labellings, observer)
+        return np.asarray(blend.intercept + sum(_scores(self._centred(test, b), b.weights) for b in self.blocks_)).T
+
+    def _fit_each(self, cohort: Cohort, labellings: Array, observer: Observer | None = None) -> ridge.Blend:
+        """Fit to each column of (people, labellings) at once."""
+        self._prepare(cohort)
+        kernels: list[list[tuple[Block, Array]]] = []
+        steps = len(self.shrinkage) * len(self.regions_) + 1  # each block, then the solve
+        for shrinkage in self.shrinkage:
+            kernels.append([])
+            for atlas in self.regions_:
+                kernels[-1].append(self._block(cohort, labellings[:, 0], atlas, shrinkage))
+                if observer:
+                    observer(sum(map(len, kernels)) / steps, None)
+        scales = [[ridge.equal_say(np.vecdot(v, v), len(kernel)) for _, v in kernel] for kernel in kernels]
+        candidates = [
+            ridge.solve([vectors for _, vectors in kernel], own, labellings, self.penalty, cohort.groups)
+            for kernel, own in zip(kernels, scales, strict=True)
+        ]
+        blend = self._blend(candidates, labellings, cohort)
+        self.blocks_: list[Block] = [
+            replace(block, weights=vectors.T @ (scale * duals).astype(np.float32))
+            for kernel, own, duals in zip(kernels, scales, blend.duals, strict=True)
+            for (block, vectors), scale in zip(kernel, own, strict=True)
+        ]
+        return blend
+
+    def _blend(self, candidates: list[list[ridge.Ridge]], labellings: Array, cohort: Cohort) -> ridge.Blend:
+        blend = ridge.blend(candidates, labellings)
+        self.intercept_, self.shards_ = float(blend.intercept[0]), len(ridge.random_shards(cohort.groups))
+        self._scale_by(blend.held_out)
+        if (shares := blend.shares[..., 0]).size > 1:
+            self.details_["shrinkage (weighted mean)"] = float(shares.sum(axis=1) @ self.shrinkage)
+            self.details_["penalty (weighted mean)"] = float(shares.sum(axis=0) @ self.penalty)
+        return blend
+
+    def _block(self, cohort: Cohort, y: Array, atlas: str, shrinkage: float) -> tuple[Block, Array]:
+        """A block without its weights, and the training people's centred vectors in it."""
+        root = self._root(cohort, atlas, shrinkage)
+        vectors = self._vectors(cohort, atlas, shrinkage, root)
+        adjustment = self._adjustment(vectors, cohort, y)
+        vectors = adjustment.apply(vectors, cohort)
+        mean = vectors.mean(axis=0, dtype=float).astype(np.float32)
+        vectors -= mean
+        return Block(atlas, shrinkage, root, adjustment, mean, np.empty(0)), vectors
+
+
+def _scores(vectors: Array, weights: Array) -> Array:
+    """(people, labellings). The first is summed person by person, so no batch can change its rounding."""
+    first = [np.sum(vector * weights[:, 0], dtype=float) for vector in vectors]
+    return np.column_stack([first, vectors @ weights[:, 1:]])

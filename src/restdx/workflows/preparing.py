@@ -1,0 +1,61 @@
+"""What is done to a cohort before any split: its columns get their roles, and nobody is in it twice."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from restdx.cohort import Cohort, Exclusion
+from restdx.cohort.building import joined
+from restdx.cohort.duplicates import without_duplicates
+from restdx.cohort.rescans import STANDS_OUT, STANDS_OUT_AMONG_RESCANS, prominence, with_rescans_grouped
+from restdx.errors import InputError, first_few
+
+TRANSFER = "role == 'test'"
+
+
+def prepared(cohort: Cohort, group: str | None = None, confounds: Sequence[str] | str = ()) -> Cohort:
+    """The cohort without copies of a scan, and with relatives and rescans grouped.
+
+    Args:
+        cohort: With diagnoses.
+        group: A column whose equal values stay together.
+        confounds: Further columns that a result must add to.
+    """
+    if not isinstance(cohort, Cohort):
+        raise InputError("Give the model first, then a Cohort: see restdx.load_cohort.")
+    return with_rescans_grouped(without_duplicates(cohort.with_roles(group, confounds)))
+
+
+def for_transfer(train: Cohort, test: Cohort) -> Cohort:
+    """Both cohorts as one, in which `TRANSFER` picks the test people. Anyone who is in both only trains.
+
+    Args:
+        train: Those who train.
+        test: Those who are to be scored.
+    """
+    sides = {"train": train, "test": test}
+    both = without_duplicates(joined(*(replace(c, people=c.people.assign(role=side)) for side, c in sides.items())))
+    ids, tested, standing = both.ids, (both.people["role"] == "test").to_numpy(), prominence(both)
+    pairs = [(a, b) for a, b in np.argwhere(standing > STANDS_OUT).tolist() if tested[b] and not tested[a]]
+    # Two studies may both have a sub-01, so one ID needs a second sign, though a weak one will do.
+    place = {person: at for at, person in enumerate(ids)}
+    namesakes = [(place[p], place[f"{p} (2)"]) for p in train.ids if p in place and f"{p} (2)" in place]
+    alike = [pair for pair in namesakes if standing[pair] > STANDS_OUT_AMONG_RESCANS or _same_facts(both, *pair)]
+    pairs += namesakes if len(alike) > max(2, len(namesakes) / 2) else alike
+    twice = {second: first for first, second in pairs}
+    if len(set(both.labels[tested & ~np.isin(np.arange(len(both)), list(twice))])) < 2:
+        copies = [each.participant_id for each in both.provenance.exclusions if each.reason.startswith("duplicate")]
+        if people := [ids[first] for first in twice.values()] + copies:
+            raise InputError(
+                f"The test cohort's people are in the training cohort too ({first_few(people)}), by their scans or "
+                "IDs. A transfer needs new people; for rescans, evaluate all together with --group."
+            )
+    reason = "also in the training cohort"
+    both = both.without([Exclusion(ids[second], reason, f"as {ids[first]}") for second, first in twice.items()])
+    return both.grouped_by(train.roles.group) if train.roles.group else both
+
+
+def _same_facts(cohort: Cohort, first: int, second: int) -> bool:
+    facts = cohort.people.filter(["age", "sex", cohort.target.column]).iloc[[first, second]]
+    return facts.shape[1] == 3 and bool((facts.iloc[0] == facts.iloc[1]).all())
