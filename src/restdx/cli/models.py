@@ -81,7 +81,7 @@ def predict(
         require_unused(report)
     load_plugins(plugins)
     model = load_model(file)
-    cohort = announced(load_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **vars(people)))
+    cohort = announced(load_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **people.keywords()))
     answers = model.answers(cohort)
     table = as_table(answers)
     write_csv(out, table)
@@ -115,7 +115,7 @@ def explain(
 
     load_plugins(plugins)
     model = load_model(file)
-    cohort = load_cohort(data, atlases=list(model.atlases), regions=model.atlases, labelled=None, **vars(people))
+    cohort = load_cohort(data, atlases=list(model.atlases), regions=model.atlases, labelled=None, **people.keywords())
     explanations = explain(model, announced(cohort), folds=folds, out=out, **vars(machines))
     _show(model)
     for name, found in explanations.items():

@@ -74,6 +74,18 @@ class People:
         None
     )
     variant: Annotated[str | None, Option(metavar="NAME", help="Which preprocessing, of several in a study.")] = None
+    session: Annotated[str | None, Option(metavar="NAME", help="Of several sessions: a name, first, last or join.")] = (
+        None
+    )
+    rows: Annotated[Literal["frames", "regions"] | None, Option(help="What a series file's rows are.")] = None
+    column: Annotated[
+        list[str] | None, Option(metavar="NAME=HEADING", help='Which column is which: age="Current Age".')
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """These options as `load_cohort` takes them."""
+        options = dict(vars(self))
+        return {"columns": pairs("--column", options.pop("column"), "NAME=HEADING")} | options
 
 
 @dataclass
@@ -112,7 +124,7 @@ class CohortOptions(Diagnosed):
         """
         from restdx.readers import load_cohort
 
-        options = {name: value for name, value in vars(self).items() if name != "atlas"}
+        options = {name: value for name, value in self.keywords().items() if name != "atlas"}
         options |= {
             "atlases": self.atlas,
             "regions": pairs("--regions", self.regions, "ATLAS=FILE"),

@@ -60,9 +60,8 @@ def evaluate(
     for name, grid in dotted("--search", search, list(models)).items():
         models[name] = Search(model=models[name], grid={key: list(values.split(",")) for key, values in grid.items()})
     cohort = study.load(data)
-    # The options that say who is who, and the TR, describe the first cohort alone.
-    own = {"participants": test_participants, "tr": test_tr, "where": None, "keep": None, "select": None}
-    own |= {"group": None, "confounds": ""}
+    # The table and the TR are the first cohort's alone. Its groups and confounds are applied to both, once joined.
+    own = {"participants": test_participants, "tr": test_tr, "group": None, "confounds": ""}
     with concerning("The test cohort (whose options are --test-participants and --test-tr)"):
         others = study.load(test, **own) if test else test_where
     options = vars(splits) | vars(machines)

@@ -117,7 +117,11 @@ def joined(first: Cohort, second: Cohort) -> Cohort:
         },
         rows=np.arange(len(first) + len(second)),
         provenance=Provenance(
-            f"{a.name} and {b.name}", a.simulated or b.simulated, a.exclusions + b.exclusions, a.notes + b.notes
+            f"{a.name} and {b.name}",
+            a.simulated or b.simulated,
+            a.exclusions + b.exclusions,
+            a.notes + b.notes,
+            account=a.account + b.account,
         ),
         measures={
             name: pd.concat([table, second.measures[name]], ignore_index=True)

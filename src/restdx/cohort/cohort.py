@@ -12,8 +12,9 @@ from scipy.sparse.csgraph import connected_components
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
+from restdx.cohort.account import Account
 from restdx.cohort.filters import matches
-from restdx.cohort.roles import CLINICAL_COLUMNS, Roles, is_outcome, is_site_like
+from restdx.cohort.roles import CLINICAL_COLUMNS, Roles, is_outcome, is_site_like, plain_name
 from restdx.cohort.store import Rows, ScanStore
 from restdx.cohort.targets import Target, TwoClasses
 from restdx.errors import InputError, first_few, unknown
@@ -49,6 +50,7 @@ class Provenance:
         layout: The tool whose folders it was read from.
         low_pass: The publisher's filter in Hz, where that is known.
         rescans: The IDs of pairs of scans that look like one person's; None until it has been searched for them.
+        account: What became of every file and column, and what was inferred.
     """
 
     name: str = "cohort"
@@ -59,6 +61,7 @@ class Provenance:
     layout: str = "arrays"
     low_pass: float | None = None
     rescans: tuple[tuple[str, str], ...] | None = None
+    account: Account = field(default_factory=Account)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -277,13 +280,17 @@ class Cohort:
             covariates: The columns to grant, where the table has them. By default, the confounds and covariates.
         """
         wanted = (*self.confounds, *self.roles.covariates) if covariates is None else covariates
-        granted = [name for name in dict.fromkeys(wanted) if name in self.people and self.may_grant(name)]
+        granted = [name for name in dict.fromkeys(wanted) if self.has_column(name) and self.may_grant(name)]
         # IDs are no column: in some studies they spell the diagnosis.
-        people = self.people[granted].set_axis(
-            pd.Index(self.people.get("participant_id", self.people.index)).rename(None)
-        )
+        people = self.people[list(map(self.name_of, granted))].set_axis(granted, axis=1)
+        people = people.set_axis(pd.Index(self.people.get("participant_id", self.people.index)).rename(None))
         provenance = Provenance(self.provenance.name, self.provenance.simulated, screened=self.provenance.screened)
-        return replace(self, people=people, provenance=provenance, roles=replace(self.roles, covariates=tuple(granted)))
+        return replace(
+            self,
+            people=people,
+            provenance=provenance,
+            roles=replace(self.roles, covariates=tuple(granted), headings={}),
+        )
 
     def may_grant(self, column: str) -> bool:
         """Whether a model may be given a column, which it may not if that gives the target away.
@@ -291,7 +298,8 @@ class Cohort:
         Args:
             column: Its name.
         """
-        return column not in ("participant_id", self.target.column) and not is_outcome(column)
+        name = self.name_of(column)
+        return name not in ("participant_id", self.target.column) and not is_outcome(name)
 
     def with_roles(self, group: str | None = None, confounds: Sequence[str] | str = ()) -> "Cohort":
         """The cohort with the roles that the user gave. Without a `site`, a column such as `scanner` stands for it.
@@ -301,7 +309,7 @@ class Cohort:
             confounds: Further columns that a result must add to.
         """
         typed = confounds.split(",") if isinstance(confounds, str) else confounds
-        named = [self._column(name, "--confounds") for name in typed if name.strip()]
+        named = [self.column(name, "--confounds") for name in typed if name.strip()]
         if self.target.column in named:
             raise InputError(f"{self.target.column} is what is predicted, so it is no confound. Leave it out.")
         site = self.roles.site
@@ -311,10 +319,31 @@ class Cohort:
         cohort = replace(self, roles=roles)
         return cohort.grouped_by(group) if group else cohort
 
-    def _column(self, typed: str, option: str) -> str:
-        """The column that the user means. A table's headings are read in lower case, with underscores."""
-        name = typed if typed in self.people else re.sub(r"[\W_]+", "_", typed.casefold()).strip("_")
-        if name not in self.people:
+    def name_of(self, typed: str) -> str:
+        """The name of the column that the user means, by restdx's name for it or by their own heading.
+
+        Args:
+            typed: In any case, with spaces or underscores.
+        """
+        name = typed if typed in self.people else plain_name(typed)
+        return name if name in self.people else self.roles.headings.get(name, name)
+
+    def has_column(self, typed: str) -> bool:
+        """Whether the table has the column that the user means.
+
+        Args:
+            typed: As they gave it.
+        """
+        return self.name_of(typed) in self.people
+
+    def column(self, typed: str, option: str) -> str:
+        """The same, or an error if there is no such column.
+
+        Args:
+            typed: As the user gave it.
+            option: Where they gave it.
+        """
+        if (name := self.name_of(typed)) not in self.people:
             raise unknown(f"column for {option}", typed, self.people.columns)
         return name
 
@@ -324,7 +353,7 @@ class Cohort:
         Args:
             column: Such as "family".
         """
-        column = self._column(column, "--group")
+        column = self.column(column, "--group")
         members = self.people.groupby(column).indices.values()
         pairs = [(int(rows[0]), int(other)) for rows in members for other in np.asarray(rows)[1:]]
         return replace(self.linking(pairs), roles=replace(self.roles, group=column))
@@ -355,7 +384,7 @@ class Cohort:
         Args:
             condition: Such as "site == 'S20' and age >= 18".
         """
-        failing = self.people["participant_id"][~matches(self.people, condition)]
+        failing = self.people["participant_id"][~matches(self.people, condition, self.roles.headings)]
         return self.without([Exclusion(name, f"does not meet {condition}") for name in failing])
 
     def noting(self, **changes: Any) -> "Cohort":
@@ -392,4 +421,8 @@ class Cohort:
         Args:
             columns: Their names. Those that the table lacks are passed over.
         """
-        return {name: digest(self.people[name].to_csv(index=False))[:16] for name in columns if name in self.people}
+        return {
+            name: digest(self.people[self.name_of(name)].to_csv(index=False))[:16]
+            for name in columns
+            if self.has_column(name)
+        }

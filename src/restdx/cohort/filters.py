@@ -2,13 +2,15 @@
 
 import ast
 import operator
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
+from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, unknown
 
 LONGEST_CONDITION = 2000
@@ -25,12 +27,13 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
 }
 
 
-def matches(people: pd.DataFrame, condition: str) -> Array:
+def matches(people: pd.DataFrame, condition: str, headings: Mapping[str, str] | None = None) -> Array:
     """Who meets the condition. Letter case is ignored, and a missing value fails every comparison.
 
     Args:
         people: One row a person.
         condition: Comparisons of columns with numbers or quoted texts, joined by `and`, `or` and `not`.
+        headings: Other names for columns: the user's own headings.
 
     Returns:
         A boolean for each row.
@@ -38,7 +41,7 @@ def matches(people: pd.DataFrame, condition: str) -> Array:
     if len(condition) > LONGEST_CONDITION:
         raise InputError(f"A condition may have {LONGEST_CONDITION} characters. For a list of IDs use --keep.")
     try:
-        return _truth(ast.parse(condition.strip(), mode="eval").body, people)
+        return _truth(_parsed(condition, headings or {}), people)
     except InputError:
         raise
     except (SyntaxError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
@@ -46,6 +49,30 @@ def matches(people: pd.DataFrame, condition: str) -> Array:
             f"Cannot use the condition {condition!r}. Compare a column with a number or with text in quotes, "
             "and join with and, or, not: site in ['S1', 'S20'] and 18 <= age <= 65."
         ) from None
+
+
+def _parsed(condition: str, headings: Mapping[str, str]) -> ast.expr:
+    """With each column under restdx's name. A heading that has spaces is given in `backticks`."""
+    plain = re.sub(r"""('[^']*'|"[^"]*")|`([^`]*)`""", lambda match: match[1] or plain_name(match[2]), condition)
+    tree = ast.parse(plain.strip(), mode="eval").body
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = headings.get(node.id.lower(), node.id)
+    return tree
+
+
+def columns_in(condition: str, headings: Mapping[str, str]) -> list[str]:
+    """The columns that a condition names; none if it cannot be read, which `matches` then says.
+
+    Args:
+        condition: As it was typed.
+        headings: Other names for columns.
+    """
+    try:
+        tree = _parsed(condition[:LONGEST_CONDITION], headings)
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    return [node.id.lower() for node in ast.walk(tree) if isinstance(node, ast.Name)]
 
 
 def unmatched_texts(people: pd.DataFrame, condition: str) -> list[str]:
@@ -56,7 +83,7 @@ def unmatched_texts(people: pd.DataFrame, condition: str) -> list[str]:
         condition: One that `matches` accepts.
     """
     held = {str(value).casefold() for _, column in people.items() for value in column.dropna().unique()}
-    constants = [node.value for node in ast.walk(ast.parse(condition.strip())) if isinstance(node, ast.Constant)]
+    constants = [node.value for node in ast.walk(_parsed(condition, {})) if isinstance(node, ast.Constant)]
     return [text for text in constants if isinstance(text, str) and text.casefold() not in held]
 
 

@@ -1,7 +1,7 @@
 """What each column of the table of people is for."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 DEMOGRAPHICS = ("age", "sex", "education")
 USUAL_CONFOUNDS = (*DEMOGRAPHICS, "mean_fd", "site")
@@ -23,12 +23,23 @@ class Roles:
         site: The column of the site or scanner.
         confounds: The columns that a result must add to, where the table has them.
         covariates: The columns that models have been granted.
+        headings: From each plain heading of the user's table to the name that restdx gave its column.
     """
 
     group: str | None = None
     site: str = "site"
     confounds: tuple[str, ...] = USUAL_CONFOUNDS
     covariates: tuple[str, ...] = ()
+    headings: dict[str, str] = field(default_factory=dict)
+
+
+def plain_name(heading: str) -> str:
+    """A heading in lower case with underscores: "Education (years)" as `education_years`.
+
+    Args:
+        heading: The text as it was written.
+    """
+    return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
 def is_site_like(column: str) -> bool:

@@ -170,7 +170,7 @@ class TrainedModel:
             if cohort.has_series(name) != (self.applicability[name].seconds > 0):
                 kind = "matrices" if cohort.has_series(name) else "series"
                 raise InputError(f"The model was trained on {kind} in {name}. Give the same for these people.")
-        if absent := [name for name in self.covariates if name not in cohort.people]:
+        if absent := [name for name in self.covariates if not cohort.has_column(name)]:
             raise InputError(
                 f"The model needs {first_few(absent)}, and nobody here has it. Add it to the table of people, or for "
                 f"one person give --covariate {absent[0]}=VALUE."
@@ -183,7 +183,7 @@ class TrainedModel:
             refusals += [f"{name}: {text}" for text in refused]
             warnings += [f"{name}: {text}" for text in warned]
         scans = [scan for name in self.atlases for scan in person.recordings(name) if isinstance(scan, Scan)]
-        row, fewest = person.people.iloc[0], self.estimator.fewest_frames()[0]
+        row, fewest = person.blind(self.covariates).people.iloc[0], self.estimator.fewest_frames()[0]
         if not refusals and (frames := min(map(len, scans), default=fewest)) < fewest:
             refusals.append(f"the scan has {frames} usable frames, and the model needs {fewest}")
         if scans and not 0.95 * self.tr_range[0] <= scans[0].tr <= 1.05 * self.tr_range[1]:

@@ -95,14 +95,14 @@ class Protocol:
     def _tested_in(self, cohort: Cohort, seed: int) -> pd.Series:
         """The fold in which each person is tested; missing for those who only train."""
         if self.test:
-            tested = matches(cohort.people, self.test)
+            tested = matches(cohort.people, self.test, cohort.roles.headings)
             if len(set(cohort.labels[tested])) < 2:
                 raise InputError(f"The test people ({self.test}) must include patients and controls.")
             return pd.Series(np.where(tested, "test", None))  # type: ignore[call-overload]
         if self.cv == "kfold":
             _require_enough(cohort.labels, self.folds)
             return pd.Series(assign_folds(cohort, cohort.labels, self.folds, seed))
-        column = cohort.roles.site if self.cv == "site" else self.cv.removeprefix("column:").strip().lower()
+        column = cohort.roles.site if self.cv == "site" else cohort.name_of(self.cv.removeprefix("column:"))
         if column not in cohort.people:
             raise InputError(f"--cv {self.cv} needs that column. {unknown('column', column, cohort.people.columns)}")
         groups = cohort.people[column]

@@ -102,7 +102,7 @@ def require_columns(cohort: Cohort, names: Sequence[str]) -> None:
         names: The columns to remove.
     """
     for name in names:
-        if name not in cohort.people:
+        if not cohort.has_column(name):
             raise InputError(f"Removing {name} needs a {name!r} column, and the table has none. Add one.")
 
 

@@ -24,7 +24,7 @@ def check_columns(cohort: Cohort, names: Sequence[str]) -> None:
     for name in names:
         if not cohort.may_grant(name):
             raise InputError(f"{name!r} gives the diagnosis away, so no model may use it. Leave it out.")
-        if name not in cohort.people and name not in USUAL_CONFOUNDS:
+        if not cohort.has_column(name) and name not in USUAL_CONFOUNDS:
             raise unknown("covariate", name, filter(cohort.may_grant, cohort.people.columns))
 
 

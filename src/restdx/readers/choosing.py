@@ -1,5 +1,6 @@
-"""Which of a study's files are read: the wanted atlases, each in one preprocessing."""
+"""Which of a study's files are read: the wanted atlases, each in one preprocessing, and one session of each person."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,63 +8,119 @@ from pathlib import Path
 
 from restdx.atlases import default_atlases
 from restdx.errors import InputError, first_few
-from restdx.readers import bids
+from restdx.readers import account
 from restdx.readers.layouts import table
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import RUN_FOLDER
 
+JOIN, FIRST, LAST = "join", "first", "last"
 
-def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> tuple[list[SeriesFile], list[str]]:
-    """The files of the wanted atlases, each in one preprocessing; and notes on what was chosen.
+
+def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> list[SeriesFile]:
+    """The files of the wanted atlases, each in one preprocessing.
 
     Args:
         study: All that the layout found.
         atlases: The atlases to read; empty takes the default ones.
-        variant: A preprocessing's name or a part of it, `ses-NAME`, or both joined by a comma.
+        variant: A preprocessing's name, or parts of it joined by commas.
     """
-    words = (variant or "").split(",")
-    session = next((word.removeprefix("ses-") for word in words if word.startswith("ses-")), None)
-    variant = ",".join(word for word in words if not word.startswith("ses-")) or None
-    files = [file for file in study.files if session is None or bids.entities(file.path).get("ses") == session]
-    if session and not files:
-        raise InputError(f"No series has ses-{session} in its name. Check --variant.")
+    files = _with_the_users_atlas(study.files, atlases)
     found = list(dict.fromkeys(file.atlas for file in files))
-    strangers = [name for name in atlases if name not in found]
-    if UNNAMED in found and len(strangers) == 1:
-        files = [replace(file, atlas=strangers[0]) if file.atlas == UNNAMED else file for file in files]
-        found[found.index(UNNAMED)] = strangers[0]
     for name in atlases:
         if name not in found:
             raise InputError(
                 f"The study has no series in atlas {name!r}. It has: {first_few((n or 'unnamed' for n in found), 12)}."
             )
     # Beside files that name their atlas, those that do not are something else.
-    wanted = list(atlases) or default_atlases([n for n in found if n] or found)
-    chosen, notes = [], []
+    wanted = list(atlases) or default_atlases([name for name in found if name] or found)
+    if not atlases and (others := [name for name in found if name and name not in wanted]):
+        account.decided(
+            f"Only {', '.join(wanted)} are read", f"they are the papers', beside {first_few(others)}", "--atlas"
+        )
+    for file in files:
+        account.passed_over(
+            "file", file.path, "another atlas" if file.atlas else "its name gives no atlas, and others' do"
+        )
+    chosen = []
     for name in wanted:
-        by_variant = defaultdict(list)
-        for file in files:
-            if file.atlas == name:
-                by_variant[file.variant].append(file)
-        pick = _pick_variant(list(by_variant), variant, study.usual_variant)
-        chosen += by_variant[pick]
-        if len(by_variant) > 1:
-            notes.append(f"Of {first_few(by_variant)}, only {pick} was read (--variant chooses).")
+        own = [file for file in files if file.atlas == name]
+        variants = list(dict.fromkeys(file.variant for file in own))
+        pick = _pick_variant(variants, variant, study.usual_variant)
+        chosen += [file for file in own if file.variant == pick]
+        _pass_over([file for file in own if file.variant != pick], "another preprocessing")
+        if len(variants) > 1 and variant is None:
+            account.decided(f"Only {pick} is read", f"it is the usual one of {first_few(variants)}", "--variant")
     if study.layout != table.LAYOUT:
         _require_no_namesakes(chosen)
-    if len({(file.person, bids.entities(file.path).get("ses")) for file in chosen}) > len({f.person for f in chosen}):
-        notes.append("Each person's sessions were joined into one scan (--variant ses-NAME reads one).")
-    return chosen, list(dict.fromkeys(notes))
+    return chosen
+
+
+def choose_sessions(files: Sequence[SeriesFile], session: str | None) -> list[SeriesFile]:
+    """One session of each person, or all if the user says so. Two may be before and after a treatment.
+
+    Args:
+        files: Of the people who are wanted.
+        session: Its name, "first" or "last" of each person's, or "join".
+    """
+    of_person: dict[str, dict[str, None]] = defaultdict(dict)
+    for file in files:
+        of_person[file.person][file.session] = None
+    names = sorted({file.session for file in files}, key=_in_order)
+    several = [person for person, own in of_person.items() if len(own) > 1]
+    if session is None and several:
+        raise InputError(
+            f"{first_few(several, 3)} {'has' if len(several) == 1 else 'have'} several sessions "
+            f"({first_few(name or 'unnamed' for name in names)}), which may be before and after a treatment. Read one "
+            f"with --session {names[0] or FIRST}, or all as one scan with --session {JOIN}."
+        )
+    if session is None or session.lower() == JOIN:
+        if several:
+            account.decided(f"The sessions of {len(several)} people are joined into one scan each", "--session says so")
+        return list(files)
+    if named := [name for name in names if name and _in_order(name) == _in_order(session.removeprefix("ses-"))]:
+        picks = dict.fromkeys(of_person, named[0])
+    elif session.lower() in (FIRST, LAST):
+        end = min if session.lower() == FIRST else max
+        picks = {person: end(own, key=_in_order) for person, own in of_person.items()}
+        if len(names) > 1:
+            order = first_few(name or "unnamed" for name in names)
+            account.decided(
+                f"Each person's {session.lower()} session is read", f"by name, the order is {order}", "--session NAME"
+            )
+    else:
+        known = first_few(filter(None, names)) or "none that is named"
+        raise InputError(f"No series is of the session {session!r}. The study has {known}. Check --session.")
+    _pass_over([file for file in files if file.session != picks[file.person]], "another session")
+    return [file for file in files if file.session == picks[file.person]]
+
+
+def _in_order(session: str) -> tuple[int, str]:
+    """Numbers by their value, and the usual words for a first visit before the others."""
+    early = session.lower() in ("", "pre", "before", "baseline", "bl", "test")
+    return (int(session), "") if session.isdecimal() else (-1 if early else 10**9, session.lower())
+
+
+def _pass_over(files: Sequence[SeriesFile], reason: str) -> None:
+    for file in files:
+        account.passed_over("file", file.path, reason)
+
+
+def _with_the_users_atlas(files: Sequence[SeriesFile], atlases: Sequence[str]) -> list[SeriesFile]:
+    """One name that no file has goes to the files that name no atlas."""
+    found = {file.atlas for file in files}
+    strangers = [name for name in atlases if name not in found]
+    if UNNAMED not in found or len(strangers) != 1:
+        return list(files)
+    account.decided(f"The files that name no atlas are in {strangers[0]}", "you named it, and no other file is in it")
+    return [replace(file, atlas=strangers[0]) if file.atlas == UNNAMED else file for file in files]
 
 
 def _require_no_namesakes(files: Sequence[SeriesFile]) -> None:
-    """One name in two folders may be two people or two preprocessings. Only a session's folder makes it a run."""
-    first: dict[tuple[str, str, str], Path] = {}
+    """One name in two folders may be two people or two preprocessings, unless the folders are sessions' or runs'."""
+    first: dict[tuple[str, ...], Path] = {}
     for file in files:
-        other = first.setdefault((file.person, file.atlas, file.path.name), file.path)
-        if other is file.path:
-            continue
-        if RUN_FOLDER.sub("", f"/{other.as_posix()}") != RUN_FOLDER.sub("", f"/{file.path.as_posix()}"):
+        other = first.setdefault((file.person, file.atlas, file.session, file.path.name), file.path)
+        if other != file.path and len({RUN_FOLDER.sub("", f"/{each.as_posix()}") for each in (other, file.path)}) > 1:
             raise InputError(
                 f"{file.path} has the name of {other}, and nothing says that they are runs of one person. Point at "
                 "one folder, or list the files in a cohort table."
@@ -73,12 +130,17 @@ def _require_no_namesakes(files: Sequence[SeriesFile]) -> None:
 def _pick_variant(found: list[str], wanted: str | None, usual: str) -> str:
     if wanted is None and (len(found) == 1 or usual in found):
         return usual if usual in found else found[0]
+    parts = [part.strip().lower() for part in (wanted or "").split(",") if part.strip()]
     matching = [name for name in found if name == wanted]
-    if wanted and not matching:
-        matching = [name for name in found if wanted.lower() in name.lower()]
+    # A whole word first, so that "scrubbing.2" does not also mean "scrubbing.2+gsr".
+    for is_in in (
+        lambda part, name: re.search(rf"(^|[_/-]){re.escape(part)}($|[_/])", name),
+        lambda part, name: part in name,
+    ):
+        matching = matching or [name for name in found if parts and all(is_in(part, name.lower()) for part in parts)]
     if len(matching) != 1:
         raise InputError(
-            f"The series come as {first_few(found, 10)}, and preprocessings are never mixed. Name one, or a part of "
-            "its name, with --variant."
+            f"The series come as {first_few((name or 'unnamed' for name in found), 10)}, and preprocessings are never "
+            f"mixed. Name one, or a part of its name, with --variant, such as --variant {max(found)}."
         )
     return matching[0]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,8 @@ def load_person(
     tr: float | None,
     covariates: Mapping[str, str],
     levels: Mapping[str, Sequence[str]],
+    rows: Literal["frames", "regions"] | None = None,
+    session: str | None = None,
 ) -> Cohort:
     """A cohort of one. Each file goes to the atlas that its name and its regions say.
 

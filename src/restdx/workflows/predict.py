@@ -38,9 +38,12 @@ def load_people(
         return load_cohort(
             paths[0], atlases=list(model.atlases), regions=model.atlases, tr=tr, labelled=False, **options
         )
-    if given := [name for name, value in options.items() if value]:
-        raise InputError(f"--{given[0]} is for a cohort's folder or table, not for one person's files.")
-    return load_person(paths, model.atlases, seconds(tr), covariates, model.covariates)
+    if given := [name for name in ("participants", "where", "keep", "variant", "columns") if options.get(name)]:
+        option = given[0].replace("columns", "column")
+        raise InputError(f"--{option} is for a cohort's folder or table, not for one person's files.")
+    return load_person(
+        paths, model.atlases, seconds(tr), covariates, model.covariates, options.get("rows"), options.get("session")
+    )
 
 
 def seconds(tr: str | None) -> float | None:

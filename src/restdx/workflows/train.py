@@ -99,7 +99,7 @@ def _refuse(reasons: Sequence[str]) -> None:
 
 
 def _packaged(name: str, estimator: Model, cohort: Cohort, result: Evaluation) -> TrainedModel:
-    labels, people = cohort.labels, cohort.people
+    labels, people = cohort.labels, cohort.blind(estimator.granted()).people
     trs = [scan.tr for atlas in estimator.regions_ if cohort.has_series(atlas) for scan in cohort.scans(atlas)]
     slopes = [
         Calibration.rescaling(statistics.log_odds(p), result.tested.labels).slope for p in result.probabilities[name]

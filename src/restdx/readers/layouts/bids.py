@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from restdx.cohort.roles import plain_name
 from restdx.errors import concerning
 from restdx.readers import bids
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study, folder_and_above
 from restdx.readers.series.files import read_series
-from restdx.readers.tables.sheets import plain_name
 
 SERIES = re.compile(r"sub-.*_timeseries\.(tsv|csv|1D|ptseries\.nii)")
 # These say which run or atlas a file is. Any other entity says how it was processed.

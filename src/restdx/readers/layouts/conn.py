@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, concerning
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.series.files import read_series
-from restdx.readers.tables.sheets import plain_name
 
 
 def find(folder: Path, paths: list[Path]) -> Study | None:

@@ -4,10 +4,11 @@ import re
 from itertools import groupby
 from pathlib import Path, PureWindowsPath
 
+from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, concerning
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.series.files import read_series
-from restdx.readers.tables.sheets import plain_name, read_table
+from restdx.readers.tables.sheets import read_table
 
 # Where each atlas lies in a file made with DPABI's default set of them.
 BLOCKS = {

@@ -9,6 +9,7 @@ from restdx.errors import InputError
 from restdx.readers.layouts import table as cohort_table
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import RUN, atlases_named, is_image, without_atlas
+from restdx.readers.options import Hints
 from restdx.readers.series.files import SUFFIXES
 from restdx.readers.tables.people import loose_id, read_people
 from restdx.readers.tables.sheets import TABLES
@@ -37,23 +38,21 @@ def people_table(folder: Path) -> Path | None:
     return candidates[0] if len(candidates) == 1 else None
 
 
-def find(
-    folder: Path, paths: list[Path], participants: Path | None, label: str | None, atlases: Sequence[str]
-) -> Study:
+def find(folder: Path, paths: list[Path], participants: Path | None, hints: Hints, atlases: Sequence[str]) -> Study:
     """Take each series file's person and atlas from its name, unless the table of people lists the files.
 
     Args:
         folder: The folder that the user gave.
         paths: Every file under it.
         participants: The user's table of people; None looks for one in the folder.
-        label: The column to take for the diagnosis, if not the usual one.
+        hints: What the user said of the study.
         atlases: Names to look for in the files' names, besides the built-in ones.
     """
     own_table = people_table(folder)
     table = participants or own_table
-    people = read_people(table, label) if table else None
+    people = read_people(table, hints) if table else None
     if table and people is not None and any(name.startswith("series_") for name in people.columns):
-        return cohort_table.find(table, label)
+        return cohort_table.find(table, hints)
     tables = {path.resolve() for path in (table, own_table) if path}
     series = [
         path

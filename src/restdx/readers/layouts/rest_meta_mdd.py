@@ -7,6 +7,7 @@ import pandas as pd
 
 from restdx.cohort import Exclusion
 from restdx.errors import InputError, concerning
+from restdx.readers import account
 from restdx.readers.layouts import dpabi
 from restdx.readers.layouts.study import SeriesFile, Study, folder_and_above
 from restdx.readers.text import read_text
@@ -46,9 +47,9 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
         "mean_fd": [_mean_fd(motion.get(f"FD_Jenkinson_{person}.txt")) for person in ids],
     })  # fmt: skip
     people["tr"] = people["site"].map(OTHER_TRS).fillna(USUAL_TR)
-    notes = ["REST-meta-MDD's files hold no TR; restdx's table by site is unconfirmed, and `inspect` checks it."]
+    account.warn("REST-meta-MDD's files hold no TR; restdx's table by site is unconfirmed, and `inspect` checks it.")
     workbook = max(workbooks, default=None)
-    return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, notes, 0.1, _repeated_site)
+    return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, 0.1, _repeated_site)
 
 
 def _mean_fd(path: Path | None) -> float:

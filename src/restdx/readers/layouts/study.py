@@ -1,7 +1,7 @@
 """What a layout finds in a folder, before any series is read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -35,6 +35,7 @@ class SeriesFile:
         names: The columns' names, from a key beside the file.
         tr: Seconds between frames, if known before the file is read.
         outliers: XCP-D's table of censored frames.
+        session: Which visit it is from; empty if nothing says. Runs of one session are joined, and sessions are not.
     """
 
     person: str
@@ -46,6 +47,7 @@ class SeriesFile:
     names: tuple[str, ...] | None = None
     tr: float | None = None
     outliers: Path | None = None
+    session: str = ""
 
 
 @dataclass
@@ -58,7 +60,6 @@ class Study:
         people: What the layout itself knows of each person; the user's table overrides it.
         table: The table of people, if one lies with the files.
         usual_variant: The preprocessing to read if there are several and the user names none.
-        notes: What the user should know about how it was read.
         low_pass: The cutoff of the study's filter in Hz, if known.
         exclude: Given the table of people, says whom the layout leaves out.
     """
@@ -68,6 +69,5 @@ class Study:
     people: pd.DataFrame | None = None
     table: Path | None = None
     usual_variant: str = ""
-    notes: list[str] = field(default_factory=list)
     low_pass: float | None = None
     exclude: Callable[[pd.DataFrame], list[Exclusion]] = lambda people: []

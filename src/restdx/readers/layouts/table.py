@@ -6,20 +6,20 @@ from pathlib import Path
 from restdx.errors import InputError
 from restdx.readers.layouts.dpabi import BLOCKS
 from restdx.readers.layouts.study import SeriesFile, Study
+from restdx.readers.options import Hints
 from restdx.readers.tables.people import read_people
 
 LAYOUT = "cohort table"
 
 
-def find(path: Path, label: str | None) -> Study:
+def find(path: Path, hints: Hints) -> Study:
     """The people of a cohort table, and the files that it lists.
 
     Args:
         path: The table. The paths in it are relative to its folder.
-        label: The column to take for the diagnosis, if not the usual one.
+        hints: What the user said of the study.
     """
-    notes: list[str] = []
-    people = read_people(path, label, notes)
+    people = read_people(path, hints)
     columns = [name for name in people.columns if name.startswith("series_")]
     if not columns:
         raise InputError(
@@ -34,4 +34,4 @@ def find(path: Path, label: str | None) -> Study:
                 name = listed.strip().replace("\\", "/")
                 if name:
                     files.append(SeriesFile(person, atlas, path.parent / name, columns=BLOCKS.get(atlas)))
-    return Study(LAYOUT, files, people.drop(columns=columns), notes=notes)
+    return Study(LAYOUT, files, people.drop(columns=columns))

@@ -18,6 +18,7 @@ from restdx.progress import tracked
 from restdx.readers import bids
 from restdx.readers.layouts.dpabi import DEFAULT_WIDTHS
 from restdx.readers.layouts.study import SeriesFile
+from restdx.readers.options import Hints
 from restdx.readers.series.files import TEXT_SUFFIXES, Series, read_series
 from restdx.readers.series.regions import in_atlas_order, infer_atlas
 
@@ -161,3 +162,20 @@ def read_scans(
     with parallel_config("loky" if text > TEXT_WORTH_PROCESSES else "threading"), threadpool_limits(1):
         jobs = Parallel(min(cpu_count(), 8), return_as="generator")(delayed(_read)(batch, plans) for batch in batches)
         return [result for results in tracked(jobs, "Reading", len(batches)) for result in results]
+
+
+def read_atlases(
+    files: Sequence[SeriesFile], given: Mapping[str, Atlas], hints: Hints
+) -> tuple[dict[str, Atlas], list[tuple[SeriesFile, list[Scan] | InputError]]]:
+    """Each atlas under the name that its files have, and each file's runs or its problem.
+
+    Args:
+        files: The files to read.
+        given: The user's own atlases.
+        hints: What the user said of the files.
+    """
+    plans = {
+        name: plan_atlas(name, [file for file in files if file.atlas == name], given.get(name))
+        for name in dict.fromkeys(file.atlas for file in files)
+    }
+    return {name: plan.atlas for name, plan in plans.items()}, read_scans(files, plans)

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from restdx.cohort import Exclusion
+from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, first_few
-from restdx.readers.tables.sheets import plain_name
 
 CONTROL_WORDS = frozenset(
     [

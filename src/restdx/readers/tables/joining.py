@@ -11,6 +11,7 @@ from restdx.errors import InputError, concerning, first_few, unknown
 from restdx.features.scan import check_tr
 from restdx.readers.layouts import abide, rest_meta_mdd
 from restdx.readers.layouts.study import SeriesFile, Study
+from restdx.readers.options import Hints
 from restdx.readers.tables.people import match_ids, read_people
 from restdx.readers.tables.sheets import as_numbers, read_table
 
@@ -18,23 +19,23 @@ TR = float | str | Path | Mapping[str, float] | None
 
 
 def roster(
-    study: Study, files: list[SeriesFile], table: Path | None, label: str | None
+    study: Study, files: list[SeriesFile], table: Path | None, hints: Hints
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
     """Everyone who has a row, and those who have files and no row.
 
     Args:
-        study: What the layout found. Notes on the table are added to it.
+        study: What the layout found.
         files: The series that were chosen.
         table: The table of people, if there is one.
-        label: The table's column to take for the diagnosis, if not the usual one.
+        hints: What the user said of the study.
     """
     own = study.people
     if own is None:
         own = pd.DataFrame({"participant_id": list(dict.fromkeys(file.person for file in files))})
     if table is None:
         return own, []
-    listed = read_people(table, label, study.notes)
-    if abide.is_phenotypes(listed) and not label:
+    listed = read_people(table, hints)
+    if abide.is_phenotypes(listed) and not hints.label:
         listed = abide.decoded(listed, files)
     names = match_ids(own["participant_id"], listed["participant_id"])
     if not names:
@@ -44,7 +45,7 @@ def roster(
         )
     # People go by the ID of their files: a spreadsheet may have eaten the table's zeros.
     listed = listed.assign(participant_id=listed["participant_id"].replace({b: a for a, b in names.items() if a != b}))
-    if label or ("diagnosis" in listed and study.layout != rest_meta_mdd.LAYOUT):
+    if hints.label or ("diagnosis" in listed and study.layout != rest_meta_mdd.LAYOUT):
         own = own.drop(columns="diagnosis", errors="ignore")
     elif "diagnosis" in own:
         # The IDs give the group, and the workbook's sheets only repeat it.

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, concerning, first_few, raise_all, unknown
+from restdx.readers import account
+from restdx.readers.options import Hints
 from restdx.readers.tables.diagnoses import CONTROL_WORDS
-from restdx.readers.tables.sheets import TABLES, WORKBOOKS, as_numbers, plain_name, read_table, read_tables
+from restdx.readers.tables.sheets import TABLES, WORKBOOKS, as_numbers, read_table, read_tables
 from restdx.readers.text import read_text
 
 # In order of preference.
@@ -36,21 +39,21 @@ YES_NO = dict.fromkeys(("1", "yes", "y", "true"), "yes") | dict.fromkeys(("-1", 
 UNITS = r"(?i)\s*(s|sec|secs|seconds|mm|y|yr|yrs|years|\+)$"
 
 
-def read_people(path: Path, label: str | None = None, notes: list[str] | None = None) -> pd.DataFrame:
+def read_people(path: Path, hints: Hints | None = None) -> pd.DataFrame:
     """One row a person, under restdx's column names.
 
     Args:
         path: The table, as text or a workbook.
-        label: The column that becomes `diagnosis`, if not the usual one.
-        notes: Gets a note if a vaguely named column was taken for the diagnosis.
+        hints: Which headings hold which of restdx's columns, where the user said so.
     """
+    label = hints.label if hints else None
     with concerning(path):
         found = read_tables(path, ID_COLUMNS)
         sheets = {name: _renamed(table, label) for name, table in found.items()}
         table = next(iter(sheets.values()))
         heading = dict(zip(table, next(iter(found.values())), strict=True)).get("diagnosis")
-        if notes is not None and not label and heading and not re.match(r"dx|diagnosis", str(heading)):
-            notes.append(f"The column {heading!r} of {path.name} was taken for the diagnosis (--label names another).")
+        if not label and heading and not re.match(r"dx|diagnosis", str(heading)):
+            account.warn(f"The column {heading!r} of {path.name} was taken for the diagnosis (--label names another).")
         if len(sheets) > 1 and any(plain_name(name) in CONTROL_WORDS for name in sheets):
             # One sheet for each group, as in REST-meta-MDD.
             groups = [s if "diagnosis" in s else s.assign(diagnosis=name) for name, s in sheets.items()]

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import zipfile
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -11,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 from python_calamine import CalamineError
 
+from restdx.cohort.roles import plain_name
 from restdx.errors import InputError
 from restdx.readers.text import MISSING, check_file, check_size, read_text
 
@@ -18,15 +18,6 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".tsv", ".csv", *WORKBOOKS)
 MOST_TITLE_ROWS = 30
 MOST_ROWS = 200_000
-
-
-def plain_name(heading: str) -> str:
-    """A heading in lower case with underscores: "Education (years)" becomes `education_years`.
-
-    Args:
-        heading: The text as it was written.
-    """
-    return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
 def read_tables(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -> dict[str, pd.DataFrame]:

@@ -1,0 +1,83 @@
+"""The account of a reading: what was found, what became of each thing, and what was inferred."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import pandas as pd
+
+from restdx.errors import first_few
+
+Kind: TypeAlias = Literal["file", "sheet", "row", "column"]
+
+
+class Entry(NamedTuple):
+    """One thing that was found.
+
+    Args:
+        kind: What it is.
+        name: Which: a path, or a place in a file.
+        used: Whether it was used.
+        outcome: What it was used as, or why it was passed over, in words that all such things share.
+    """
+
+    kind: Kind
+    name: str
+    used: bool
+    outcome: str
+
+
+class Decision(NamedTuple):
+    """Something that the files did not state, and restdx inferred.
+
+    Args:
+        choice: What was taken to be so.
+        evidence: Why.
+        option: What to give if that is wrong; empty where only changing the files would do.
+    """
+
+    choice: str
+    evidence: str
+    option: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.choice}: {self.evidence}." + (f" Otherwise give {self.option}." if self.option else "")
+
+
+@dataclass(frozen=True)
+class Account:
+    """How a cohort was read.
+
+    Args:
+        entries: Every file, and every sheet, column and unused row of its tables.
+        decisions: Every inference.
+    """
+
+    entries: tuple[Entry, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+
+    def __add__(self, other: "Account") -> "Account":
+        entries, decisions = self.entries + other.entries, self.decisions + other.decisions
+        return Account(tuple(dict.fromkeys(entries)), tuple(dict.fromkeys(decisions)))
+
+    def table(self) -> pd.DataFrame:
+        """Every entry, then every decision."""
+        rows: list[tuple[str, ...]] = [(e.kind, e.name, "used" if e.used else "passed over", e.outcome) for e in self.entries]
+        rows += [("decision", each.choice, "inferred", each.evidence) for each in self.decisions]
+        return pd.DataFrame(rows, columns=["kind", "name", "status", "outcome"])
+
+    def summary(self, used: bool) -> list[str]:
+        """A sentence for each kind of thing and outcome.
+
+        Args:
+            used: Those that were used, or else those that were passed over.
+        """
+        names: dict[tuple[Kind, str], list[str]] = {}
+        for entry in self.entries:
+            if entry.used == used:
+                names.setdefault((entry.kind, entry.outcome), []).append(entry.name)
+        sentences = []
+        for (kind, outcome), own in names.items():
+            things = f"1 {kind}" if len(own) == 1 else f"{len(own):,} {kind}s"
+            shown = first_few(own, 2 if kind == "file" else 6)
+            sentences.append(f"{things} as {outcome}: {shown}." if used else f"{things} ({outcome}): {shown}.")
+        return sentences

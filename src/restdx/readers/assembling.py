@@ -1,0 +1,73 @@
+"""From the chosen files to each person's scans."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from restdx.atlases import Atlas
+from restdx.cohort import Exclusion
+from restdx.cohort.building import with_scan_columns
+from restdx.cohort.store import ScanStore
+from restdx.errors import InputError, first_few, raise_all
+from restdx.features.scan import Scan
+from restdx.readers import account
+from restdx.readers.layouts.study import SeriesFile
+from restdx.readers.options import Hints
+from restdx.readers.series.scans import NotInFile, NoTR, read_atlases
+
+
+def assemble(
+    people: pd.DataFrame, files: Sequence[SeriesFile], given: Mapping[str, Atlas], hints: Hints
+) -> tuple[dict[str, ScanStore], pd.DataFrame, list[Exclusion]]:
+    """The scans, the people who have them all, and those whose files stop short of an atlas.
+
+    Args:
+        people: Those who are wanted, with the TR that is stated for each.
+        files: Their series.
+        given: The user's own atlases.
+        hints: What the user said of the files.
+    """
+    stated = dict(zip(people["participant_id"], people["tr"], strict=True))
+    files = [file if np.isnan(stated[file.person]) else replace(file, tr=float(stated[file.person])) for file in files]
+    atlases, results = read_atlases(files, given, hints)
+    runs: dict[tuple[str, str], list[Scan]] = defaultdict(list)
+    problems, lacking, without_tr = [], {}, []
+    for file, result in results:
+        if isinstance(result, NotInFile):
+            lacking[file.person] = Exclusion(file.person, "no series in an atlas", file.atlas)
+        elif isinstance(result, NoTR):
+            without_tr.append(file.person)
+        elif isinstance(result, InputError):
+            problems.append(str(result) if file.person in file.path.name else f"{file.person}, {result}")
+        else:
+            runs[file.person, file.atlas] += result
+    if without_tr:
+        problems.append(f"No TR for {first_few(dict.fromkeys(without_tr))}. Add a tr column in seconds, or give --tr.")
+    raise_all(problems + _mixed_trs(runs))
+    for file in files:
+        if file.person in lacking:
+            account.passed_over("file", file.path, "its person is left out")
+        else:
+            account.used("file", file.path, "series")
+    if joined := {person for (person, _), own in runs.items() if len(own) > 1 and person not in lacking}:
+        account.decided(
+            f"The runs of {first_few(sorted(joined), 3)} are joined", "they are of one person, atlas and TR"
+        )
+    people = people[~people["participant_id"].isin(list(lacking))].reset_index(drop=True)
+    stores = {
+        atlas.name: ScanStore(atlas, [Scan.join(runs[person, name]) for person in people["participant_id"]])
+        for name, atlas in atlases.items()
+    }
+    return stores, with_scan_columns(people.dropna(axis=1, how="all"), stores), list(lacking.values())
+
+
+def _mixed_trs(runs: Mapping[tuple[str, str], list[Scan]]) -> list[str]:
+    return [
+        f"The runs of {person} differ in TR ({', '.join(f'{tr:g}' for tr in trs)} s), so they are different scans. "
+        "Pick one with --variant or --session, or list one in a cohort table."
+        for (person, _), own in runs.items()
+        if (trs := sorted({run.tr for run in own}))[-1] > 1.01 * trs[0]
+    ]

@@ -1,0 +1,20 @@
+"""What the user says of a study, where its files leave two readings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Hints:
+    """The options that readers deep inside a layout need.
+
+    Args:
+        label: The heading of the diagnosis column, from `--label` or `--column diagnosis=...`.
+        columns: For any other of restdx's columns, such as "age", the heading that holds it (`--column`).
+        rows: What the rows of a series file are (`--rows`).
+    """
+
+    label: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    rows: Literal["frames", "regions"] | None = None
