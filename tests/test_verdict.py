@@ -104,6 +104,7 @@ def test_train_refuses_a_confounded_model_unless_told_and_then_every_answer_says
     assert all(
         "onfounded" in (tmp_path / name).read_text() for name in ("p.csv", "pages/sim-0001.html", "why/report.html")
     )
+    assert "is right about" not in (tmp_path / "pages/sim-0001.html").read_text()
     client = TestClient(
         create_app({"m": restdx.load_model(file)}, sample=small_cohort()[:1]), base_url="http://localhost"
     )

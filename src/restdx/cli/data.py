@@ -1,12 +1,17 @@
 """The commands that make, get and check data."""
 
+import shlex
+from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from restdx.cli.options import CohortOptions, Data, OutFolder, with_groups
+
+if TYPE_CHECKING:
+    from restdx.cohort import Cohort
 
 PAPERS_ATLASES = "aal116,ho112,cc200"
 fetch = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Download public data, once.")
@@ -49,6 +54,22 @@ def inspect(
         from restdx.report.inspection import write_inspection
 
         print(f"\nReport: {write_inspection(inspection, out)}")
+    print("\nNext")
+    for command in _next_commands(inspection.cohort, [str(data), *study.as_typed()]):
+        print(f"  restdx {shlex.join(command)}")
+
+
+def _next_commands(cohort: "Cohort", read: list[str]) -> list[list[str]]:
+    """With the options that read this study, and folders that are not yet taken."""
+    if not cohort.labelled:
+        return [["inspect", *read, "--participants", "TABLE_WITH_DIAGNOSES", "--label", "ITS_COLUMN"]]
+    fewest = min(int(cohort.labels.sum()), int((1 - cohort.labels).sum()))
+    run = next(name for number in count(1) if not Path(name := f"run-{number}").exists())
+    model = next(name for number in count(1) if not Path(name := f"model-{number}.restdx").exists())
+    return [
+        ["evaluate", *read, *(["--folds", str(max(2, fewest))] if fewest < 10 else []), "--out", run],
+        ["train", *read, "--from-run", run, "--out", model],
+    ]
 
 
 def extract(

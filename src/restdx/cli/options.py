@@ -106,6 +106,14 @@ class CohortOptions(Diagnosed):
     atlas: Annotated[str, Option(metavar="A,B", help="The atlases to read. [default: the papers' own]")] = ""
     regions: Annotated[list[str] | None, Option(metavar="ATLAS=FILE", help="An atlas's table of regions.")] = None
 
+    def as_typed(self) -> list[str]:
+        """These options, as words for another command."""
+        words = []
+        for name, given in vars(self).items():
+            for value in given if isinstance(given, list) else [given]:
+                words += [f"--{name}", str(value)] if value else []
+        return words
+
     def load(self, data: Path, **changes: Any) -> "Cohort":
         """Read a cohort, and say who is in it.
 

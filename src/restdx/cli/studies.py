@@ -110,6 +110,8 @@ def report(
 
 
 def _show(result: "Evaluation", out: Path) -> None:
+    from restdx.cohort.quality import bullets
+
     if result.names:
         for name in (name for name in result.names if name not in result.baselines):
             print(textwrap.fill(f"{name}: {result.verdicts[name]}", 110, subsequent_indent="  "), end="\n\n")
@@ -120,9 +122,7 @@ def _show(result: "Evaluation", out: Path) -> None:
         table = result.summary().filter(list(names)).rename(columns=names).rename_axis(None)
         print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))
         if result.warnings:
-            print("\nAbout the data:")
-        for warning in result.warnings:
-            print(textwrap.fill(f"- {warning}", 110, subsequent_indent="  "))
+            print(f"\nAbout the data\n{bullets(result.warnings)}")
         print(f"\nReport: {out / 'report.html'}")
     _exit_on(result.failures)
 

@@ -61,7 +61,9 @@ class Account:
 
     def table(self) -> pd.DataFrame:
         """Every entry, then every decision."""
-        rows: list[tuple[str, ...]] = [(e.kind, e.name, "used" if e.used else "passed over", e.outcome) for e in self.entries]
+        rows: list[tuple[str, ...]] = [
+            (e.kind, e.name, "used" if e.used else "passed over", e.outcome) for e in self.entries
+        ]
         rows += [("decision", each.choice, "inferred", each.evidence) for each in self.decisions]
         return pd.DataFrame(rows, columns=["kind", "name", "status", "outcome"])
 

@@ -16,7 +16,7 @@ from restdx.features.connectivity import correlation_matrix, pearson, upper, wit
 from restdx.features.connectome import Connectome, Recording
 from restdx.features.scan import Scan
 
-UNLIKENESS = "unlikeness to the cohort"
+UNLIKENESS, DRIFT = "unlikeness to the cohort", "strong drift"
 SAMPLED_REGIONS, FEWEST_REGIONS, SAMPLED_PEOPLE = 64, 40, 200
 FEWEST_REGIONS_TO_ORDER, MOST_REGIONS_TO_SEARCH = 16, 450
 # Down to this share of the usual likeness, a scan is not unlike: an illness may do as much.
@@ -38,14 +38,15 @@ def scan_facts(cohort: Cohort) -> pd.DataFrame:
         facts["runs"] = [int(own[0].runs[-1]) + 1 for own in scans]
         facts["TR"] = [own[0].tr for own in scans]
         facts["low-pass filtering"] = ["yes" if _is_filtered(own[0]) else "no" for own in scans]
+        facts[DRIFT] = ["yes" if any(map(_drifts, own[0].split())) else "no" for own in scans]
     dead = np.hstack([[scan.dead for scan in cohort.recordings(name)] for name in cohort.atlases])
     facts["dead regions"] = dead.sum(axis=1)
     if len(np.unique(dead[dead.any(axis=1)], axis=0)) > 1:
-        some = dead[:, dead.any(axis=0)].astype(np.float32)
-        shares = some / some.sum(axis=1, keepdims=True).clip(1)
+        anywhere = dead[:, dead.any(axis=0)].astype(np.float32)
+        shares = anywhere / anywhere.sum(axis=1, keepdims=True).clip(1)
         shares -= shares.mean(axis=0)
         facts["which regions are dead"] = (shares @ np.linalg.eigh(shares.T @ shares)[1][:, -1]).round(4)
-    measured = [each for name in cohort.atlases if (each := _likeness(cohort.recordings(name)))]
+    measured = [each for name in cohort.atlases if (each := _likeness(cohort.atlas(name), cohort.recordings(name)))]
     if measured:
         share = np.min([likeness / np.quantile(likeness, 0.75) for likeness, _ in measured], axis=0)
         facts[UNLIKENESS] = (1 - share / USUAL_SHARE).clip(0)
@@ -60,7 +61,17 @@ def _is_filtered(scan: Scan) -> bool:
     return bool(power[fft.rfftfreq(len(values), scan.tr) > ABOVE_THE_BAND].sum() < 0.03 * power.sum())
 
 
-def _likeness(scans: list[Recording]) -> tuple[Array, Array] | None:
+def _drifts(run: Scan) -> bool:
+    """Whether a line and a parabola take much of the usual region's variance. In a very short run they always do."""
+    if run.times[-1] < 120:
+        return False
+    time = 2 * run.times / run.times[-1] - 1
+    trends = np.stack([time - time.mean(), time**2 - np.mean(time**2)])
+    shares = np.square(_unit(trends) @ run.values[:, :: math.ceil(run.values.shape[1] / 16)]).sum(axis=0) / len(run)
+    return bool(np.median(shares) > 0.3)
+
+
+def _likeness(atlas: Atlas, scans: list[Recording]) -> tuple[Array, Array] | None:
     """How like the cohort's core each scan's connectivity is, and its mean; None where scans share no pattern.
 
     It is the median over regions, so that an illness of some regions does not count.
@@ -77,21 +88,35 @@ def _likeness(scans: list[Recording]) -> tuple[Array, Array] | None:
     means = with_diagonal(rows, 0).sum(axis=(1, 2)) / (alive.sum(axis=1) * (alive.sum(axis=1) - 1)).clip(1)
     rows -= rows.mean(axis=2, keepdims=True)
     rows = _unit(with_diagonal(rows, 0))
-    # The half nearest the most typical scan: of two kinds of scan, the mean of all would be equally unlike both.
-    some = rows[:: math.ceil(len(rows) / SAMPLED_PEOPLE)].reshape(-1, len(sample) ** 2)
-    products = some @ some.T
-    nearest = np.argsort(-products, axis=1)[:, : max(2, len(some) // 2)]
-    core = nearest[np.take_along_axis(products, nearest, axis=1).sum(axis=1).argmax()]
-    usual = some[core].sum(axis=0).reshape(rows.shape[1:])
-    in_core = np.isin(np.arange(len(rows)), core * math.ceil(len(rows) / SAMPLED_PEOPLE))
+    likeness, structure = _like_the_core(rows, alive, np.arange(len(rows)))
+    if structure < 0.2:
+        return None
+    unlike = likeness < 0.3 * np.quantile(likeness, 0.75)
+    if atlas.has_coordinates and unlike.mean() > 0.25:
+        # Of two kinds of scan, the right one is that in which left and right partners are more alike.
+        partners = _partners(atlas)
+        core, others = (_mean_connectivity([scans[at] for at in np.flatnonzero(who)]) for who in (~unlike, unlike))
+        if others[np.arange(regions), partners].mean() > core[np.arange(regions), partners].mean() + 0.1:
+            likeness = _like_the_core(rows, alive, np.flatnonzero(unlike))[0]
+    return likeness, means
+
+
+def _like_the_core(rows: Array, alive: Array, candidates: Array) -> tuple[Array, float]:
+    """Each scan's likeness to the half of the candidates that is most alike; and how much pattern that half shares.
+
+    Of two kinds of scan, the mean of all would be equally unlike both.
+    """
+    candidates = candidates[:: math.ceil(len(candidates) / SAMPLED_PEOPLE)]
+    flat = rows[candidates].reshape(len(candidates), -1)
+    products = flat @ flat.T
+    nearest = np.argsort(-products, axis=1)[:, : max(2, len(flat) // 2)]
+    core = candidates[nearest[np.take_along_axis(products, nearest, axis=1).sum(axis=1).argmax()]]
+    usual = rows[core].sum(axis=0)
     by_region = np.vecdot(rows, _unit(usual))
     # Nobody is compared with themselves.
-    by_region[in_core] = np.vecdot(rows[in_core], _unit(usual - rows[in_core]))
-    if np.quantile(by_region[in_core].mean(axis=0), 0.25) < 0.2:
-        return None
-    return np.array(
-        [np.median(own[kept]) if kept.any() else 0 for own, kept in zip(by_region, alive, strict=True)]
-    ), means
+    by_region[core] = np.vecdot(rows[core], _unit(usual - rows[core]))
+    likeness = [np.median(own[kept]) if kept.any() else 0 for own, kept in zip(by_region, alive, strict=True)]
+    return np.array(likeness), float(np.quantile(by_region[core].mean(axis=0), 0.25))
 
 
 def _unit(rows: Array) -> Array:
@@ -116,8 +141,13 @@ def atlases_in_two_orders(cohort: Cohort) -> list[str]:
 
 
 def _mean_connectivity(scans: list[Recording]) -> Array:
-    some = scans[:: math.ceil(len(scans) / 80)]
-    return with_diagonal(np.mean([correlation_matrix(scan) for scan in some], axis=0), 0)
+    sample = scans[:: math.ceil(len(scans) / 80)]
+    return with_diagonal(np.mean([correlation_matrix(scan) for scan in sample], axis=0), 0)
+
+
+def _partners(atlas: Atlas) -> Array:
+    """Each region's partner in the other hemisphere."""
+    return np.asarray(linear_sum_assignment(cdist(atlas.coordinates, atlas.coordinates * [-1, 1, 1]))[1])
 
 
 def _match(first: Array, second: Array) -> float:
@@ -134,5 +164,5 @@ def _likely_orders(atlas: Atlas, first: Array, second: Array) -> list[Array]:
             quadratic_assignment(first, second, options={"maximize": True, "rng": np.random.default_rng(0)}).col_ind
         )
     if atlas.has_coordinates:
-        orders.append(linear_sum_assignment(cdist(atlas.coordinates, atlas.coordinates * [-1, 1, 1]))[1])
+        orders.append(_partners(atlas))
     return orders

@@ -1,22 +1,23 @@
 """What a study holds, and what is wrong with it, before any model runs."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
-from restdx.cohort.acquisition import UNLIKENESS, scan_facts
+from restdx.cohort.acquisition import scan_facts
 from restdx.cohort.cohort import Cohort
 from restdx.cohort.confounds import Confounds
 from restdx.cohort.duplicates import find_duplicates
+from restdx.cohort.poor_scans import describe_fault, faults_of, worst_scans
 from restdx.cohort.rescans import with_rescans_grouped
 from restdx.errors import first_few
 from restdx.features.spectra import filter_edge, mean_spectrum
 
-HIGH_MOTION = 0.2
-SHORT_SCAN = 180
+WORST_SHOWN = 10
 USUAL_LOW_PASSES = (0.08, 0.1)
 EDGE_TOLERANCE = 0.13
 SCANS_FOR_A_SPECTRUM = 40
@@ -34,6 +35,7 @@ class Inspection:
         filters: For each site and TR, the filter's edge, and the TR that would fit if the stated one does not.
         spectra: For each row of `filters`, power from 0 to half a cycle a frame.
         dead: The regions without signal, and in how many people.
+        worst: Everyone whose scan has a fault, worst first.
     """
 
     cohort: Cohort
@@ -43,6 +45,7 @@ class Inspection:
     filters: pd.DataFrame
     spectra: dict[str, Array]
     dead: pd.DataFrame
+    worst: pd.DataFrame
 
     @property
     def balance(self) -> pd.DataFrame:
@@ -50,17 +53,37 @@ class Inspection:
         return self.confounds.table() if self.confounds else pd.DataFrame()
 
     def as_text(self) -> str:
-        """The main tables and the findings, for a terminal."""
-        tables = {"People": self.sites, "Balance of the groups": self.balance}
-        tables["Left out"] = self.cohort.exclusions.groupby("reason", as_index=False).agg(
-            people=("participant_id", first_few)
-        )
-        parts = [f"{self.cohort.describe()} Layout: {self.cohort.provenance.layout}."]
-        for title, table in tables.items():
-            if len(table):
-                parts += ["", title, table.to_string(index=False, float_format="{:.3g}".format, na_rep="n/a")]
-        findings = [textwrap.fill(f"- {text}", 110, subsequent_indent="  ") for text in self.findings]
-        return "\n".join([*parts, "", "Findings", *(findings or ["None."])])
+        """The account of the reading, the main tables and the findings, for a terminal."""
+        account = self.cohort.provenance.account
+        left_out = self.cohort.exclusions.groupby("reason", as_index=False).agg(people=("participant_id", first_few))
+        more = f" ({WORST_SHOWN} of {len(self.worst)}; --out lists all)" if len(self.worst) > WORST_SHOWN else ""
+        sections = {
+            "Used": bullets(account.summary(used=True)),
+            "Passed over": bullets(account.summary(used=False)),
+            "Inferred": bullets(map(str, account.decisions)),
+            "People": _printed(self.sites),
+            "Balance of the groups": _printed(self.balance),
+            "Left out": _printed(left_out),
+            f"Worst scans{more}": _printed(self.worst.head(WORST_SHOWN)),
+            "Findings": bullets(self.findings) or "None.",
+        }
+        heading = f"{self.cohort.describe()} Layout: {self.cohort.provenance.layout}."
+        return "\n\n".join([heading, *(f"{title}\n{text}" for title, text in sections.items() if text)])
+
+
+def bullets(texts: Iterable[str]) -> str:
+    """A list for a terminal.
+
+    Args:
+        texts: One for each item.
+    """
+    # Names and options stay whole, so that they can be copied.
+    wrapper = textwrap.TextWrapper(110, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    return "\n".join(wrapper.fill(f"- {text}") for text in texts)
+
+
+def _printed(table: pd.DataFrame) -> str:
+    return table.to_string(index=False, float_format="{:.3g}".format, na_rep="n/a") if len(table) else ""
 
 
 def inspect(cohort: Cohort) -> Inspection:
@@ -73,6 +96,7 @@ def inspect(cohort: Cohort) -> Inspection:
     facts, dead = scan_facts(cohort), _dead_regions(cohort)
     confounds = Confounds(cohort, facts) if cohort.labelled else None
     filters, spectra = _filters(cohort)
+    faults = faults_of(cohort, facts)
     findings = [
         *(_unbalanced(confounds) if confounds else ()),
         *_duplicates(cohort),
@@ -83,10 +107,14 @@ def inspect(cohort: Cohort) -> Inspection:
             for row in filters[filters["implied_tr"].notna()].itertuples()
         ),
         *_unmatched(cohort),
-        *_poor_scans(cohort, facts, dead),
+        *(describe_fault(fault, cohort.ids) for fault in faults),
+        *_commonly_dead(dead),
+        *_one_sided_sites(cohort),
         *cohort.provenance.notes,
     ]
-    return Inspection(cohort, findings, _sites(cohort), confounds, filters, spectra, dead)
+    return Inspection(
+        cohort, findings, _sites(cohort), confounds, filters, spectra, dead, worst_scans(faults, cohort.ids)
+    )
 
 
 def _unbalanced(confounds: Confounds) -> list[str]:
@@ -174,29 +202,14 @@ def _unmatched(cohort: Cohort) -> list[str]:
     ]
 
 
-def _poor_scans(cohort: Cohort, facts: pd.DataFrame, dead: pd.DataFrame) -> list[str]:
-    people, checks = cohort.people, {}
-    if "mean_fd" in people:
-        checks[f"moved {HIGH_MOTION} mm or more a frame, on average"] = people["mean_fd"] >= HIGH_MOTION
-    if "frames" in facts:
-        checks[f"have under {SHORT_SCAN} s of usable signal"] = facts["frames"] * facts["TR"] < SHORT_SCAN
-        checks["have censored frames"] = facts["censored frames"] > 0
-    if UNLIKENESS in facts:
-        unlike = "have connectivity unlike the others', as noise or another order of regions gives"
-        checks[unlike] = facts[UNLIKENESS] > 0.6
-    findings = [
-        f"{who.sum()} of {len(people)} {text}: {first_few(people['participant_id'][who], 4)}."
-        for text, who in checks.items()
-        if who.any()
-    ]
-    if len(dead):
-        worst = first_few((f"{row.region} ({row.atlas}, {row.people})" for row in dead.itertuples()), 3)
-        findings.append(
-            f"{(people['dead_regions'] > 0).sum()} of {len(people)} have a region without signal, most often {worst}."
-        )
-    if cohort.labelled:
-        classes = pd.Series(cohort.labels).groupby(cohort.sites, sort=False).nunique()
-        lopsided = list(classes.index[classes < 2])
-        if lopsided:
-            findings.append(f"Only one group was scanned at {first_few(lopsided)}, so there site is the diagnosis.")
-    return findings
+def _commonly_dead(dead: pd.DataFrame) -> list[str]:
+    regions = first_few((f"{row.region} ({row.atlas}, {row.people})" for row in dead.itertuples()), 3)
+    return [f"The regions most often without signal are {regions}."] if regions else []
+
+
+def _one_sided_sites(cohort: Cohort) -> list[str]:
+    if not cohort.labelled:
+        return []
+    classes = pd.Series(cohort.labels).groupby(cohort.sites, sort=False).nunique()
+    sites = first_few(classes.index[classes < 2])
+    return [f"Only one group was scanned at {sites}, so there site is the diagnosis."] if sites else []

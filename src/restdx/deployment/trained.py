@@ -104,6 +104,10 @@ class TrainedModel:
 
     def describe(self) -> str:
         """Its finding, whom it learned from, and how well it did."""
+        return f"{self.verdict.sentence} {self.record()}"
+
+    def record(self) -> str:
+        """Whom it learned from, and how well it did."""
         patients = "simulated patients" if self.training["simulated"] else "patients"
         if self.classes[1] != "patient":
             patients += f" ({self.classes[1]})"
@@ -114,7 +118,7 @@ class TrainedModel:
         )
         interval = f" ({auc.low:.2f} to {auc.high:.2f})" if auc.low >= 0 else ""
         return (
-            f"{self.verdict.sentence} This is {self.name}, trained on {self.training['patients']} {patients} and "
+            f"This is {self.name}, trained on {self.training['patients']} {patients} and "
             f"{self.training['controls']} controls. By {self.performance['protocol']}: {self.verdict.headline} "
             f"{auc.value:.2f}{interval}, sensitivity {sensitivity[0]:.0%}, specificity {specificity[0]:.0%}."
         )

@@ -27,6 +27,7 @@ METRICS = "metrics.csv"
 SCORES = "scores.csv"
 VERDICT = "verdict.json"
 EXCLUSIONS = "exclusions.csv"
+ACCOUNT = "account.csv"
 SCRATCH = ".scratch-"
 
 

@@ -12,7 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-from restdx.cohort.quality import HIGH_MOTION, Inspection
+from restdx.cohort.poor_scans import HIGH_MOTION
+from restdx.cohort.quality import Inspection
 from restdx.evaluation.result import Evaluation
 from restdx.models.registry import ALL_CONFOUNDS_MODEL
 from restdx.report.pages import MUTED, PALETTE, RED

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from restdx.cohort.quality import Inspection
+from restdx.execution.folder import ACCOUNT, EXCLUSIONS, REPORT
 from restdx.files import write_atomically, write_csv
 from restdx.report import charts
 from restdx.report.evaluation import exclusion_flow
@@ -28,6 +29,8 @@ def write_inspection(inspection: Inspection, out: Path) -> Path:
         flow=exclusion_flow(cohort),
     )
     write_csv(out / "people.csv", cohort.people)
-    write_csv(out / "exclusions.csv", cohort.exclusions)
-    write_atomically(out / "report.html", page)
-    return out / "report.html"
+    write_csv(out / "worst_scans.csv", inspection.worst)
+    write_csv(out / EXCLUSIONS, cohort.exclusions)
+    write_csv(out / ACCOUNT, cohort.provenance.account.table())
+    write_atomically(out / REPORT, page)
+    return out / REPORT

@@ -77,7 +77,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"cell": _cell, "percent": "{:.0%}".format}
-    environment.globals |= {"version": __version__, "is_numeric": pd.api.types.is_numeric_dtype}
+    environment.globals |= {"version": __version__, "is_numeric": pd.api.types.is_numeric_dtype, "is_number": pd.notna}
     return environment
 
 

@@ -62,9 +62,9 @@ def explain(
             for name, each in importance.items()
         }
         cautions = [f"{text[0].upper()}{text[1:]}." for text in model.cautions]
+        about = model.describe()
         if model.verdict.finding != "supported":
+            about = model.record()
             cautions.insert(0, f"{model.verdict} So what drives this model may have nothing to do with the illness.")
-        finish_run(
-            folder, Explained(model.name, model.describe(), model.training["simulated"], cautions, cohort, found), []
-        )
+        finish_run(folder, Explained(model.name, about, model.training["simulated"], cautions, cohort, found), [])
     return found

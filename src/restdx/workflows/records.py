@@ -9,7 +9,7 @@ from typing import Any
 
 from restdx._version import __version__
 from restdx.cohort import Cohort
-from restdx.execution.folder import EXCLUSIONS, RunFolder
+from restdx.execution.folder import ACCOUNT, EXCLUSIONS, RunFolder
 from restdx.execution.tasks import Task
 from restdx.files import digest, write_csv
 from restdx.models.base import Model
@@ -57,6 +57,7 @@ def finish_run(folder: RunFolder, results: Results, failures: Sequence[str], **f
     write_results(replace(results, cohort=cohort.for_the_record()), folder.path)
     write_pages(results, folder.path)
     write_csv(folder.path / EXCLUSIONS, cohort.exclusions)
+    write_csv(folder.path / ACCOUNT, cohort.provenance.account.table())
     folder.record(
         cohort={
             "name": cohort.provenance.name,
