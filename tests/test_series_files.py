@@ -72,8 +72,8 @@ def test_each_format_gives_the_same_scan(tmp_path, name):
 def test_text_is_read_whatever_its_separator(seed, separator, heading, trailing, newline):
     values = noise(seed, 9, 4).round(4)
     rows = [["a", "b", "c", "d"]] * heading + [list(map(str, row)) for row in values.tolist()]
-    found, names = parse_series(newline.join(separator.join(row) + separator * trailing for row in rows) + 2 * newline)
-    assert np.array_equal(found, values) and names == (rows[0] if heading else None)
+    found = parse_series(newline.join(separator.join(row) + separator * trailing for row in rows) + 2 * newline)
+    assert np.array_equal(found.values, values) and found.names == (rows[0] if heading else None)
 
 
 def test_a_bad_cell_in_the_first_frame_is_not_taken_for_a_heading():

@@ -6,9 +6,40 @@ from pathlib import Path
 
 from restdx.atlases import KNOWN_ATLASES
 
-RUN = re.compile(r"[_-](?:run|ses|session)[-_]?[A-Za-z]*\d+|_ses-[A-Za-z]+", re.IGNORECASE)
+RUN = re.compile(
+    r"_ses-[A-Za-z0-9]+|[_-]session_\d+_rest_\d+|[_-](?:run|ses|session|visit)[-_]?[A-Za-z]*\d+", re.IGNORECASE
+)
+SESSION = re.compile(
+    r"(?<![^\W_])(?:ses-([A-Za-z0-9]+)|(?:session|sess|ses|visit)[-_]?([A-Za-z]*\d+))"
+    r"|(?:^|(?<=/))(pre|post|baseline|follow-?up\d*|retest)(?=/)",
+    re.IGNORECASE,
+)
 # DPABI puts a second session in S2_Results.
 RUN_FOLDER = re.compile(r"(?<=/)(?:(?:run|ses|session)[-_]?\d+/|ses-\w+/|S\d+_(?=Results|ROISignals))", re.IGNORECASE)
+
+
+def session_named(text: str) -> str:
+    """The session that a file's name gives, or else its nearest folder's: "1", "pre". Empty if none does.
+
+    Args:
+        text: The file's path within the study, with forward slashes.
+    """
+    found = ["".join(groups) for groups in SESSION.findall(text)]
+    return found[-1] if found else ""
+
+
+def network_order(path: Path) -> str:
+    """The order of Schaefer's parcels that a file's name or its folder's gives: "7", "17", "kong", or empty.
+
+    Args:
+        path: The file, which is not opened.
+    """
+    for text in (path.name, *(folder.name for folder in path.parents[:3] if "schaefer" in folder.name.lower())):
+        if re.search(r"kong[\W_]*(20)?(17|22)", text, re.IGNORECASE):
+            return "kong"
+        if order := re.search(r"(?<!\d)(1?7)[-_]?net|(?:yeo|networks?)[-_]?(1?7)(?!\d)", text, re.IGNORECASE):
+            return order[1] or order[2]
+    return ""
 
 
 def atlases_named(text: str, own: Iterable[str]) -> list[str]:
@@ -29,7 +60,7 @@ def without_atlas(text: str, atlas: str) -> str:
         text: A file's name or path.
         atlas: The atlas's name; empty changes nothing.
     """
-    return re.sub(rf"(?i)[_-]?(atlas-)?{re.escape(atlas)}", "", text) if atlas else text
+    return re.sub(rf"(?i)[_-]?(atlas-)?(?<![a-z]){re.escape(atlas)}(?![a-z])", "", text) if atlas else text
 
 
 def is_image(path: Path) -> bool:

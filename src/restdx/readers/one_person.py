@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,15 @@ from restdx.cohort.store import ScanStore
 from restdx.errors import InputError, concerning, first_few, raise_all
 from restdx.features.scan import Scan
 from restdx.readers import bids
+from restdx.readers.choosing import choose_sessions
 from restdx.readers.layouts.dpabi import BLOCKS
 from restdx.readers.layouts.study import SeriesFile
-from restdx.readers.names import RUN, atlases_named, is_image, without_atlas
-from restdx.readers.series.files import Series, read_series
-from restdx.readers.series.regions import in_atlas_order
-from restdx.readers.series.scans import AtlasPlan, NoTR, atlas_part, scans_of
+from restdx.readers.names import RUN, atlases_named, is_image, session_named, without_atlas
+from restdx.readers.series.content import Rows, Series
+from restdx.readers.series.files import read_series
+from restdx.readers.series.orientation import Reading
+from restdx.readers.series.scans import NoTR, reading_of
+from restdx.readers.series.settling import places_of, settle
 from restdx.readers.tables.people import typed
 from restdx.readers.text import MISSING
 
@@ -31,7 +34,7 @@ def load_person(
     tr: float | None,
     covariates: Mapping[str, str],
     levels: Mapping[str, Sequence[str]],
-    rows: Literal["frames", "regions"] | None = None,
+    rows: Rows = None,
     session: str | None = None,
 ) -> Cohort:
     """A cohort of one. Each file goes to the atlas that its name and its regions say.
@@ -42,9 +45,11 @@ def load_person(
         tr: Seconds between frames; None takes it from the files.
         covariates: The person's values as typed, such as `{"age": "34"}`.
         levels: The covariates' texts in training, which one row alone could not be decoded to.
+        rows: What the rows of a series file are, "frames" or "regions", where the files do not show it.
+        session: Which of several sessions to read: its name, "first" or "last"; or "join" for all as one.
     """
     images = [path for path in paths if is_image(path)]
-    scans = _from_images(images, atlases, tr) if images else _from_series(paths, atlases, tr)
+    scans = _from_images(images, atlases, tr, session) if images else _from_series(paths, atlases, tr, rows, session)
     names = [name for path in images or paths if (name := _person_name(path, atlases))]
     labelled = [path for path in paths if atlases_named(path.name, atlases) or "_rois_" in path.name]
     if len({_person_name(path, atlases) for path in labelled} - {""}) > 1:
@@ -72,21 +77,30 @@ def _person_name(path: Path, atlases: Iterable[str]) -> str:
     return RUN.sub("", without_atlas(stem, next(iter(atlases_named(stem, atlases)), ""))).strip("_-")
 
 
+def _file(path: Path, atlas: str = "") -> SeriesFile:
+    session = session_named("/".join(path.parts[-3:]))
+    return SeriesFile("This person", atlas, path, columns=BLOCKS.get(atlas), session=session)
+
+
 def _require_one_person(paths: Sequence[Path], what: str) -> None:
-    if len({RUN.sub("", path.name) for path in paths}) > 1 or len({path.name for path in paths}) < len(paths):
+    scans = {(_file(path).session, path.name) for path in paths}
+    if len({RUN.sub("", path.name) for path in paths}) > 1 or len(scans) < len(paths):
         raise InputError(
             f"{first_few(path.name for path in paths)} are each {what}. Give one person's files, with the atlas in "
             "each name and several runs named run-1, run-2; for several people give their folder or table."
         )
 
 
-def _from_images(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None) -> dict[str, list[Scan]]:
+def _from_images(
+    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, session: str | None
+) -> dict[str, list[Scan]]:
     # Imported here: nilearn is slow to import, and series do not need it.
     from restdx.readers.downloads import atlas_volumes
     from restdx.readers.images.extraction import Cleaning, extract_series, open_bold
 
     paths = [path for path in paths if "_mask." not in path.name] or paths
     _require_one_person(paths, "an image")
+    paths = [file.path for file in choose_sessions([_file(path) for path in paths], session)]
     runs = [open_bold(path, Cleaning(tr)) for path in paths]
     volumes = {name: atlas_volumes(name, download=False) for name in atlases}
     found = [extract_series(run, volumes, Cleaning(tr)) for run in runs]
@@ -94,32 +108,47 @@ def _from_images(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float 
         return {name: [Scan.from_series(run.series[name], run.tr) for run in found] for name in atlases}
 
 
-def _from_series(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None) -> dict[str, list[Scan]]:
-    scans: dict[str, dict[Path, list[Scan]]] = {name: {} for name in atlases}
+def _from_series(
+    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, rows: Rows, session: str | None
+) -> dict[str, list[Scan]]:
+    readings: dict[SeriesFile, Reading] = {}
     for path in paths:
         if path.name.endswith((".json", "outliers.tsv")):
             continue
         with concerning(path):
             series = read_series(path)
             outliers = bids.companion(path, "sub-*outliers.tsv")
-            for name in _atlases_of(path, series, atlases):
-                file = SeriesFile(
-                    "", name, path, columns=BLOCKS.get(name), tr=tr or bids.repetition_time(path), outliers=outliers
-                )
-                try:
-                    scans[name][path] = scans_of(series, file, AtlasPlan(atlases[name]))
-                except NoTR:
-                    raise InputError("it does not hold the TR; give that in seconds, in the form or as --tr") from None
-    if absent := [name for name, found in scans.items() if not found]:
+            for name in _atlases_of(path, series, atlases, rows):
+                whole = replace(_file(path, name), tr=tr or bids.repetition_time(path), outliers=outliers)
+                parts = [] if series.runs is None else np.unique(series.runs).astype(int).tolist()
+                for file in [replace(whole, session=str(part), part=part) for part in parts] or [whole]:
+                    readings[file] = reading_of(series, file, atlases[name], rows)
+    for name in atlases:
+        _require_one_person(list({file.path: None for file in readings if file.atlas == name}), f"a series in {name}")
+    files = choose_sessions(list(readings), session)
+    if absent := [name for name in atlases if name not in {file.atlas for file in files}]:
         raise InputError(
             f"The model needs series in {first_few(atlases)}, and no file is in {first_few(absent)}. Add it."
         )
-    for name, found in scans.items():
-        _require_one_person(list(found), f"a series in {name}")
-    return {name: [scan for runs in found.values() for scan in runs] for name, found in scans.items()}
+    return {name: _runs(atlas, [readings[f] for f in files if f.atlas == name]) for name, atlas in atlases.items()}
 
 
-def _atlases_of(path: Path, series: Series, atlases: Mapping[str, Atlas]) -> list[str]:
+def _runs(atlas: Atlas, readings: Sequence[Reading]) -> list[Scan]:
+    settled, results = settle(atlas.name, atlas, readings)
+    runs = []
+    for reading, result in zip(readings, results, strict=True):
+        path = reading.file.path
+        if isinstance(result, NoTR):
+            raise InputError(f"{path}: it does not hold the TR; give that in seconds, in the form or as --tr.")
+        if isinstance(result, InputError):
+            raise result
+        if settled is not atlas:
+            raise InputError(f"{path}: its parcels are not in the order of the model's {atlas.name}; give those.")
+        runs += result
+    return runs
+
+
+def _atlases_of(path: Path, series: Series, atlases: Mapping[str, Atlas], rows: Rows) -> list[str]:
     """The atlases that a file holds: the one in its name, else those that fit its columns, else its rows."""
     named = atlases_named(path.name, atlases)
     if named and not set(named) & set(atlases):
@@ -133,9 +162,9 @@ def _atlases_of(path: Path, series: Series, atlases: Mapping[str, Atlas]) -> lis
     causes = []
     for name, atlas in atlases.items():
         try:
-            part = atlas_part(series, SeriesFile("", name, path, columns=BLOCKS.get(name)))
-            fits_rows = len(in_atlas_order(part, atlas)) != len(part.values)
-            if fits_rows:
+            reading = reading_of(series, _file(path, name), atlas, rows)
+            places_of(reading, atlas)
+            if reading.turned:
                 turned.append(name)
             else:
                 upright.append(name)

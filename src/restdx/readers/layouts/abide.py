@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from restdx.readers import account
 from restdx.readers.layouts.study import SeriesFile, Study, folder_and_above
 
 PHENOTYPES = "Phenotypic_V1_0b_preprocessed1.csv"
@@ -39,6 +40,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
             files.append(SeriesFile(match[1], ATLASES.get(match[2], f"abide_{match[2]}"), path, variant, tr=tr))
     if not files:
         return None
+    account.decided("Each TR is the one published for the site in the file's name", "ABIDE's files hold none", "--tr")
     study = Study("ABIDE PCP", files, usual_variant=USUAL_VARIANT, low_pass=0.1)
     around = folder_and_above(folder, 4)
     tables = [path for path in paths if path.name == PHENOTYPES] + [top / PHENOTYPES for top in around]

@@ -1,14 +1,21 @@
 """DPABI and DPARSF: `ROISignals_<ID>.mat` or `.txt`, perhaps with a key to the columns."""
 
 import re
-from itertools import groupby
-from pathlib import Path, PureWindowsPath
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
 
-from restdx.cohort.roles import plain_name
-from restdx.errors import InputError, concerning
-from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
+import pandas as pd
+
+from restdx.errors import InputError, concerning, raise_all
+from restdx.readers import account
+from restdx.readers.layouts.dpabi_keys import read_key
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study, folder_and_above
+from restdx.readers.names import session_named
+from restdx.readers.series.columns import drop_column
 from restdx.readers.series.files import read_series
-from restdx.readers.tables.sheets import read_table
+from restdx.readers.series.matlab import declared_shape
+from restdx.readers.text import read_text
 
 # Where each atlas lies in a file made with DPABI's default set of them.
 BLOCKS = {
@@ -21,17 +28,6 @@ BLOCKS = {
     "schaefer400": range(1833, 2233),
 }
 DEFAULT_WIDTHS = (1568, 1569, 1833, 2233, 2287)
-MASKS = {
-    "aal_61x73x61": "aal116",
-    "aal_nii": "aal116",
-    "harvardoxford_cort_maxprob_thr25_2mm_ycg": "ho112",
-    "harvardoxford_sub_maxprob_thr25_2mm_ycg": "ho112",
-    "cc200roi": "cc200",
-    "zalesky_980": "zalesky980",
-    "dosenbach_science_160": "dosenbach160",
-    "power_neuron_264": "power264",
-    "schaefer2018_400parcels_7networks": "schaefer400",
-}
 NO_GLOBAL_REGRESSION = "ROISignals_FunImgARCWF"
 
 
@@ -43,9 +39,18 @@ def signal_files(paths: list[Path]) -> list[tuple[str, Path]]:
     """
     found: dict[tuple[Path, str], Path] = {}
     for path in paths:
-        match = re.fullmatch(r"ROISignals_(.+)\.(mat|txt)", path.name)
-        if match and (match[2] == "mat" or (path.parent, match[1]) not in found):
-            found[path.parent, match[1]] = path
+        if re.match(r"ROI(Correlation|_CenterOfMass)_", path.name):
+            account.passed_over("file", path, "DPABI's correlations or centres, not series")
+        if not (match := re.fullmatch(r"ROISignals_(.+)\.(mat|txt)", path.name)):
+            continue
+        # DPARSFA saves the tissue signals that it regresses out under the same name, in FunImgARCovs or the like.
+        if path.parent.name.endswith("Covs"):
+            account.passed_over("file", path, "DPARSFA's nuisance signals, not regions")
+            continue
+        twin = found.setdefault((path.parent, match[1]), path)
+        if twin != path:
+            found[path.parent, match[1]], text = (path, twin) if match[2] == "mat" else (twin, path)
+            account.passed_over("file", text, "the same series as the .mat beside it")
     return [(person, path) for (_, person), path in found.items()]
 
 
@@ -68,54 +73,94 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
     """
     if not (signals := signal_files(paths)):
         return None
-    files, width = [], None
+    files, problems, keyless = [], [], defaultdict(list)
     for person, path in signals:
-        if (key := path.with_name(f"ROI_OrderKey_{person}.tsv")).exists():
-            files += [SeriesFile(person, a, path, branch(path), columns, names=n) for a, columns, n in read_key(key)]
+        whole = SeriesFile(person, UNNAMED, path, branch(path), session=_session(folder, path))
+        key = path.with_name(f"ROI_OrderKey_{person}.tsv")
+        if not key.exists():
+            keyless[whole.variant].append(whole)
             continue
-        width = width or _width(path)
-        atlases = [name for name, block in BLOCKS.items() if width in DEFAULT_WIDTHS and block.stop <= (width or 0)]
-        files += [SeriesFile(person, name, path, branch(path), BLOCKS.get(name)) for name in atlases or [UNNAMED]]
-    return Study("DPABI", files, usual_variant=NO_GLOBAL_REGRESSION)
+        try:
+            width, blocks = read_key(key, person)
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        files += [replace(whole, atlas=a, columns=columns, names=names, width=width) for a, columns, names in blocks]
+    raise_all(problems)
+    for group in keyless.values():
+        files += _split_by_width(group)
+    if any(file.session for file in files):
+        files = [replace(file, session=file.session or "1") for file in files]
+    files, people = _with_motion(folder, paths, files)
+    return Study("DPABI", files, people, usual_variant=NO_GLOBAL_REGRESSION)
+
+
+def _session(folder: Path, path: Path) -> str:
+    """DPARSFA puts its first session in Results, and its second in S2_Results."""
+    numbers = re.findall(r"/S(\d+)_(?:Results|ROISignals)", path.absolute().parent.as_posix())
+    return numbers[-1] if numbers else session_named(f"{path.parent.relative_to(folder).as_posix()}/")
+
+
+def _split_by_width(files: list[SeriesFile]) -> list[SeriesFile]:
+    """Files without a key hold the default atlases if most of them are as wide as those."""
+    widths = Counter(width for file in files if (width := _width(file.path)))
+    usual = [width for width in widths.elements() if width in DEFAULT_WIDTHS]
+    if not usual or 2 * len(usual) < widths.total():
+        return files
+    account.decided("The columns are DPABI's default atlases, in its order", "the files have no key, and that width")
+    if max(usual) > BLOCKS["dosenbach160"].stop:
+        drop_column("the global signal", "in no atlas")
+    if max(usual) > BLOCKS["schaefer400"].stop:
+        drop_column("Tian's 54 subcortical regions", "in no atlas")
+    blocks = {name: block for name, block in BLOCKS.items() if block.stop <= max(usual)}
+    return [replace(file, atlas=name, columns=block) for file in files for name, block in blocks.items()]
 
 
 def _width(path: Path) -> int | None:
+    """From the file's first bytes, where those give it."""
     try:
-        return int(read_series(path).values.shape[1])
-    except InputError:
+        if path.suffix == ".txt":
+            with path.open("rb") as file:
+                return len(file.readline(1 << 20).split())
+        with account.keeping():
+            return int((declared_shape(path, "ROISignals") or read_series(path).values.shape)[-1])
+    except (InputError, OSError):
         return None  # Reported with the other files' problems, when all are read.
 
 
-def read_key(path: Path) -> list[tuple[str, range, tuple[str, ...]]]:
-    """(atlas, its columns, their label values) for each mask of several regions, and for the lone regions.
+def _with_motion(
+    folder: Path, paths: list[Path], files: list[SeriesFile]
+) -> tuple[list[SeriesFile], pd.DataFrame | None]:
+    """The files with their sessions' mean displacement, and each person's in their first session."""
+    above = (path for top in folder_and_above(folder) for path in top.glob("RealignParameter/*/*FD_*.txt"))
+    motion = {path.name: path for path in [path for path in paths if "FD_" in path.name] or above}
+    measure = next((m for m in ("FD_Jenkinson", "FD_Power") if any(m in name for name in motion)), None)
+    if measure is None:
+        return files, None
+    means = {}
+    for person, session in sorted({(file.person, file.session) for file in files}):
+        prefix = "" if session in ("", "1") else f"S{session}_"
+        means[person, session] = mean_fd(motion.get(f"{prefix}{measure}_{person}.txt"))
+    first: dict[str, float] = {}
+    for (person, _), mean in means.items():
+        first.setdefault(person, mean)
+    account.decided(f"mean_fd is the mean of {measure}", "DPARSFA saved it in RealignParameter", "a mean_fd column")
+    people = pd.DataFrame({"participant_id": list(first), "mean_fd": list(first.values())})
+    return [replace(file, mean_fd=means[file.person, file.session]) for file in files], people
+
+
+def mean_fd(path: Path | None) -> float:
+    """The mean of a motion file; NaN without one.
 
     Args:
-        path: A `ROI_OrderKey_<ID>.tsv`.
+        path: A file with a displacement on each line.
     """
+    if path is None:
+        return float("nan")
+    account.used("file", path, "motion")
     with concerning(path):
-        table = read_table(path, ("order",))
-        if table.shape[1] < 3:
-            raise InputError("a key has the columns Order, Label in Mask and ROI Definition")
-    labels, masks = table.iloc[:, 1].fillna("").tolist(), table.iloc[:, 2].fillna("").tolist()
-    stems = [plain_name(PureWindowsPath(mask).name) for mask in masks]
-    atlases = []
-    for stem, label in zip(stems, labels, strict=True):
-        several_regions = label and stems.count(stem) > 1
-        atlases.append(_mask_atlas(stem) if several_regions else UNNAMED)
-    blocks = [(atlas, list(places)) for atlas, places in groupby(range(len(atlases)), lambda at: atlases[at])]
-    found = []
-    for atlas, places in blocks:
-        # Lone regions make an atlas only where the file holds nothing else.
-        if len(places) < 2 or (atlas == UNNAMED and len(blocks) > 1):
-            continue
-        names = stems if atlas == UNNAMED else labels
-        found.append((atlas, range(places[0], places[-1] + 1), tuple(names[at] for at in places)))
-    return found
-
-
-def _mask_atlas(stem: str) -> str:
-    """restdx's name for a mask that it knows, or else the mask's own."""
-    for mask, atlas in MASKS.items():
-        if mask in stem:
-            return atlas
-    return re.sub(r"_nii(_gz)?$", "", stem)
+        words = read_text(path).split()
+        try:
+            return sum(map(float, words)) / len(words)
+        except (ValueError, ZeroDivisionError):
+            raise InputError("a motion file has one number on each line; copy it again") from None

@@ -1,23 +1,28 @@
 """A folder of series files named after people, in any format."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from restdx.errors import InputError
+import pandas as pd
+
+from restdx.atlases import known_atlas
+from restdx.errors import InputError, first_few
+from restdx.readers import account
 from restdx.readers.layouts import table as cohort_table
+from restdx.readers.layouts.sorting import series_among, usual_sides
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
-from restdx.readers.names import RUN, atlases_named, is_image, without_atlas
+from restdx.readers.names import RUN, atlases_named, session_named, without_atlas
 from restdx.readers.options import Hints
 from restdx.readers.series.files import SUFFIXES
-from restdx.readers.tables.people import loose_id, read_people
+from restdx.readers.tables.people import loose_id, match_ids, read_people
 from restdx.readers.tables.sheets import TABLES
 
 PEOPLE = re.compile(r"participants?|subjects?|pheno|people|demograph|labels|cohort|clinical|metadata", re.IGNORECASE)
-NOT_SERIES = re.compile(
-    r"^ROI(Correlation|_OrderKey|_CenterOfMass)|^readme|^licen[cs]e|confounds|_dseg\.|relmat", re.IGNORECASE
-)
+# The short names that publishers use, and the built-in atlases that each may stand for.
+SHORT_NAMES = {"aal": ("aal116",), "ho": ("ho112", "ho111"), "dosenbach": ("dosenbach160",), "power": ("power264",)}
 
 
 def people_table(folder: Path) -> Path | None:
@@ -53,30 +58,73 @@ def find(folder: Path, paths: list[Path], participants: Path | None, hints: Hint
     people = read_people(table, hints) if table else None
     if table and people is not None and any(name.startswith("series_") for name in people.columns):
         return cohort_table.find(table, hints)
-    tables = {path.resolve() for path in (table, own_table) if path}
-    series = [
-        path
-        for path in paths
-        if path.name.lower().endswith(SUFFIXES) and not NOT_SERIES.search(path.name) and path.resolve() not in tables
-    ]
-    if not series:
-        images = any(map(is_image, paths))
-        fix = "Run `restdx extract` on its images first." if images else "Point at a cohort table, or at the series."
-        raise InputError(f"{folder} holds no region series. {fix}")
+    personal = [] if table else _personal_tables(folder, paths)
+    if personal:
+        people = pd.concat([read_people(path, hints) for path in personal], ignore_index=True)
+        for path in personal:
+            account.used("file", path, "one person's table")
+    tables = {path.resolve() for path in (table, own_table, *personal) if path}
+    series = series_among(folder, [path for path in paths if path.resolve() not in tables])
     listed = {loose_id(person) for person in ([] if people is None else people["participant_id"])}
-    files = []
-    for path in series:
-        text = path.relative_to(folder).as_posix()
-        suffix = next(suffix for suffix in SUFFIXES if text.lower().endswith(suffix))
-        text = text[: -len(suffix)]
-        atlas = next(iter(atlases_named(text, atlases)), UNNAMED)
-        text = RUN.sub("", without_atlas(text, atlas))
-        person = _person(text, listed)
-        # Files that differ in more than person, atlas and run are different kinds, never runs to be joined.
-        files.append(SeriesFile(person, atlas, path, text.rpartition("/")[2].replace(person, "*") + path.suffix))
+    files = _with_full_names([_series_file(folder, path, listed, atlases) for path in series], atlases)
     if len({(f.person, f.atlas, f.variant) for f in files}) == len({(f.person, f.atlas) for f in files}):
         files = [replace(file, variant="") for file in files]
-    return Study("plain folder", files, table=own_table)
+    own = _everyone(people, files) if personal and people is not None else None
+    return Study("plain folder", files, own, own_table)
+
+
+def _personal_tables(folder: Path, paths: list[Path]) -> list[Path]:
+    """Tables of one name, such as phenotypic.csv, in the people's own folders."""
+    by_name = defaultdict(list)
+    for path in paths:
+        if path.parent != folder and path.suffix.lower() in TABLES:
+            stem = path.stem.replace(path.parent.name, "")
+            if re.fullmatch(r"(?i)[\W_]*(pheno|demograph|clinical|participant|metadata)[a-z_]*", stem):
+                by_name[stem, path.suffix].append(path)
+    return max(by_name.values(), key=len, default=[])
+
+
+def _everyone(people: pd.DataFrame, files: list[SeriesFile]) -> pd.DataFrame:
+    """The people's own tables under their files' IDs, with an empty row for whoever has no table."""
+    people = people.drop_duplicates()
+    if len(twice := people["participant_id"][people["participant_id"].duplicated()]):
+        raise InputError(f"The tables of {first_few(twice)} disagree. Correct them, or give one with --participants.")
+    ids = list(dict.fromkeys(file.person for file in files))
+    names = {listed: own for own, listed in match_ids(ids, people["participant_id"]).items()}
+    people = people.assign(participant_id=people["participant_id"].replace(names)).set_index("participant_id")
+    return people.reindex(list(dict.fromkeys([*people.index, *ids]))).reset_index()
+
+
+def _series_file(folder: Path, path: Path, listed: set[str], atlases: Sequence[str]) -> SeriesFile:
+    text = path.relative_to(folder).as_posix()
+    suffix = next(suffix for suffix in SUFFIXES if text.lower().endswith(suffix))
+    text = text[: -len(suffix)]
+    session = session_named(text)
+    atlas = next(iter(atlases_named(text, atlases) or atlases_named(text, SHORT_NAMES)), UNNAMED)
+    # The underscore lets a run's name stand first, or alone.
+    parts = [RUN.sub("", f"_{part}").removeprefix("_") for part in without_atlas(text, atlas).split("/")]
+    # 3dNetCorr numbers its networks, and that number is nobody's ID.
+    person = _person("/".join(filter(None, [*parts[:-1], re.sub(r"(?<=\d)_000$", "", parts[-1])])), listed)
+    # Files that differ in more than person, atlas and run are different kinds, never runs to be joined.
+    return SeriesFile(person, atlas, path, parts[-1].replace(person, "*") + path.suffix, session=session)
+
+
+def _with_full_names(files: list[SeriesFile], wanted: Sequence[str]) -> list[SeriesFile]:
+    """A short name stands for the built-in atlas that the user asks for, or else for the one of its size."""
+    names = {}
+    for short, built_in in SHORT_NAMES.items():
+        paths = [file.path for file in files if file.atlas == short]
+        if not paths or short in wanted:
+            continue
+        asked, sides = [name for name in built_in if name in wanted], usual_sides(paths)
+        if fitting := asked or [name for name in built_in if len(known_atlas(name)) in sides]:
+            names[short] = fitting[0]
+            evidence = "you named that atlas" if asked else "they have that many regions"
+            account.decided(f"The files named {short} are in {fitting[0]}", evidence, f"--atlas {short}")
+        elif wanted:
+            # The user may have their own name for it.
+            names[short] = UNNAMED
+    return [replace(file, atlas=names.get(file.atlas, file.atlas)) for file in files]
 
 
 def _person(text: str, listed: set[str]) -> str:
@@ -84,6 +132,9 @@ def _person(text: str, listed: set[str]) -> str:
     for part in reversed(text.split("/")):
         words = list(re.finditer(r"[^\W_]+", part))
         spans = [part[a.start() : b.end()] for at, a in enumerate(words) for b in words[at : at + 6]]
+        # Beside sub-07, another number in the name is not the ID.
+        if subject := re.search(r"sub-([A-Za-z0-9]+)", part):
+            spans = [span for span in spans if subject[1] in span]
         if matches := [span for span in spans if loose_id(span) in listed]:
             return max(matches, key=len)
         # A file named by a number is that person's, listed or not, whatever number its site's folder has.

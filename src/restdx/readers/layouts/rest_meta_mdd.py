@@ -6,11 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from restdx.cohort import Exclusion
-from restdx.errors import InputError, concerning
 from restdx.readers import account
 from restdx.readers.layouts import dpabi
 from restdx.readers.layouts.study import SeriesFile, Study, folder_and_above
-from restdx.readers.text import read_text
 
 ID = re.compile(r"(S\d+)-([12])-\d+")
 USUAL_TR, OTHER_TRS = 2.0, {"S4": 2.5, "S5": 3.0, "S13": 2.5, "S14": 2.5}
@@ -25,9 +23,15 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
         folder: The folder that the user gave.
         paths: Every file under it.
     """
-    signals = [(person, path) for person, path in dpabi.signal_files(paths) if ID.fullmatch(person)]
+    everything = dpabi.signal_files(paths)
+    signals = [(person, path) for person, path in everything if ID.fullmatch(person)]
     if not signals:
         return None
+    for person, path in everything:
+        if not ID.fullmatch(person):
+            account.passed_over("file", path, "its ID is not like REST-meta-MDD's S20-1-0001")
+    account.decided("Each person's site and group are taken from their ID", "in S20-1-0001, 1 is MDD and 2 a control")
+    account.decided("The columns are DPABI's default atlases, in its order", "the IDs are REST-meta-MDD's")
     atlases = {name: block for name, block in dpabi.BLOCKS.items() if block.stop <= 1833}
     files = []
     for person, path in signals:
@@ -44,23 +48,12 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
         "participant_id": ids,
         "diagnosis": ["MDD" if "-1-" in person else "control" for person in ids],
         "site": [person.split("-")[0] for person in ids],
-        "mean_fd": [_mean_fd(motion.get(f"FD_Jenkinson_{person}.txt")) for person in ids],
+        "mean_fd": [dpabi.mean_fd(motion.get(f"FD_Jenkinson_{person}.txt")) for person in ids],
     })  # fmt: skip
     people["tr"] = people["site"].map(OTHER_TRS).fillna(USUAL_TR)
     account.warn("REST-meta-MDD's files hold no TR; restdx's table by site is unconfirmed, and `inspect` checks it.")
     workbook = max(workbooks, default=None)
     return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, 0.1, _repeated_site)
-
-
-def _mean_fd(path: Path | None) -> float:
-    if path is None:
-        return float("nan")
-    with concerning(path):
-        words = read_text(path).split()
-        try:
-            return sum(map(float, words)) / len(words)
-        except (ValueError, ZeroDivisionError):
-            raise InputError("a motion file has one number on each line; copy it again") from None
 
 
 def _repeated_site(people: pd.DataFrame) -> list[Exclusion]:

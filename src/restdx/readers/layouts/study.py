@@ -36,6 +36,9 @@ class SeriesFile:
         tr: Seconds between frames, if known before the file is read.
         outliers: XCP-D's table of censored frames.
         session: Which visit it is from; empty if nothing says. Runs of one session are joined, and sessions are not.
+        part: The session's number inside a file that holds several.
+        width: How many columns the key beside the file lists.
+        mean_fd: The mean displacement in mm of this session, where a person's sessions each have their own.
     """
 
     person: str
@@ -48,6 +51,9 @@ class SeriesFile:
     tr: float | None = None
     outliers: Path | None = None
     session: str = ""
+    part: int | None = None
+    width: int | None = None
+    mean_fd: float | None = None
 
 
 @dataclass

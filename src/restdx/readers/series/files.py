@@ -1,63 +1,58 @@
 """One series file, in any of the formats that pipelines write."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from restdx.arrays import Array
 from restdx.errors import InputError
+from restdx.readers.series.arrays import A_FILE_EACH, PICKLED, one_table, read_hdf5, read_npy, read_npz
+from restdx.readers.series.columns import CONFOUND, TISSUE, drop_column, not_regions
+from restdx.readers.series.content import Series
 from restdx.readers.series.matlab import read_mat
 from restdx.readers.series.text import parse_series
 from restdx.readers.text import check_file, check_size, read_text
 
-TEXT_SUFFIXES = (".1d", ".txt", ".tsv", ".csv", ".dat")
-SUFFIXES = (*TEXT_SUFFIXES, ".npy", ".mat", ".ptseries.nii")
+TEXT_SUFFIXES = (".1d", ".txt", ".tsv", ".csv", ".dat", ".netts")
+SUFFIXES = (*TEXT_SUFFIXES, ".npy", ".npz", ".mat", ".h5", ".hdf5", ".ptseries.nii")
+PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 LONGEST_SIDE = 20_000
 CONN_TISSUES = ("grey matter", "gray matter", "white matter", "csf")
-
-
-@dataclass(frozen=True)
-class Series:
-    """What a file holds. Where there are `names`, the columns are regions; otherwise the rows may be.
-
-    Args:
-        values: The numbers, the way round that the file has them.
-        names: A name for each column, if the file has them.
-        tr: Seconds between frames, if the file says.
-        runs: Each row's run, if the file holds several.
-        coordinates: Each column's position in mm, (regions, 3), if the file says.
-    """
-
-    values: Array
-    names: list[str] | None = None
-    tr: float | None = None
-    runs: Array | None = None
-    coordinates: Array | None = None
 
 
 def read_series(path: Path) -> Series:
     """Read a table of numbers from one file, and refuse what cannot be region series.
 
     Args:
-        path: A text, `.npy`, `.mat` or `.ptseries.nii` file.
+        path: A file with one of `SUFFIXES`.
     """
     name = path.name.lower()
     check_file(path)
     if name.endswith(TEXT_SUFFIXES):
-        series = Series(*parse_series(read_text(path)))
+        series = parse_series(read_text(path), "regions" if name.endswith(".netts") else None)
     elif name.endswith(".mat"):
         series = _from_mat(read_mat(path))
     elif name.endswith(".npy"):
-        series = _from_npy(path)
+        series = read_npy(path)
+    elif name.endswith(".npz"):
+        series = read_npz(path)
+    elif name.endswith((".h5", ".hdf5")):
+        series = read_hdf5(path)
+    elif name.endswith(PICKLES):
+        raise InputError(PICKLED)
     elif name.endswith(".ptseries.nii"):
         series = _from_cifti(path)
     elif name.endswith((".nii", ".nii.gz")):
         raise InputError("it is an image, not region series; run `restdx extract` on it first")
     else:
         raise InputError(f"its type is not one that holds series; use {', '.join(SUFFIXES)}")
-    if {"trans_x", "framewise_displacement"} & set(series.names or ()):
+    others = list(not_regions(tuple(series.names or ())).values())
+    if CONFOUND in others and 2 * (others.count(CONFOUND) + others.count(TISSUE)) >= len(series.names or ()):
         raise InputError("it is a table of confounds, not region series; give the series, or the image to `extract`")
+    if series.values.ndim > 2:
+        series = replace(series, values=series.values.squeeze())
+    if series.values.ndim == 3:
+        raise InputError(f"its shape is {series.values.shape}, as if it held several people or runs; {A_FILE_EACH}")
     if series.values.ndim != 2 or series.values.dtype.kind not in "fiu":
         raise InputError(
             f"it holds {series.values.dtype} of shape {series.values.shape}, not numbers in frames x regions"
@@ -67,31 +62,12 @@ def read_series(path: Path) -> Series:
     return series
 
 
-def _from_npy(path: Path) -> Series:
-    try:
-        # Mapped, so that a header that promises more than the file holds allocates nothing.
-        return Series(np.array(np.lib.format.open_memmap(path, "r")))
-    except (ValueError, EOFError) as error:
-        raise InputError(f"it is not a whole NumPy array of numbers ({error}); copy or save it again") from None
-
-
 def _from_mat(variables: dict[str, object]) -> Series:
     data = variables.get("data", 0)
     cells = isinstance(data, list) or np.asarray(data).dtype == object
     if cells and np.asarray(variables.get("names"), object).ndim == 1:
         return _from_conn(variables)
-    tables = {
-        name: value
-        for name, value in variables.items()
-        if isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype.kind in "fiu" and min(value.shape) > 1
-    }
-    if "ROISignals" in tables or len(tables) == 1:
-        return Series(tables.get("ROISignals", next(iter(tables.values()))))
-    if not tables:
-        raise InputError(
-            f"it holds no frames x regions table, only {', '.join(variables) or 'nothing'}; give the series"
-        )
-    raise InputError(f"it holds several tables ({', '.join(tables)}); save the series as ROISignals")
+    return one_table(variables)
 
 
 def _from_conn(variables: dict[str, object]) -> Series:
@@ -112,6 +88,8 @@ def _from_conn(variables: dict[str, object]) -> Series:
     ]
     if len(kept) < 2 or len({len(cells[at]) for at in kept}) > 1:
         raise InputError("it has no regions of one length; give CONN's ROI_Subject*_Condition000.mat")
+    for at in sorted(set(range(len(names))) - set(kept)):
+        drop_column(str(names[at]), TISSUE if str(names[at]).casefold() in CONN_TISSUES else CONFOUND)
     values = np.column_stack([np.reshape(cells[at], (len(cells[at]), -1))[:, 0] for at in kept])
     runs = np.ravel(np.asarray(variables.get("data_sessions", [])))
     return Series(
@@ -119,6 +97,7 @@ def _from_conn(variables: dict[str, object]) -> Series:
         [str(names[at]) for at in kept],
         runs=runs if len(runs) == len(values) else None,
         coordinates=np.array([places[at] for at in kept]) if set(kept) <= set(placed) else None,
+        rows="frames",
     )
 
 
@@ -137,4 +116,5 @@ def _from_cifti(path: Path) -> Series:
         raise InputError(f"it is not a whole CIFTI file ({error}); copy it again") from None
     if not (isinstance(time, SeriesAxis) and isinstance(parcels, ParcelsAxis)):
         raise InputError("it is not a series of parcels; give the parcellated .ptseries.nii")
-    return Series(values, [str(name) for name in parcels.name], float(time.step) if time.unit == "SECOND" else None)
+    tr = float(time.step) if time.unit == "SECOND" else None
+    return Series(values, [str(name) for name in parcels.name], tr, rows="frames")

@@ -1,11 +1,12 @@
 """MATLAB files of any version, measured before they are unpacked."""
 
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from isal import isal_zlib
-from scipy.io import loadmat
+from scipy.io import loadmat, whosmat
 from scipy.io.matlab import matfile_version
 
 from restdx.errors import InputError
@@ -15,25 +16,39 @@ HEADER_BYTES = 128
 COMPRESSED = 15
 
 
-def read_mat(path: Path) -> dict[str, object]:
+def read_mat(path: Path, only: Sequence[str] | None = None) -> dict[str, object]:
     """A MATLAB file's variables by name. A damaged file is refused, as is one too large when unpacked.
 
     Args:
         path: A `.mat` file of any version, 7.3 included.
+        only: The variables to unpack; None for all.
     """
     try:
         with path.open("rb") as file:
             version = matfile_version(file)[0]
             if version == 2:
-                return _read_hdf5(path)
+                return _read_hdf5(path, only)
             if version == 1:
                 check_size(_unpacked_size(file), "unpacked, it")
-            variables = loadmat(file, squeeze_me=True)
+            variables = loadmat(file, squeeze_me=True, variable_names=only)
     except (InputError, PermissionError):
         raise
     except Exception as error:  # scipy and h5py raise half a dozen classes for a damaged file.
         raise InputError(f"it is not a whole MATLAB file ({error}); copy it again") from None
     return {name: value for name, value in variables.items() if not name.startswith("__")}
+
+
+def declared_shape(path: Path, variable: str) -> tuple[int, ...] | None:
+    """A variable's shape, without unpacking it; None if the file's headers do not give it.
+
+    Args:
+        path: A `.mat` file.
+        variable: Its name.
+    """
+    try:
+        return next(tuple(shape) for name, shape, _ in whosmat(path) if name == variable)
+    except Exception:  # Whatever is wrong with the file is reported when it is read.
+        return None
 
 
 def _unpacked_size(file: BinaryIO) -> int:
@@ -55,7 +70,7 @@ def _unpacked_size(file: BinaryIO) -> int:
     return total
 
 
-def _read_hdf5(path: Path) -> dict[str, object]:
+def _read_hdf5(path: Path, only: Sequence[str] | None) -> dict[str, object]:
     # Imported here: only version 7.3 needs them.
     import h5py
     import pymatreader
@@ -64,4 +79,4 @@ def _read_hdf5(path: Path) -> dict[str, object]:
     with h5py.File(path) as file:
         file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
     check_size(sum(sizes), "unpacked, it")
-    return dict(pymatreader.read_mat(path))
+    return dict(pymatreader.read_mat(path, variable_names=only))

@@ -1,46 +1,36 @@
-"""Reading a study's files into scans, side by side, with every problem collected."""
+"""Reading a study's files into scans, each file once, with every problem collected."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed, parallel_config
-from threadpoolctl import threadpool_limits
 
 from restdx.atlases import KNOWN_ATLASES, Atlas, known_atlas
 from restdx.errors import InputError, concerning
 from restdx.features.scan import Scan
-from restdx.progress import tracked
-from restdx.readers import bids
+from restdx.readers import account, bids
 from restdx.readers.layouts.dpabi import DEFAULT_WIDTHS
 from restdx.readers.layouts.study import SeriesFile
 from restdx.readers.options import Hints
-from restdx.readers.series.files import TEXT_SUFFIXES, Series, read_series
-from restdx.readers.series.regions import in_atlas_order, infer_atlas
+from restdx.readers.series.columns import only_regions, some_columns
+from restdx.readers.series.content import Rows, Series
+from restdx.readers.series.files import TEXT_SUFFIXES, read_series
+from restdx.readers.series.orientation import Reading, smoothness, ways_round
+from restdx.readers.series.settling import settle
+from restdx.readers.series.workers import side_by_side
 
-SAMPLED_FILES = 6
 FILES_IN_A_JOB = 32
-TEXT_WORTH_PROCESSES = 200 << 20
-
-
-class AtlasPlan(NamedTuple):
-    """How to read a study's files in one atlas.
-
-    Args:
-        atlas: Their regions.
-        rows_are_regions: Whether most of the files have a row for each region; None if unknown.
-    """
-
-    atlas: Atlas
-    rows_are_regions: bool | None = None
 
 
 class NotInFile(InputError):
     """A file of DPABI's narrower set lacks the atlas. The person is left out; nothing is wrong."""
+
+
+class NoTR(InputError):
+    """Reported once for everyone whom it concerns."""
 
 
 def atlas_part(series: Series, file: SeriesFile) -> Series:
@@ -52,57 +42,25 @@ def atlas_part(series: Series, file: SeriesFile) -> Series:
     """
     width = series.values.shape[1]
     if file.prefix and series.names:
-        at = [at for at, name in enumerate(series.names) if name.startswith(file.prefix)]
-        places = None if series.coordinates is None else series.coordinates[at]
-        return replace(series, values=series.values[:, at], names=[series.names[i] for i in at], coordinates=places)
+        return some_columns(series, [at for at, name in enumerate(series.names) if name.startswith(file.prefix)])
+    if file.width not in (None, width):
+        raise InputError(f"it has {width} columns, and its key lists {file.width}; copy both again")
     if file.columns is None or (file.names is None and width not in DEFAULT_WIDTHS):
         return series
     if file.columns.stop > width:
-        cause = f"its {width} columns do not reach this atlas"
-        if file.names:
-            raise InputError(cause)
-        raise NotInFile(cause)
+        raise NotInFile(f"its {width} columns do not reach this atlas")
     values = series.values[:, file.columns.start : file.columns.stop]
-    return replace(series, values=values, names=list(file.names) if file.names else None)
+    return replace(series, values=values, names=list(file.names) if file.names else None, rows="frames")
 
 
-def plan_atlas(name: str, files: Sequence[SeriesFile], given: Atlas | None) -> AtlasPlan:
-    """Settle an atlas's regions, and which way round its files are, from a few of them.
-
-    Args:
-        name: The atlas's name; empty if the files do not say.
-        files: The study's files in that atlas.
-        given: The user's own regions for it, if any.
-    """
-    atlas = given or (known_atlas(name) if name in KNOWN_ATLASES else None)
-    if atlas and files[0].path.name.startswith("ROISignals_"):
-        return AtlasPlan(atlas)
-    samples, problems = [], []
-    step = math.ceil(len(files) / SAMPLED_FILES)
-    for file in files[::step]:
-        try:
-            with concerning(file.path):
-                samples.append(atlas_part(read_series(file.path), file))
-        except InputError as error:
-            problems.append(error)
-    if not atlas and not samples:
-        raise problems[0]
-    with concerning(files[0].path):
-        atlas = atlas or infer_atlas(name or None, samples)
-    upright = sum(sample.values.shape[1] == len(atlas) for sample in samples)
-    turned = sum(sample.values.shape[0] == len(atlas) for sample in samples)
-    return AtlasPlan(atlas, None if turned == upright else turned > upright)
-
-
-def scans_of(series: Series, file: SeriesFile, plan: AtlasPlan) -> list[Scan]:
-    """The runs that one file holds in one atlas.
+def scans_of(series: Series, file: SeriesFile) -> list[Scan]:
+    """The runs that one file holds, with their regions in the file's order.
 
     Args:
-        series: All that the file holds.
-        file: The atlas's columns, the TR and the censored frames.
-        plan: The atlas, and which way round its files are.
+        series: The atlas's part of the file, with a row for each frame.
+        file: The TR, the censored frames and the session.
     """
-    values = in_atlas_order(atlas_part(series, file), *plan)
+    values = series.values
     tr = file.tr or series.tr
     if tr is None:
         raise NoTR
@@ -116,52 +74,64 @@ def scans_of(series: Series, file: SeriesFile, plan: AtlasPlan) -> list[Scan]:
         values = values[numbers] if len(values) == len(flags) else values
     if series.runs is None:
         return [Scan.from_series(values, tr, numbers)]
-    return [Scan.from_series(values[series.runs == run], tr) for run in np.unique(series.runs)]
+    runs = np.unique(series.runs) if file.part is None else [file.part]
+    return [Scan.from_series(values[series.runs == run], tr) for run in runs]
 
 
-class NoTR(InputError):
-    """Reported once for everyone whom it concerns."""
+def reading_of(series: Series, file: SeriesFile, atlas: Atlas | None, rows: Rows) -> Reading:
+    """All that is kept of a file until every file has been seen.
+
+    Args:
+        series: All that the file holds.
+        file: Which part of it is wanted.
+        atlas: The atlas that it should be in, if its regions are known.
+        rows: What the user says that the rows are.
+    """
+    part = atlas_part(series, file)
+    part = only_regions(part, atlas.regions["name"].array if atlas and part.names else ())
+    ways, evidence = ways_round(part, len(atlas) if atlas else None, rows)
+    scans: dict[bool, list[Scan] | InputError] = {}
+    for turned in ways:
+        try:
+            scans[turned] = scans_of(replace(part, values=part.values.T) if turned else part, file)
+        except InputError as error:
+            scans[turned] = _bare(error)
+    names = part.row_labels if ways[0] else part.names
+    return Reading(
+        file,
+        (part.values.shape[0], part.values.shape[1]),
+        tuple(names) if names else None,
+        part.coordinates,
+        scans,
+        evidence,
+        smoothness(part.values) if atlas is None and not evidence else (0.0, 0.0),
+    )
+
+
+def _bare(error: InputError) -> InputError:
+    """An error's traceback would keep the whole file in memory."""
+    return type(error)(*error.args)
 
 
 def _read(
-    batch: Sequence[tuple[Path, list[SeriesFile]]], plans: Mapping[str, AtlasPlan]
-) -> list[tuple[SeriesFile, list[Scan] | InputError]]:
-    results: list[tuple[SeriesFile, list[Scan] | InputError]] = []
-    for path, files in batch:
-        try:
-            with concerning(path):
-                series = read_series(path)
-        except InputError as error:
-            results += [(file, error) for file in files]
-            continue
-        for file in files:
+    batch: Sequence[tuple[Path, list[SeriesFile]]], atlases: Mapping[str, Atlas | None], rows: Rows
+) -> tuple[list[Reading | InputError], account.Ledger]:
+    results: list[Reading | InputError] = []
+    with account.keeping() as ledger:
+        for path, files in batch:
             try:
                 with concerning(path):
-                    results.append((file, scans_of(series, file, plans[file.atlas])))
+                    series = read_series(path)
             except InputError as error:
-                results.append((file, error))
-    return results
-
-
-def read_scans(
-    files: Sequence[SeriesFile], plans: Mapping[str, AtlasPlan]
-) -> list[tuple[SeriesFile, list[Scan] | InputError]]:
-    """Each file's runs or its problem. A file that holds several atlases is read once.
-
-    Args:
-        files: The files to read.
-        plans: The plan for each atlas that they name.
-    """
-    by_path = defaultdict(list)
-    for file in files:
-        by_path[file.path].append(file)
-    items = list(by_path.items())
-    batches = [items[start : start + FILES_IN_A_JOB] for start in range(0, len(items), FILES_IN_A_JOB)]
-    text = sum(path.stat().st_size for path in by_path if path.suffix.lower() in TEXT_SUFFIXES and path.is_file())
-    # Parsing text holds the interpreter's lock; reading arrays mostly does not.
-    with parallel_config("loky" if text > TEXT_WORTH_PROCESSES else "threading"), threadpool_limits(1):
-        jobs = Parallel(min(cpu_count(), 8), return_as="generator")(delayed(_read)(batch, plans) for batch in batches)
-        return [result for results in tracked(jobs, "Reading", len(batches)) for result in results]
+                results += [_bare(error)] * len(files)
+                continue
+            for file in files:
+                try:
+                    with concerning(path):
+                        results.append(reading_of(series, file, atlases[file.atlas], rows))
+                except InputError as error:
+                    results.append(_bare(error))
+    return results, ledger
 
 
 def read_atlases(
@@ -174,8 +144,27 @@ def read_atlases(
         given: The user's own atlases.
         hints: What the user said of the files.
     """
-    plans = {
-        name: plan_atlas(name, [file for file in files if file.atlas == name], given.get(name))
+    expected = {
+        name: given.get(name) or (known_atlas(name) if name in KNOWN_ATLASES else None)
         for name in dict.fromkeys(file.atlas for file in files)
     }
-    return {name: plan.atlas for name, plan in plans.items()}, read_scans(files, plans)
+    by_path = defaultdict(list)
+    for file in files:
+        by_path[file.path].append(file)
+    items = list(by_path.items())
+    batches = [items[start : start + FILES_IN_A_JOB] for start in range(0, len(items), FILES_IN_A_JOB)]
+    text = sum(path.stat().st_size for path in by_path if path.suffix.lower() in TEXT_SUFFIXES and path.is_file())
+    readings: list[Reading | InputError] = []
+    for found, ledger in side_by_side(partial(_read, atlases=expected, rows=hints.rows), batches, text):
+        readings += found
+        account.merge(ledger)
+    order = [file for own in by_path.values() for file in own]
+    results: dict[int, list[Scan] | InputError] = {
+        at: reading for at, reading in enumerate(readings) if isinstance(reading, InputError)
+    }
+    atlases = {}
+    for name, atlas in expected.items():
+        own = {at: each for at, each in enumerate(readings) if isinstance(each, Reading) and each.file.atlas == name}
+        atlases[name], scans = settle(name, atlas, list(own.values()))
+        results.update(zip(own, scans, strict=True))
+    return atlases, [(file, results[at]) for at, file in enumerate(order)]

@@ -7,16 +7,20 @@ import numpy as np
 
 from restdx.arrays import Array
 from restdx.errors import InputError
+from restdx.readers.series.columns import INDEX, drop_column
+from restdx.readers.series.content import Rows, Series
 from restdx.readers.text import MISSING
 
 NUMBER = re.compile(r"[+−-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+FRAME_NAME = re.compile(r"(t|tp|tr|time|timepoint|frame|vol|volume|scan)[\W_]*\d+|.*\[\S+\]", re.IGNORECASE)
 
 
-def parse_series(text: str) -> tuple[Array, list[str] | None]:
+def parse_series(text: str, rows: Rows = None) -> Series:
     """The numbers, and the region names if the file has them. With names, the columns are the regions.
 
     Args:
         text: The whole file.
+        rows: What its rows are, if its format says.
     """
     lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip(" ")]
     filled = [line for _, line in lines if line.strip() and not line.lstrip().startswith("#")]
@@ -31,8 +35,34 @@ def parse_series(text: str) -> tuple[Array, list[str] | None]:
     if start + 1 < len(data) and _is_label_row(*(_cells(line, separator) for _, line in data[start : start + 2])):
         start += 1
     above = [_cells(line.lstrip(" #"), separator) for number, line in lines if number < data[start][0]]
-    values, row_names = _numbers(data[start:], separator, above)
-    return (values.T, row_names) if row_names else _without_margins(values, above)
+    values, texts = _numbers(data[start:], separator, above)
+    if texts and _names_regions(texts[0], above):
+        return Series(_without_index(values)[0].T, texts[0], rows="frames")
+    if texts:
+        drop_column("the leading text", "it names a file or frame, not a region")
+        above = [cells[len(texts) :] if len(cells) >= values.shape[1] + len(texts) else cells for cells in above]
+    values, index = _without_index(values)
+    names = _heading(above, values.shape[1], index is not None)
+    if names and all(map(FRAME_NAME.fullmatch, names)) and not names[0].endswith("]"):
+        names, rows = None, "regions"
+    labels = None
+    if index is not None and names is None and not np.any(index % 1) and (rows == "regions" or _are_labels(index)):
+        labels = [str(int(label)) for label in index]
+    elif index is not None:
+        drop_column("the first column", INDEX)
+    return Series(values, names, rows="frames" if texts else rows, row_labels=labels)
+
+
+def _names_regions(first_column: list[str], above: list[list[str]]) -> bool:
+    """AFNI starts each frame's row with the name of its image, under a heading of `Mean_<label>`."""
+    afni = any(re.fullmatch(r"(NZ)?Mean_\d+", cell) for cells in above for cell in cells)
+    return not afni and len(set(first_column)) > 1 and not all(map(FRAME_NAME.fullmatch, first_column))
+
+
+def _are_labels(index: Array) -> bool:
+    """Frames' numbers skip the censored ones, but hardly more than they keep."""
+    steps = np.diff(index).astype(np.int64)
+    return bool(steps.sum() > 3 * len(steps) * np.gcd.reduce(steps))
 
 
 def _separator(line: str) -> str | None:
@@ -68,15 +98,17 @@ def _is_label_row(first: list[str], second: list[str]) -> bool:
 
 def _numbers(
     data: list[tuple[int, str]], separator: str | None, above: list[list[str]]
-) -> tuple[Array, list[str] | None]:
+) -> tuple[Array, list[list[str]]]:
+    """The numbers, and the columns of text before them."""
     try:
-        return np.loadtxt([line for _, line in data], delimiter=separator, ndmin=2, comments=None), None
+        return np.loadtxt([line for _, line in data], delimiter=separator, ndmin=2, comments=None), []
     except ValueError:
         pass
     rows = [(number, _cells(line, separator)) for number, line in data]
     width = len(rows[0][1])
-    named = all(cells[0].casefold() not in MISSING and not NUMBER.fullmatch(cells[0]) for _, cells in rows)
-    first_column = 1 if named else 0
+    first_column = 0
+    while first_column < width - 1 and all(_is_text(cells, first_column) for _, cells in rows):
+        first_column += 1
     values = np.empty((len(rows), width - first_column))
     for row, (number, cells) in zip(values, rows, strict=True):
         if not any(cells):
@@ -97,27 +129,34 @@ def _numbers(
     # heading is a region without signal.
     full = [cells for cells in (*above, *(cells for _, cells in rows)) if len(cells) == width]
     used = np.flatnonzero([any(cells[at] for cells in full) for at in range(first_column, width)])
-    row_names = [cells[0] for _, cells in rows] if named else None
-    return values[:, used[0] : used[-1] + 1], row_names
+    if not len(used):
+        raise InputError("it has no rows of numbers; a series has one row for each frame")
+    return values[:, used[0] : used[-1] + 1], [[cells[at] for _, cells in rows] for at in range(first_column)]
 
 
-def _without_margins(values: Array, above: list[list[str]]) -> tuple[Array, list[str] | None]:
-    """Drop an index or time column, and find the heading among the lines above the numbers."""
+def _is_text(cells: list[str], at: int) -> bool:
+    return at < len(cells) and cells[at].casefold() not in MISSING and not NUMBER.fullmatch(cells[at])
+
+
+def _without_index(values: Array) -> tuple[Array, Array | None]:
+    """The values, and apart from them a first column that counts: an index, the time, or labels."""
     first = values[:, 0][~np.isnan(values[:, 0])]
     steps = np.diff(first)
     indexed = len(first) > 3 and steps.min() > 0 and (np.allclose(steps, steps[0], rtol=0.02) or not np.any(first % 1))
-    if indexed:
-        values = values[:, 1:]
-    width = values.shape[1]
+    return (values[:, 1:], values[:, 0]) if indexed else (values, None)
+
+
+def _heading(above: list[list[str]], width: int, indexed: bool) -> list[str] | None:
+    """The columns' names, from among the lines above the numbers."""
     for cells in reversed(above):
         names = [name for cell in cells if (name := cell.lstrip("# "))]
         if len(names) == width + 1 and indexed:
             names = names[1:]
         if len(names) == width:
-            return values, names
+            return names
         if len(names) > max(20, width / 2):
             raise InputError(
                 f"its heading has {len(names)} names over {width} columns; give each column one name, and write "
                 "n/a in an empty region"
             )
-    return values, None
+    return None

@@ -1,0 +1,99 @@
+"""Series in files of arrays: NumPy's, HDF5, and MATLAB's variables. Nothing is ever unpickled."""
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from restdx.errors import InputError, first_few
+from restdx.readers import account
+from restdx.readers.series.content import Series
+from restdx.readers.text import check_size
+
+A_FILE_EACH = "save a frames x regions array for each person, or use restdx.Cohort.from_arrays in Python"
+PICKLED = (
+    "it holds pickled Python objects, not a NumPy array of numbers, and is not opened because that could run code; "
+    f"if you trust it, open it yourself and {A_FILE_EACH}"
+)
+SERIES_VARIABLES = ("roisignals", "timeseries", "time_series", "series")
+
+
+def read_npy(path: Path) -> Series:
+    """The array of a `.npy` file.
+
+    Args:
+        path: The file.
+    """
+    try:
+        # Mapped, so that a header that promises more than the file holds allocates nothing.
+        return Series(np.array(np.lib.format.open_memmap(path, "r")))
+    except (ValueError, EOFError) as error:
+        if "Python objects" in str(error):
+            raise InputError(PICKLED) from None
+        raise InputError(f"it is not a whole NumPy array of numbers ({error}); copy or save it again") from None
+
+
+def read_npz(path: Path) -> Series:
+    """The one table of a `.npz` file.
+
+    Args:
+        path: The file.
+    """
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()), "unpacked, it")
+        with np.load(path, allow_pickle=False) as arrays:
+            variables = dict(arrays)
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # zipfile, zlib and NumPy each have their own classes for a damaged file.
+        if "allow_pickle" in str(error):
+            raise InputError(PICKLED) from None
+        raise InputError(f"it is not a whole NumPy archive ({error}); copy it again") from None
+    return one_table(variables)
+
+
+def read_hdf5(path: Path) -> Series:
+    """The one table of an HDF5 file, in whatever group.
+
+    Args:
+        path: The file.
+    """
+    # Imported here: few studies need it.
+    import h5py
+
+    try:
+        with h5py.File(path) as file:
+            names: list[str] = []
+            file.visit(names.append)
+            datasets = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+            if any(dataset.external or dataset.is_virtual for dataset in datasets.values()):
+                raise InputError("its numbers are kept in other files; save them in the file itself")
+            check_size(sum(dataset.nbytes for dataset in datasets.values()), "unpacked, it")
+            variables = {name: dataset[()] for name, dataset in datasets.items()}
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # h5py has no one class for a damaged file.
+        raise InputError(f"it is not a whole HDF5 file ({error}); copy it again") from None
+    return one_table(variables)
+
+
+def one_table(variables: Mapping[str, object]) -> Series:
+    """The only table among a file's variables, or else the only one that is named as series.
+
+    Args:
+        variables: By name.
+    """
+    numbers = {name: v for name, v in variables.items() if isinstance(v, np.ndarray) and v.dtype.kind in "fiu"}
+    tables = {name: value for name, value in numbers.items() if value.ndim >= 2 and sorted(value.shape)[-2] > 1}
+    if not tables:
+        raise InputError(f"it holds no frames x regions table, only {first_few(variables) or 'nothing'}; {A_FILE_EACH}")
+    if len(tables) == 1:
+        return Series(*tables.values())
+    named = [name for name in tables if name.rpartition("/")[2].lower() in SERIES_VARIABLES]
+    if "ROISignals" not in tables and len(named) != 1:
+        raise InputError(f"it holds several tables ({first_few(tables)}); save one person's series as ROISignals")
+    name = "ROISignals" if "ROISignals" in tables else named[0]
+    account.decided(f"Of the tables {first_few(tables)} in a file, {name} is read", "it is named as series")
+    return Series(tables[name])
