@@ -84,7 +84,7 @@ def _file(path: Path, atlas: str = "") -> SeriesFile:
 
 def _require_one_person(paths: Sequence[Path], what: str) -> None:
     scans = {(_file(path).session, path.name) for path in paths}
-    if len({RUN.sub("", path.name) for path in paths}) > 1 or len(scans) < len(paths):
+    if len({RUN.sub("", f"_{path.name}").lstrip("_") for path in paths}) > 1 or len(scans) < len(paths):
         raise InputError(
             f"{first_few(path.name for path in paths)} are each {what}. Give one person's files, with the atlas in "
             "each name and several runs named run-1, run-2; for several people give their folder or table."

@@ -118,9 +118,10 @@ def _labels(atlas: str) -> set[str]:
 
 
 def _usable(atlas: str, names: list[str]) -> tuple[str, ...]:
-    """The names, or the columns' numbers where the names do not tell the regions apart."""
+    """The names, or the columns' numbers where the names do not say which regions they are."""
     whole = atlas in KNOWN_ATLASES and len(names) == len(known_atlas(atlas))
-    if len(set(names)) < len(names) or (whole and not set(names) <= _labels(atlas)):
+    renamed = any(map(RESLICED.match, names))
+    if renamed or len(set(names)) < len(names) or (whole and not set(names) <= _labels(atlas)):
         return tuple(str(number + 1) for number in range(len(names)))
     return tuple(names)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,7 +66,10 @@ def find(folder: Path, paths: list[Path], participants: Path | None, hints: Hint
     tables = {path.resolve() for path in (table, own_table, *personal) if path}
     series = series_among(folder, [path for path in paths if path.resolve() not in tables])
     listed = {loose_id(person) for person in ([] if people is None else people["participant_id"])}
-    files = _with_full_names([_series_file(folder, path, listed, atlases) for path in series], atlases)
+    files = [_series_file(folder, path, listed, atlases, SHORT_NAMES) for path in series]
+    if _part_of_ids(files):
+        files = [_series_file(folder, path, listed, atlases, ()) for path in series]
+    files = _with_full_names(files, atlases)
     if len({(f.person, f.atlas, f.variant) for f in files}) == len({(f.person, f.atlas) for f in files}):
         files = [replace(file, variant="") for file in files]
     own = _everyone(people, files) if personal and people is not None else None
@@ -95,18 +98,29 @@ def _everyone(people: pd.DataFrame, files: list[SeriesFile]) -> pd.DataFrame:
     return people.reindex(list(dict.fromkeys([*people.index, *ids]))).reset_index()
 
 
-def _series_file(folder: Path, path: Path, listed: set[str], atlases: Sequence[str]) -> SeriesFile:
+def _series_file(
+    folder: Path, path: Path, listed: set[str], atlases: Sequence[str], short: Iterable[str]
+) -> SeriesFile:
     text = path.relative_to(folder).as_posix()
     suffix = next(suffix for suffix in SUFFIXES if text.lower().endswith(suffix))
     text = text[: -len(suffix)]
     session = session_named(text)
-    atlas = next(iter(atlases_named(text, atlases) or atlases_named(text, SHORT_NAMES)), UNNAMED)
-    # The underscore lets a run's name stand first, or alone.
-    parts = [RUN.sub("", f"_{part}").removeprefix("_") for part in without_atlas(text, atlas).split("/")]
+    atlas = next(iter(atlases_named(text, atlases) or atlases_named(text, short)), UNNAMED)
+    parts = without_atlas(text, atlas).split("/")
+    # The underscore lets a run's name stand first, or alone; but SES001 may be a person.
+    bare = [part if loose_id(part) in listed else RUN.sub("", f"_{part}").removeprefix("_") for part in parts]
+    parts = bare if any(bare) else parts
     # 3dNetCorr numbers its networks, and that number is nobody's ID.
     person = _person("/".join(filter(None, [*parts[:-1], re.sub(r"(?<=\d)_000$", "", parts[-1])])), listed)
     # Files that differ in more than person, atlas and run are different kinds, never runs to be joined.
     return SeriesFile(person, atlas, path, parts[-1].replace(person, "*") + path.suffix, session=session)
+
+
+def _part_of_ids(files: list[SeriesFile]) -> bool:
+    """Whether a short name belongs to some people, as in HO_01 beside MDD_01, and so to no atlas."""
+    named = {file.person for file in files if file.atlas}
+    others = {file.person for file in files} - named
+    return any(file.atlas in SHORT_NAMES for file in files) and len(others) > max(1, len(named) / 10)
 
 
 def _with_full_names(files: list[SeriesFile], wanted: Sequence[str]) -> list[SeriesFile]:
@@ -121,7 +135,7 @@ def _with_full_names(files: list[SeriesFile], wanted: Sequence[str]) -> list[Ser
             names[short] = fitting[0]
             evidence = "you named that atlas" if asked else "they have that many regions"
             account.decided(f"The files named {short} are in {fitting[0]}", evidence, f"--atlas {short}")
-        elif wanted:
+        elif wanted and len(paths) == len(files):
             # The user may have their own name for it.
             names[short] = UNNAMED
     return [replace(file, atlas=names.get(file.atlas, file.atlas)) for file in files]

@@ -90,7 +90,7 @@ def one_table(variables: Mapping[str, object]) -> Series:
     if not tables:
         raise InputError(f"it holds no frames x regions table, only {first_few(variables) or 'nothing'}; {A_FILE_EACH}")
     if len(tables) == 1:
-        return Series(*tables.values())
+        return Series(next(iter(tables.values())))
     named = [name for name in tables if name.rpartition("/")[2].lower() in SERIES_VARIABLES]
     if "ROISignals" not in tables and len(named) != 1:
         raise InputError(f"it holds several tables ({first_few(tables)}); save one person's series as ROISignals")

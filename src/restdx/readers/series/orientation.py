@@ -20,6 +20,7 @@ from restdx.readers.series.regions import only_count
 SMOOTH, CLEARLY_SMOOTHER = 0.6, 0.25
 # Where this share of the files agrees, the others are at fault.
 MOST = 2 / 3
+STATED, TOLD = "their format or headings say so", "--rows says so"
 
 
 @dataclass
@@ -70,12 +71,15 @@ def ways_round(series: Series, size: int | None, rows: Rows) -> tuple[list[bool]
         rows: What the user says that the rows are.
     """
     height, width = series.values.shape
-    if series.rows == "frames" or (series.names and not only_count(tuple(series.names))):
-        return [False], "their format or headings say so"
+    names = tuple(series.names or ())
+    # A heading of bare numbers is taken for labels, but could be times.
+    overruled = rows == "regions" and all(map(str.isdecimal, names))
+    if series.rows == "frames" or (names and not only_count(names) and not overruled):
+        return [False], STATED
     if rows:
-        return [rows == "regions"], "--rows says so"
+        return [rows == "regions"], TOLD
     if series.rows:
-        return [True], "their format or headings say so"
+        return [True], STATED
     if series.row_labels and width != size:
         return [True], "each row starts with a label, and those are too far apart for frames"
     # Labels from 1 over another atlas's width head regions, in a scan that happens to have this many frames.
@@ -180,10 +184,12 @@ def record(name: str, readings: Sequence[Reading]) -> None:
     ways = dict.fromkeys((each.turned, each.evidence) for each in readings)
     for turned, evidence in ways:
         taken, other = ("regions", "frames") if turned else ("frames", "regions")
-        if "headings" in evidence and not turned:
-            continue  # Stated, so not inferred.
+        if evidence == STATED and not turned:
+            continue
+        # The other way round would not fit the atlas where its size is the evidence.
+        settled = evidence == TOLD or evidence.startswith("they have")
         account.decided(
             f"The rows of {'the' if len(ways) == 1 else 'some'} {name} files are {taken}",
             evidence or "that is the custom, and nothing in them speaks against it",
-            "" if "--rows" in evidence else f"--rows {other}",
+            "" if settled else f"--rows {other}",
         )

@@ -13,7 +13,7 @@ from restdx.errors import InputError, concerning, first_few
 from restdx.features.scan import Scan
 from restdx.readers import account
 from restdx.readers.names import network_order
-from restdx.readers.series.orientation import Reading, orient, record, usual_size
+from restdx.readers.series.orientation import TOLD, Reading, orient, record, usual_size
 from restdx.readers.series.regions import MOST_ABSENT, MOST_REGIONS, only_count, places_in, region_key
 
 # A file that shares fewer of the usual names than this is in another atlas, and adds none to this one.
@@ -35,7 +35,8 @@ def settle(name: str, atlas: Atlas | None, readings: Sequence[Reading]) -> tuple
         orient(name, len(atlas), readings)
         if "label_17networks" in atlas.regions and all(map(_in_another_order, readings)):
             account.decided(f"The files are not in the built-in {name}", "they name another order of its parcels")
-            name, atlas = f"{name}_17networks", None
+            order = "kong" if network_order(readings[0].file.path) == "kong" else "17networks"
+            name, atlas = f"{name}_{order}", None
     inferred = atlas is None
     atlas = atlas or _infer(name, readings)
     results: list[list[Scan] | InputError] = []
@@ -93,14 +94,14 @@ def places_of(reading: Reading, atlas: Atlas, inferred: bool = False) -> Array:
 
 
 def _is_labelled(atlas: Atlas, names: tuple[str, ...]) -> bool:
-    """Whether headings that count from 1 may be labels: some file's, or the atlas's own."""
+    """Whether headings that count from 1 may be the atlas's labels."""
     return region_key(names[0]) == "1" and "label" in atlas.regions
 
 
 def _misfit(reading: Reading, atlas: Atlas, inferred: bool) -> str:
     height, width = reading.shape
     if not inferred:
-        check = ", check --rows" if "--rows" in reading.evidence else ""
+        check = ", check --rows" if reading.evidence == TOLD else ""
         return (
             f"it is {height} x {width}, and atlas {atlas.name} has {len(atlas)} regions; name the atlas that it is "
             f"in{check}, or correct the file"
