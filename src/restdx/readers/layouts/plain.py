@@ -111,7 +111,8 @@ def _series_file(
     bare = [part if loose_id(part) in listed else RUN.sub("", f"_{part}").removeprefix("_") for part in parts]
     parts = bare if any(bare) else parts
     # 3dNetCorr numbers its networks, and that number is nobody's ID.
-    person = _person("/".join(filter(None, [*parts[:-1], re.sub(r"(?<=\d)_000$", "", parts[-1])])), listed)
+    name = re.sub(r"_\d{3}$" if suffix == ".netts" else r"(?<=\d)_000$", "", parts[-1])
+    person = _person("/".join(filter(None, [*parts[:-1], name])), listed)
     # Files that differ in more than person, atlas and run are different kinds, never runs to be joined.
     return SeriesFile(person, atlas, path, parts[-1].replace(person, "*") + path.suffix, session=session)
 
