@@ -16,7 +16,7 @@ from helpers import noise, people_table
 from nilearn.maskers import NiftiLabelsMasker
 
 from restdx import load_cohort
-from restdx.readers.images.extraction import MOTION
+from restdx.readers.images.denoising import MOTION
 from restdx.readers.layouts.abide import PHENOTYPES
 
 AAL = "AAL_61x73x61_YCG.nii"

@@ -186,11 +186,13 @@ def test_one_name_in_two_folders_is_joined_only_across_sessions(tmp_path, name, 
             load()
 
 
-def test_sessions_are_joined_with_a_note_or_one_is_picked(tmp_path):
+def test_sessions_are_joined_or_one_is_picked_only_when_asked(tmp_path):
     for seed, (subject, session) in enumerate((s, when) for s in SUBJECTS for when in ("pre", "post")):
         np.savetxt(tmp_path / f"{subject}_ses-{session}_atlas-aal116_timeseries.tsv", noise(seed))
     people_table(tmp_path / "participants.tsv", SUBJECTS, tr=2)
-    assert "sessions were joined" in load_cohort(tmp_path).provenance.notes[0]
+    with pytest.raises(InputError, match="--session pre"):
+        load_cohort(tmp_path)
+    assert load_cohort(tmp_path, session="join").people["frames"].tolist() == [120, 120]
     assert same_scan(load_cohort(tmp_path, variant="ses-post").scans()[1], noise(3))
 
 

@@ -60,12 +60,15 @@ def extract(
     band_pass: Annotated[bool, Option(help="Filter to 0.01-0.1 Hz.")] = True,
     atlas_dir: Annotated[Path | None, Option(metavar="DIR", help="A folder that holds the atlases' volumes.")] = None,
     jobs: Annotated[int | None, Option(metavar="N", help="Images at a time. [default: one for each core]")] = None,
+    variant: Annotated[
+        str | None, Option(metavar="KEY-VALUE", help="Only images with these parts in their names, such as acq-645.")
+    ] = None,
 ) -> None:
     """Turn preprocessed images into region series, and a cohort table."""
     from restdx.readers.images.extraction import Cleaning
     from restdx.workflows.extract import extract
 
-    table = extract(images, out, atlas, Cleaning(tr, confounds, band_pass), atlas_dir, jobs)
+    table = extract(images, out, atlas, Cleaning(tr, confounds, band_pass), atlas_dir, jobs, variant)
     print(f"Cohort table: {table}\nNext: restdx inspect {out} --participants YOUR_TABLE")
 
 

@@ -21,10 +21,12 @@ from restdx.execution.folder import claim, read_run
 from restdx.execution.runner import Resources
 from restdx.files import digest, file_name, write_atomically, write_csv
 from restdx.progress import say, tracked
-from restdx.readers import bids
+from restdx.readers import account, bids
+from restdx.readers.bids.names import REPEATS
 from restdx.readers.downloads import atlas_volumes
 from restdx.readers.images.extraction import LEAST_COVERAGE, Bold, Cleaning, extract_series, open_bold
-from restdx.readers.names import RUN, is_image
+from restdx.readers.images.finding import find_images
+from restdx.readers.names import RUN
 
 
 def extract(
@@ -34,8 +36,9 @@ def extract(
     cleaning: Cleaning | None = None,
     atlas_dir: Path | None = None,
     jobs: int | None = None,
+    variant: str | None = None,
 ) -> Path:
-    """Write each image's series, each region's coverage and `cohort.tsv`. The same call resumes.
+    """Write each image's series, each region's coverage, `account.csv` and `cohort.tsv`. The same call resumes.
 
     Args:
         images: 4D images in MNI space, or folders of them.
@@ -44,10 +47,15 @@ def extract(
         cleaning: What is done to the series; by default, all of it.
         atlas_dir: A folder that holds the atlases' volumes; by default they are downloaded.
         jobs: Images at a time; by default, one for each core.
+        variant: Which of several acquisitions or preprocessings to read, as parts of the names: "acq-645,rec-none".
     """
     cleaning, workers = cleaning or Cleaning(), Resources(jobs).jobs or cpu_count()
-    runs = _named([image for path in images for image in _images_in(path)])
-    raise_all([problem for path in runs.values() if (problem := _header_problem(path, cleaning))])
+    index = bids.Index()
+    with account.keeping() as ledger:
+        runs = _named(find_images(images, variant))
+        raise_all([problem for path in runs.values() if (problem := _header_problem(path, cleaning, index))])
+    for line in (*map(str, ledger.decisions), *ledger.warnings):
+        say(line)
     volumes = {name: atlas_volumes(name, atlas_dir) for name in atlas_names(atlases)}
     request = {"command": "extract", "code": __version__, "atlases": list(volumes)}
     with claim(out, request | asdict(cleaning)) as folder, threadpool_limits(1):
@@ -57,43 +65,31 @@ def extract(
         folder.record(images=list(runs))
         # Unpacking and summing both release the interpreter's lock.
         parallel = Parallel(workers, backend="threading", return_as="generator")
-        jobs_done = parallel(delayed(_extract_one)(name, path, volumes, cleaning, out) for name, path in runs.items())
+        jobs_done = parallel(delayed(_extract_one)(*run, volumes, cleaning, index, out) for run in runs.items())
         records = list(tracked(jobs_done, "Extracting", len(runs)))
         raise_all([record for record in records if isinstance(record, str)])
+        write_csv(out / "account.csv", ledger.account(images[0] if images[0].is_dir() else images[0].parent).table())
         _write_tables(dict(zip(runs, records, strict=True)), list(volumes), out)
     return out / "cohort.tsv"
-
-
-def _images_in(path: Path) -> list[Path]:
-    """Of an fMRIPrep folder, each resting run in one MNI space; of any other folder, every image."""
-    if not path.is_dir():
-        return [path]
-    found = [each for each in sorted(path.rglob("*.nii*")) if is_image(each) and not each.name.startswith(".")]
-    found = [each for each in found if "desc-preproc_bold" in each.name] or found
-    found = [each for each in found if "rest" in bids.entities(each).get("task", "").lower()] or found
-    in_mni = [each for each in found if "space-MNI152" in each.name]
-    if not found:
-        raise InputError(f"{path} holds no NIfTI images. Check the path.")
-    by_run = {tuple(map(bids.entities(each).get, bids.RUN_ENTITIES)): each for each in in_mni}
-    return list(by_run.values()) or found
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:
     """Each image by its name or, where images share one as DPABI's do, by its folder's."""
     stems = [re.sub(r"(?i)\.nii(\.gz)?$", "", path.name) for path in paths]
     names = stems if len(set(stems)) == len(stems) else [path.absolute().parent.name for path in paths]
-    runs = [tuple(map(bids.entities(path).get, bids.RUN_ENTITIES)) for path in paths if path.name.startswith("sub-")]
+    runs = [tuple(map(bids.entities(path).get, (*REPEATS, "task"))) for path in paths if path.name.startswith("sub-")]
     if len(set(names)) < len(names) or len(set(runs)) < len(runs):
         twice = [str(name) for name, count in (Counter(stems) + Counter(run[0] for run in runs)).items() if count > 1]
         raise InputError(f"Some images have one name, or are one run ({first_few(twice)}). Give each run once.")
     return {file_name(name): path for name, path in zip(names, paths, strict=True)}
 
 
-def _header_problem(path: Path, cleaning: Cleaning) -> str:
+def _header_problem(path: Path, cleaning: Cleaning, index: bids.Index) -> str:
     try:
-        open_bold(path, cleaning)
+        open_bold(path, cleaning, index)
     except InputError as error:
         return str(error)
+    account.used("file", path, "an image")
     return ""
 
 
@@ -103,14 +99,17 @@ def _fingerprint(bold: Bold) -> str:
         size = bold.path.stat().st_size
         file.seek(size // 2)
         sample = hashlib.sha256(file.read(1 << 20)).hexdigest()
-    return digest(size, sample, bold.tr, None if bold.confounds is None else bold.confounds.tolist())
+    censored = [] if bold.kept is None else [bold.kept.tolist()]
+    return digest(size, sample, bold.tr, None if bold.confounds is None else bold.confounds.tolist(), *censored)
 
 
-def _extract_one(name: str, path: Path, volumes: Mapping[str, list[Path]], cleaning: Cleaning, out: Path) -> Any:
+def _extract_one(
+    name: str, path: Path, volumes: Mapping[str, list[Path]], cleaning: Cleaning, index: bids.Index, out: Path
+) -> Any:
     """The run's record, or its problem as text."""
     kept = out / "runs" / f"{name}.json"
     try:
-        bold = open_bold(path, cleaning)
+        bold = open_bold(path, cleaning, index)
         source = _fingerprint(bold)
         if kept.is_file():
             record = json.loads(kept.read_bytes())
@@ -145,13 +144,15 @@ def _write_tables(records: Mapping[str, Any], atlases: Sequence[str], out: Path)
     if len(lost := coverage[coverage["coverage"] < LEAST_COVERAGE]):
         say(f"{len(lost)} of {len(coverage)} regions are under half covered, and are n/a: see coverage.csv.")
     runs = pd.DataFrame([
-        {"participant_id": name.split("_")[0] if name.startswith("sub-") else RUN.sub("", name), "run": name}
+        {"participant_id": name.split("_")[0] if name.startswith("sub-") else RUN.sub("", name)}
+        | {"session": bids.entities(Path(name)).get("ses", ""), "run": name}
         | {key: record[key] for key in ("tr", "mean_fd")}
         | {f"series_{atlas}": f"{atlas}/{name}_{atlas}.tsv" for atlas in atlases}
         for name, record in records.items()
     ])  # fmt: skip
-    runs["mean_fd"] = np.round(runs.groupby("participant_id")["mean_fd"].transform("mean"), 4)
+    runs["mean_fd"] = np.round(runs.groupby(["participant_id", "session"])["mean_fd"].transform("mean"), 4)
     runs = runs.drop(columns="run") if runs["participant_id"].is_unique else runs
+    runs = runs if any(runs["session"]) else runs.drop(columns="session")
     # The user may since have added diagnoses to it.
     if not (out / "cohort.tsv").exists():
         write_atomically(out / "cohort.tsv", runs.to_csv(sep="\t", index=False, na_rep="n/a"))

@@ -12,19 +12,21 @@ from nilearn.signal import clean
 from scipy import sparse
 
 from restdx.arrays import Array
-from restdx.errors import InputError, concerning
+from restdx.errors import InputError
 from restdx.features.scan import check_tr
 from restdx.features.spectra import BAND
-from restdx.readers import bids
+from restdx.readers import account, bids
+from restdx.readers.bids.companions import OF_AN_OUTPUT
+from restdx.readers.images.denoising import confounds_of, kept_of, needs_filter
+from restdx.readers.images.finding import is_minimally_preprocessed
 from restdx.readers.images.nifti import open_image, read_volume, reading, require_checksum
 from restdx.readers.images.space import require_mni, require_reach
 from restdx.readers.images.volumes import Grid, covered_shares, membership, resampled
-from restdx.readers.tables.sheets import as_numbers, read_table
 
 VALUES_AT_A_TIME = 2_000_000
 FEWEST_FRAMES = 10
 LEAST_COVERAGE = 0.5
-MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+MASKS = ("*desc-brain_mask.nii*", "*_brainmask.nii*")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Extraction(NamedTuple):
     """The region series of one image.
 
     Args:
-        series: By atlas, (frames, its full width); NaN where a region is under half covered.
+        series: By atlas, (frames, its full width); NaN where a region is under half covered or a frame is censored.
         coverage: By atlas, the share of each region that has signal.
         tr: Seconds between frames.
         mean_fd: Mean framewise displacement in mm; NaN if unknown.
@@ -68,6 +70,9 @@ class Bold(NamedTuple):
         confounds: What to regress out, (frames, regressors), or None.
         unsteady: How many leading frames to drop.
         mean_fd: Mean framewise displacement in mm; NaN if unknown.
+        mask: Its brain mask, if it has one.
+        kept: For each frame that was acquired, whether it survived censoring; None if nothing says.
+        band_pass: Whether it is to be filtered.
     """
 
     path: Path
@@ -76,54 +81,58 @@ class Bold(NamedTuple):
     confounds: Array | None
     unsteady: int
     mean_fd: float
+    mask: Path | None
+    kept: Array | None
+    band_pass: bool
 
 
-def open_bold(path: Path, cleaning: Cleaning) -> Bold:
+def open_bold(path: Path, cleaning: Cleaning, index: bids.Index | None = None) -> Bold:
     """Check an image's shape, space, TR and confounds, without reading its values.
 
     Args:
         path: A 4D NIfTI-1 image in MNI space.
         cleaning: The denoising that it must allow.
+        index: The reading's index of companions; by default a new one.
     """
+    index = index or bids.Index()
     with reading(path):
         image = open_image(path)
         if image.ndim != 4 or image.shape[3] < FEWEST_FRAMES:
             raise InputError(f"its shape is {image.shape}: a 3D image, or too few frames; give the whole 4D series")
         require_mni(path, image)
-        seconds = {"msec": 1e-3, "usec": 1e-6}.get(image.header.get_xyzt_units()[1], 1)
-        stated = round(float(image.header.get_zooms()[3]) * seconds, 6)
-        # Many tools write 1 where they know no TR.
-        tr = cleaning.tr or bids.repetition_time(path) or (stated if stated not in (0, 1) else None)
-        if tr is None:
-            raise InputError(f"it has no sidecar, and its header's TR of {stated:g} may be a placeholder; give --tr")
+        frames, tr = image.shape[3], cleaning.tr or _tr(path, image, index)
         check_tr(tr)
-        if cleaning.band_pass and BAND[1] >= 0.5 / tr:
+        mean_fd = bids.mean_displacement(path, index)
+        confounds, unsteady = confounds_of(path, frames, index) if cleaning.confounds else (None, 0)
+        is_raw = confounds is not None or is_minimally_preprocessed(path)
+        kept = None if is_raw else kept_of(path, frames, index)
+        band_pass = cleaning.band_pass and needs_filter(path, kept is not None, index)
+        if band_pass and BAND[1] >= 0.5 / tr:
             raise InputError(f"a TR of {tr:g} s is too long to filter at {BAND[1]} Hz; give --no-band-pass")
-        table = bids.companion(path, "*desc-confounds_*.tsv") if cleaning.confounds else None
-        if table is None and cleaning.confounds and "desc-preproc" in path.name:
-            raise InputError(
-                "fMRIPrep's images are not yet denoised, and its desc-confounds_timeseries.tsv is not beside it; "
-                "put it there, or give --no-confounds"
-            )
-    confounds = _read_confounds(table, image.shape[3]) if table else (None, 0, np.nan)
-    return Bold(path, image, tr, *confounds)
+    return Bold(path, image, tr, confounds, unsteady, mean_fd, _mask(path, index), kept, band_pass)
 
 
-def _read_confounds(path: Path, frames: int) -> tuple[Array, int, float]:
-    """Six motion parameters with their changes and the squares of both, white matter and CSF."""
-    with concerning(path):
-        table = read_table(path, MOTION)
-        if absent := [name for name in (*MOTION, "white_matter", "csf") if name not in table]:
-            raise InputError(f"it has no column {', '.join(absent)}; give fMRIPrep's own file")
-        numbers = table.filter(regex=r"^(trans_.|rot_.|white_matter|csf|rmsd|framewise_displacement|non_steady_.*)$")
-        numbers = numbers.apply(as_numbers)
-        if len(numbers) != frames or numbers[[*MOTION, "white_matter", "csf"]].isna().any(axis=None):
-            raise InputError(f"it needs a full row for each of the image's {frames} frames; give this run's file")
-    motion = numbers[MOTION].to_numpy()
-    motion = np.hstack([motion, np.diff(motion, axis=0, prepend=motion[:1])])
-    unsteady = int(np.argmin(numbers.filter(like="non_steady").sum(axis=1) > 0))
-    mean_fd = float(numbers["framewise_displacement"].mean()) if "framewise_displacement" in numbers else np.nan
-    return np.hstack([motion, motion**2, numbers[["white_matter", "csf"]]]), unsteady, mean_fd
+def _tr(path: Path, image: nib.Nifti1Image, index: bids.Index) -> float:
+    if tr := bids.repetition_time(path, index):
+        account.decided("The TR is the sidecars' RepetitionTime", "they are named for the same runs", "--tr")
+        return tr
+    seconds = {"msec": 1e-3, "usec": 1e-6}.get(image.header.get_xyzt_units()[1], 1)
+    stated = round(float(image.header.get_zooms()[3]) * seconds, 6)
+    # Many tools write 1 where they know no TR.
+    if stated in (0, 1):
+        raise InputError(f"it has no sidecar, and its header's TR of {stated:g} may be a placeholder; give --tr")
+    account.decided(f"A TR of {stated:g} s is taken from the images' headers", "no sidecar gives one", "--tr")
+    return stated
+
+
+def _mask(path: Path, index: bids.Index) -> Path | None:
+    free, space = set(OF_AN_OUTPUT) - {"space", "cohort"}, bids.entities(path).get("space")
+    for pattern in MASKS:
+        for mask in index.companions(path, pattern, free=free):
+            if bids.entities(mask).get("space") == space:
+                account.used("file", mask, "a brain mask")
+                return mask
+    return None
 
 
 def extract_series(bold: Bold, volumes: Mapping[str, Sequence[Path]], cleaning: Cleaning) -> Extraction:
@@ -138,9 +147,9 @@ def extract_series(bold: Bold, volumes: Mapping[str, Sequence[Path]], cleaning: 
     grid = Grid(np.asarray(bold.image.affine, float).tobytes(), shape)
     members = sparse.vstack([membership(a, tuple(p), grid) for a, p in volumes.items()]).tocsr()
     inside = np.ones(shape, bool)
-    if (mask := bids.companion(bold.path, "*desc-brain_mask.nii*", same_space=True)) is not None:
-        with reading(mask):
-            values, affine = read_volume(mask)
+    if bold.mask:
+        with reading(bold.mask):
+            values, affine = read_volume(bold.mask)
             inside = resampled(values > 0, affine, grid.affine, shape).reshape(shape, order="F") > 0
     voxels = np.flatnonzero((members.sum(axis=0) > 0) & inside.ravel("F"))
     with reading(bold.path):
@@ -154,7 +163,7 @@ def extract_series(bold: Bold, volumes: Mapping[str, Sequence[Path]], cleaning: 
         coverage = {a: covered_shares(a, tuple(p), grid, signal) for a, p in volumes.items()}
         covered = np.concatenate(list(coverage.values())) >= LEAST_COVERAGE
         require_reach(bold.image, covered & means.any(axis=0))
-    cleaned = _cleaned(means, bold, cleaning)
+    cleaned = _cleaned(means, bold, cleaning) if bold.kept is None else _with_gaps(means, bold.kept)
     cleaned[:, ~(covered & means.any(axis=0))] = np.nan
     parts = np.split(cleaned, np.cumsum([len(each) for each in coverage.values()])[:-1], axis=1)
     return Extraction(dict(zip(volumes, parts, strict=True)), coverage, bold.tr, bold.mean_fd)
@@ -178,6 +187,15 @@ def _region_means(image: nib.Nifti1Image, members: sparse.csr_array, voxels: Arr
     return sums / np.maximum(members @ varies.astype(np.float32), 1), varies
 
 
+def _with_gaps(means: Array, kept: Array) -> Array:
+    """The kept frames at their true times, detrended, with NaN between them."""
+    values = means[kept] if len(means) == len(kept) else means
+    trend = np.column_stack([np.ones(len(values)), np.flatnonzero(kept)])
+    spread = np.full((len(kept), means.shape[1]), np.nan)
+    spread[kept] = values - trend @ np.linalg.lstsq(trend, values)[0]
+    return spread
+
+
 def _cleaned(means: Array, bold: Bold, cleaning: Cleaning) -> Array:
     kept = slice(bold.unsteady, None)
     band = {"high_pass": BAND[0], "low_pass": BAND[1], "butterworth__padlen": min(33, len(means[kept]) - 1)}
@@ -190,6 +208,6 @@ def _cleaned(means: Array, bold: Bold, cleaning: Cleaning) -> Array:
             confounds=None if bold.confounds is None else bold.confounds[kept],
             t_r=bold.tr,
             standardize=None,
-            **(band if cleaning.band_pass else {}),
+            **(band if cleaning.band_pass and bold.band_pass else {}),
         )
     return np.asarray(cleaned)

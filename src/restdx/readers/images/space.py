@@ -9,7 +9,8 @@ from nibabel.affines import apply_affine, obliquity
 
 from restdx.arrays import Array
 from restdx.errors import InputError
-from restdx.readers import bids
+from restdx.readers import account, bids
+from restdx.readers.images.finding import is_minimally_preprocessed
 
 # The outer voxels' centres in the usual grids: FSL and DPABI, the 2009 templates, ABIDE, and SPM's two.
 MNI_BOXES = (
@@ -40,7 +41,7 @@ def require_mni(path: Path, image: nib.Nifti1Image) -> None:
     code = int(image.header["sform_code"] or image.header["qform_code"])
     if space is not None and not space.upper().startswith(("MNI152", "MNI305")) and space.upper() != "MNI":
         cause = f"its name says space-{space}"
-    elif space is None and path.name.startswith("sub-") and "desc-preproc" in path.name:
+    elif space is None and path.name.startswith("sub-") and is_minimally_preprocessed(path):
         cause = "fMRIPrep names no space for images in the scanner's own"
     elif not code or not np.isfinite(affine).all() or not np.linalg.det(affine) or not affine[:3, 3].any():
         cause = "its header does not place it anywhere"
@@ -49,6 +50,8 @@ def require_mni(path: Path, image: nib.Nifti1Image) -> None:
     elif not (space or code in ALIGNED_CODES or np.abs(_box(image) - MNI_BOXES).max(axis=(1, 2)).min() <= 4):
         cause = "its header gives the scanner's or Talairach coordinates"
     else:
+        evidence = f"their names say space-{space}" if space else "their headers give an aligned space or an MNI grid"
+        account.decided("The images are in MNI space", evidence)
         return
     raise InputError(f"it is not in MNI space: {cause}; {FIX}")
 
