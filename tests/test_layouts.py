@@ -180,7 +180,7 @@ def test_one_name_in_two_folders_is_joined_only_across_sessions(tmp_path, name, 
         (np.save if path.suffix == ".npy" else np.savetxt)(path, noise(seed))
     load = partial(load_cohort, tmp_path / "runs", participants=people_table(tmp_path / "list.tsv", SUBJECTS), tr=2)
     if joined:
-        assert load().people["frames"].tolist() == [120, 120]
+        assert load(session="join").people["frames"].tolist() == [120, 120]
     else:
         with pytest.raises(InputError, match="nothing says that they are runs"):
             load()

@@ -1,6 +1,5 @@
 """Finding the files that belong with a run."""
 
-import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -60,10 +59,10 @@ class Index:
             by_subject: dict[str | None, list[tuple[str, dict[str, str]]]] = {}
             # A folder above the study may be closed to the user.
             with suppress(OSError):
-                for name in os.listdir(folder):
-                    if not name.startswith("."):
-                        pairs = _comparable(Path(name))
-                        by_subject.setdefault(pairs.get("sub"), []).append((name, pairs))
+                for path in folder.iterdir():
+                    if not path.name.startswith("."):
+                        pairs = _comparable(path)
+                        by_subject.setdefault(pairs.get("sub"), []).append((path.name, pairs))
             self._folders[folder] = by_subject
         if (key := (folder, subject, pattern)) not in self._matching:
             listed = [each for who in {subject, None} for each in self._folders[folder].get(who, [])]

@@ -22,8 +22,8 @@ def find_images(given: Sequence[Path], variant: str | None) -> list[Path]:
         variant: Entities that the names must have, such as "acq-645,rec-none"; "none" stands for no such entity.
     """
     listed = {path: _images_under(path) if path.is_dir() else [path] for path in given}
+    everything = [image for images in listed.values() for image in images]
     if variant:
-        everything = [image for images in listed.values() for image in images]
         listed = {
             path: _keep(own, lambda p: _is_variant(p, variant), "another variant") for path, own in listed.items()
         }
@@ -34,8 +34,7 @@ def find_images(given: Sequence[Path], variant: str | None) -> list[Path]:
             )
     images = [image for path, own in listed.items() for image in (_usual(own) if path.is_dir() else own)]
     _require_one_kind(images, variant)
-    had = {_person(image) for own in listed.values() for image in own}
-    if lost := sorted(had - set(map(_person, images))):
+    if lost := sorted(set(map(_person, everything)) - set(map(_person, images))):
         account.warn(f"No image of {first_few(lost)} is of the kind that is read: account.csv gives the reasons.")
     return images
 
@@ -95,6 +94,14 @@ def _usual(paths: list[Path]) -> list[Path]:
     paths = _prefer(paths, lambda p: "part-phase" not in p.name, "a phase image", "magnitude images")
     paths = _prefer(paths, is_minimally_preprocessed, "another preprocessing", "the preproc images")
     paths = _prefer(paths, lambda p: "_desc-denoised_" in p.name, "another preprocessing", "the desc-denoised images")
+    ends = {
+        (path.parent, _without(path, keys))
+        for path in paths
+        for keys in ({"run"}, {"dir"}, {"run", "dir"})
+        if keys <= set(bids.entities(path))
+    }
+    # With --combine-runs, XCP-D also writes a person's runs end to end.
+    paths = _keep(paths, lambda p: (p.parent, p.name) not in ends, "runs end to end, which are read one by one")
     # The last in order is MNI152NLin6Asym, the atlases' own space, where fMRIPrep wrote it.
     by_run = {
         (path.parent, *(item for item in bids.entities(path).items() if item[0] not in GRID)): path
@@ -104,6 +111,10 @@ def _usual(paths: list[Path]) -> list[Path]:
     chosen = set(by_run.values())
     spaces = first_few(sorted({bids.entities(path)["space"] for path in chosen}))
     return _prefer(paths, chosen.__contains__, "the same run on another grid", f"one image of each run, in {spaces},")
+
+
+def _without(path: Path, keys: set[str]) -> str:
+    return "_".join(part for part in path.name.split("_") if part.partition("-")[0] not in keys)
 
 
 def is_minimally_preprocessed(path: Path) -> bool:

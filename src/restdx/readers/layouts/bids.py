@@ -67,6 +67,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
                 session=keys.get("ses") or _session_of_folder(path),
             )
         )
+    _warn_of_uncensored(files, tools)
     around = folder_and_above(folder)
     table = next((top / "participants.tsv" for top in around if (top / "participants.tsv").is_file()), None)
     return Study(" and ".join(dict.fromkeys(tools.values())), files, motion(files, index), table)
@@ -80,7 +81,7 @@ def motion(files: Sequence[SeriesFile], index: bids.Index | None = None) -> pd.D
         index: The reading's index; by default a new one.
     """
     index = index or bids.Index()
-    cut = {}
+    cut: dict[str, float] = {}
     for file in files:
         count = stated_number(file.path, "NumberOfVolumesDiscardedByMotionScrubbing", index)
         if count and not file.outliers:
@@ -94,6 +95,16 @@ def motion(files: Sequence[SeriesFile], index: bids.Index | None = None) -> pd.D
         )
     means = [(file.person, bids.mean_displacement(file.path, index)) for file in files]
     return pd.DataFrame(means, columns=["participant_id", "mean_fd"]).groupby("participant_id", as_index=False).mean()
+
+
+def _warn_of_uncensored(files: Sequence[SeriesFile], tools: dict[Path, str]) -> None:
+    """A missing file of censored frames shows where others have theirs, or where the pipeline always interpolates."""
+    censoring = {"DCAN", *(tools[file.path] for file in files if file.outliers)}
+    if without := sorted({file.person for file in files if not file.outliers and tools[file.path] in censoring}):
+        account.warn(
+            f"Runs of {first_few(without)} have no _outliers.tsv or _motion_mask.mat that could be used, so all their "
+            "frames are taken as measured and continuous. Put the pipeline's file beside each series."
+        )
 
 
 def _tool(path: Path, keys: dict[str, str]) -> str:
@@ -145,7 +156,7 @@ def _one_for_each_person(named: Named) -> set[str]:
             keys.add(key)
             account.warn(
                 f"People differ in {key}- ({first_few(values)}). Nobody has two, so all are read together. If that "
-                "goes with diagnosis, put it in a column of the table and name it with --confound."
+                "goes with diagnosis, put it in a column of the table and name it with --confounds."
             )
     return keys
 
