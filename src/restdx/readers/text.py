@@ -5,7 +5,14 @@ from pathlib import Path
 from restdx.errors import InputError
 
 LARGEST_FILE = 256 << 20
-MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "null", "[]", "-9999", "-", ".", "?"})
+SPREADSHEET_ERRORS = ("#n/a", "#value!", "#div/0!", "#num!", "#ref!", "#name?", "#null!")
+MISSING = frozenset(
+    {"", "n/a", "na", "nan", "<na>", "null", "[]", "-9999", "-", "–", "—", ".", "?", *SPREADSHEET_ERRORS}
+)
+FIXES = {
+    ".json": "JSON must be, so save it from a text editor with the encoding UTF-8",
+    ".toml": "TOML must be, so save it from a text editor with the encoding UTF-8",
+}
 
 
 def check_size(size: int, what: str = "it") -> None:
@@ -34,14 +41,17 @@ def check_file(path: Path) -> None:
     check_size(size)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, fix: str | None = None) -> str:
     """A file's text, without any byte order mark.
 
     Args:
         path: A UTF-8 file within the size limit.
+        fix: What to do if it is not UTF-8. By default, what suits its suffix, or else a file that a tool wrote.
     """
     check_file(path)
     try:
         return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError('it is not UTF-8 text; save it again as "CSV UTF-8"') from None
+    except UnicodeDecodeError as error:
+        line = 1 + max(error.object.count(end, 0, error.start) for end in (b"\n", b"\r"))
+        fix = fix or FIXES.get(path.suffix.lower(), "export it again as plain UTF-8 text, or copy it again if damaged")
+        raise InputError(f"line {line} is not UTF-8 text; {fix}") from None

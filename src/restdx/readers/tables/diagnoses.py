@@ -5,48 +5,8 @@ import pandas as pd
 from restdx.cohort import Exclusion
 from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, first_few
-
-CONTROL_WORDS = frozenset(
-    [
-        "control",
-        "controls",
-        "ctrl",
-        "ctl",
-        "con",
-        "cn",
-        "nc",
-        "hc",
-        "hcs",
-        "ncs",
-        "td",
-        "tdc",
-        "tc",
-        "healthy",
-        "healthy_control",
-        "healthy_controls",
-        "normal",
-        "normal_control",
-        "normal_controls",
-        "typical",
-        "never_depressed",
-        "no",
-        "false",
-    ]
-)
-PATIENT_WORDS = frozenset(
-    [
-        "mdd",
-        "depr",
-        "dep",
-        "depressed",
-        "depression",
-        "major_depression",
-        "major_depressive_disorder",
-        "patient",
-        "patients",
-        "case",
-    ]
-)
+from restdx.readers import account
+from restdx.readers.tables.words import PATIENT_WORDS, is_control
 
 
 def two_classes(people: pd.DataFrame, positive: str | None) -> tuple[pd.DataFrame, tuple[str, str], list[Exclusion]]:
@@ -60,9 +20,9 @@ def two_classes(people: pd.DataFrame, positive: str | None) -> tuple[pd.DataFram
         The table with two spellings in `diagnosis`, those two (control first), and who has neither.
     """
     found = list(people["diagnosis"].value_counts().index)
-    controls = [value for value in found if plain_name(value) in CONTROL_WORDS]
+    controls = [value for value in found if is_control(value)]
     if positive is not None:
-        wanted = {word.strip().casefold() for word in positive.split(",")}
+        wanted = _named(people, positive)
         patients = [value for value in found if value.casefold() in wanted]
         if len(patients) < len(wanted):
             raise InputError(f"--positive is {positive!r}, but the diagnoses are {first_few(found)}. Name one of those")
@@ -90,4 +50,23 @@ def two_classes(people: pd.DataFrame, positive: str | None) -> tuple[pd.DataFram
         Exclusion(person, "no diagnosis") if pd.isna(value) else Exclusion(person, "another diagnosis", value)
         for person, value in people.loc[diagnosis.isna(), ["participant_id", "diagnosis"]].to_numpy()
     ]
+    if positive:
+        evidence = "--positive names the patients"
+    else:
+        evidence = "0 and 1 usually mean so" if controls == ["0"] else f"{controls[0]!r} is a usual word for controls"
+    account.decided(
+        f"The patients are {first_few(map(repr, patients))}, and the controls {first_few(map(repr, controls))}",
+        evidence,
+        "" if positive else "--positive",
+    )
+    people = people.drop(columns="dx_as_coded", errors="ignore")
     return people.assign(diagnosis=diagnosis).dropna(subset="diagnosis"), classes, exclusions
+
+
+def _named(people: pd.DataFrame, positive: str) -> set[str]:
+    """The diagnoses that `--positive` names, by their meaning or by the table's own code for it."""
+    pairs = people.filter(["dx_as_coded", "diagnosis"]).dropna().to_numpy()
+    meanings = {pair[0].casefold(): pair[-1].casefold() for pair in pairs}
+    whole = positive.strip().casefold()
+    words = [whole] if whole in meanings.values() else [word.strip() for word in whole.split(",")]
+    return {meanings.get(word, word) for word in words}

@@ -1,23 +1,91 @@
 """Finding a table in a text file or workbook, as people really save them."""
 
-import csv
-import io
-import zipfile
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
-from python_calamine import CalamineError
 
 from restdx.cohort.roles import plain_name
 from restdx.errors import InputError
-from restdx.readers.text import MISSING, check_file, check_size, read_text
+from restdx.readers import account
+from restdx.readers.tables.cells import Rows, first_rows, text_rows, workbook_rows
+from restdx.readers.text import MISSING, read_text
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".tsv", ".csv", *WORKBOOKS)
 MOST_TITLE_ROWS = 30
 MOST_ROWS = 200_000
+SAVE_AGAIN = 'save it again as "CSV UTF-8", or as an Excel workbook (.xlsx)'
+
+
+class NoHeading(InputError):
+    """No row of the file has any of the headings that were looked for."""
+
+
+@dataclass
+class Sheet:
+    """One sheet of a workbook, or a text file.
+
+    Args:
+        name: The sheet's; empty for a text file.
+        place: What the account calls it: "people.csv", or "sheet Bern of people.xlsx".
+        cells: The texts under the heading, by row number and plain column name. Only an empty cell is missing.
+        headings: For each plain name, the heading as it was written; empty if there is no heading row.
+        above: The rows above the heading, with a cell under each plain name that they reach.
+        repeats: The numbers of the rows that repeat the heading.
+        unheaded: The numbers of the columns that hold something and have no heading.
+    """
+
+    name: str
+    place: str
+    cells: pd.DataFrame = field(default_factory=pd.DataFrame)
+    headings: dict[str, str] = field(default_factory=dict)
+    above: dict[int, dict[str, str]] = field(default_factory=dict)
+    repeats: list[int] = field(default_factory=list)
+    unheaded: list[int] = field(default_factory=list)
+
+    def column(self, name: str) -> str:
+        """What the account calls a column.
+
+        Args:
+            name: Its plain name.
+        """
+        return f"{self.headings[name]} in {self.place}"
+
+    def pass_over_margins(self) -> None:
+        """Account for what lies around the table."""
+        for line in self.above:
+            account.passed_over("row", f"row {line} of {self.place}", "above the heading")
+        for line in self.repeats:
+            account.passed_over("row", f"row {line} of {self.place}", "repeats the heading")
+        for number in self.unheaded:
+            account.passed_over("column", f"column {number} in {self.place}", "no heading")
+
+
+def read_sheets(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -> list[Sheet]:
+    """Every sheet of a file in which at least one has a heading row.
+
+    Args:
+        path: A workbook, or a text file, which counts as one sheet.
+        keys: Plain column names, any of which marks the heading row.
+        most_rows: Past this many that hold something, the file is refused.
+    """
+    sheets: dict[str, Rows] = {}
+    if path.suffix.lower() in WORKBOOKS:
+        sheets = workbook_rows(path, most_rows)
+    else:
+        # A table that is found by its tool's name for it would not be found as a workbook.
+        text = read_text(path, None if path.name.startswith(("sub-", "ROI_")) else SAVE_AGAIN)
+        if separator := _separator(text, keys):
+            sheets = {"": text_rows(text, separator, most_rows)}
+    found = [
+        _sheet(name, f"sheet {name} of {path.name}" if len(sheets) > 1 else path.name, rows, keys)
+        for name, rows in sheets.items()
+    ]
+    if not any(sheet.headings for sheet in found):
+        raise NoHeading(f"no heading row was found; add one, with a column called {next(iter(keys))!r}")
+    return found
 
 
 def read_tables(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -> dict[str, pd.DataFrame]:
@@ -31,18 +99,7 @@ def read_tables(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -
     Returns:
         The tables by sheet name, each indexed by the file's row numbers.
     """
-    if path.suffix.lower() in WORKBOOKS:
-        sheets = _workbook_rows(path)
-    else:
-        text = read_text(path)
-        separator = _separator(text, keys)
-        sheets = {"": list(islice(_text_rows(text, separator), most_rows + 1))}
-    if any(len(rows) > most_rows for rows in sheets.values()):
-        raise InputError(f"it has over {most_rows:,} rows, which is the limit; is it the right file?")
-    headers = {name: _header_row(rows[:MOST_TITLE_ROWS], keys) for name, rows in sheets.items()}
-    if all(at is None for at in headers.values()):
-        raise InputError(f"no heading row was found; add one, with a column called {next(iter(keys))!r}")
-    return {name: _table(sheets[name], at) for name, at in headers.items() if at is not None}
+    return {sheet.name: without_missing(sheet.cells) for sheet in read_sheets(path, keys, most_rows) if sheet.headings}
 
 
 def read_table(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -> pd.DataFrame:
@@ -56,63 +113,98 @@ def read_table(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) ->
     return next(iter(read_tables(path, keys, most_rows).values()))
 
 
-def _separator(text: str, keys: Collection[str]) -> str:
+def read_first_sheet(path: Path, keys: Collection[str], role: str) -> Sheet:
+    """The first sheet with a heading row. All is accounted for, and its columns count as not needed until used.
+
+    Args:
+        path: A workbook or text file.
+        keys: Plain column names, any of which marks the heading row.
+        role: What the file is used as.
+    """
+    sheets = read_sheets(path, keys)
+    first = next(sheet for sheet in sheets if sheet.headings)
+    account.used("file", path, role)
+    if len(sheets) > 1:
+        for sheet in sheets:
+            account.passed_over("sheet", sheet.place, "only the first sheet with a heading row is read")
+            if sheet is not first and len(sheet.cells):
+                account.warn(f"The {sheet.place} was not read. If it belongs, move its rows to the sheet {first.name}.")
+        account.used("sheet", first.place, role)
+    first.pass_over_margins()
+    for name in first.headings:
+        account.passed_over("column", first.column(name), f"not needed in {role}")
+    return first
+
+
+def missing_marks(cells: pd.DataFrame) -> list[str]:
+    """The texts in a table that usually stand for a missing value, such as "n/a".
+
+    Args:
+        cells: Texts.
+    """
+    return sorted(cell for cell in set(cells.to_numpy().flat) if isinstance(cell, str) and cell.casefold() in MISSING)
+
+
+def without_missing(cells: pd.DataFrame) -> pd.DataFrame:
+    """A table with its `missing_marks` made missing.
+
+    Args:
+        cells: Texts.
+    """
+    values = cells.to_numpy(dtype=object, copy=True)
+    for mark in missing_marks(cells):
+        values[values == mark] = None
+    return pd.DataFrame(values, cells.index, cells.columns, dtype="str")
+
+
+def _separator(text: str, keys: Collection[str]) -> str | None:
     """The one that splits the heading into the most columns."""
     widths: dict[str, float] = {}
     for separator in "\t;,| ":
-        rows = list(islice(_text_rows(text, separator), MOST_TITLE_ROWS))
+        rows = first_rows(text, separator, MOST_TITLE_ROWS)
         header = _header_row(rows, keys)
         if header is not None:
             widths[separator] = len(rows[header])
     # Headings have spaces in them, so a space beats a single column and loses to any other split.
     if " " in widths:
-        widths[" "] = min(widths[" "], 1.5)
-    return max(widths, key=lambda separator: widths[separator], default="\t")
+        widths[" "] = 1.5 if widths[" "] > 1 and not widths.keys() - {" "} else 0
+    return max(widths, key=lambda separator: widths[separator], default=None)
 
 
-def _text_rows(text: str, separator: str) -> Iterable[list[str]]:
-    try:
-        yield from csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    except csv.Error as error:
-        raise InputError(f"it is not a table ({error}); save it again as CSV") from None
-
-
-def _workbook_rows(path: Path) -> dict[str, list[list[str]]]:
-    check_file(path)
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                check_size(sum(item.file_size for item in archive.infolist()), "unpacked, it")
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, engine="calamine", na_filter=False)
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"it is not a readable workbook ({error}); save it again") from None
-    return {str(name): sheet.fillna("").to_numpy().tolist() for name, sheet in sheets.items()}
-
-
-def _header_row(rows: list[list[str]], keys: Collection[str]) -> int | None:
+def _header_row(rows: Rows, keys: Collection[str]) -> int | None:
     """The fullest row that has a key: a title may mention one too."""
-    found = [at for at, row in enumerate(rows) if any(plain_name(cell) in keys for cell in row)]
-    return max(found, key=lambda at: sum(map(bool, rows[at])), default=None)
+    found = [line for line in list(rows)[:MOST_TITLE_ROWS] if any(plain_name(cell) in keys for cell in rows[line])]
+    return max(found, key=lambda line: sum(map(bool, rows[line])), default=None)
 
 
-def _table(rows: list[list[str]], header: int) -> pd.DataFrame:
+def _sheet(name: str, place: str, rows: Rows, keys: Collection[str]) -> Sheet:
+    sheet, header = Sheet(name, place), _header_row(rows, keys)
+    if header is None:
+        return sheet
     names = [plain_name(cell) for cell in rows[header]]
+    for column, heading in zip(names, rows[header], strict=True):
+        if column in sheet.headings:
+            raise InputError(f"two columns are named {column!r}; rename or delete one")
+        if column:
+            sheet.headings[column] = " ".join(heading.split())
+    key = next(at for at, column in enumerate(names) if column in keys)
     body = {}
-    for line, row in enumerate(rows[header + 1 :], start=header + 2):
-        # Fixed-width exports pad with NUL, where pandas would cut some texts and not others.
-        cells = [cell.replace("\0", "").replace("\xa0", " ").strip() for cell in row]
-        if not any(cells) or [plain_name(cell) for cell in cells] == names:
-            continue
-        if any(cells[len(names) :]):
-            raise InputError(
-                f"row {line} has more cells than the heading; put quotes round a cell that holds a separator"
-            )
-        cells += [""] * (len(names) - len(cells))
-        body[line] = [None if cell.casefold() in MISSING else cell for cell in cells[: len(names)]]
-    table = pd.DataFrame(list(body.values()), list(body), names, dtype="str").drop(columns="", errors="ignore")
-    if len(repeated := table.columns[table.columns.duplicated()]):
-        raise InputError(f"two columns are named {repeated[0]!r}; rename or delete one")
-    return table
+    for line, cells in rows.items():
+        if line < header:
+            sheet.above[line] = dict(zip(names, cells, strict=False))
+        elif line > header:
+            if any(cells[len(names) :]):
+                raise InputError(
+                    f"row {line} has more cells than the heading; put quotes round a cell that holds a separator"
+                )
+            cells = cells[: len(names)] + [""] * (len(names) - len(cells))
+            if plain_name(cells[key]) == names[key] and [plain_name(cell) for cell in cells] == names:
+                sheet.repeats.append(line)
+            else:
+                body[line] = [cell or None for cell in cells]
+    sheet.unheaded = [at + 1 for at, column in enumerate(names) if not column and any(r[at] for r in body.values())]
+    sheet.cells = pd.DataFrame(list(body.values()), list(body), names, dtype="str").drop(columns="", errors="ignore")
+    return sheet
 
 
 def as_numbers(column: pd.Series) -> pd.Series:
