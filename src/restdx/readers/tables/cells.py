@@ -158,7 +158,7 @@ def _check_archive(path: Path) -> None:
                     if row * _column_number(column) > MOST_CELLS:
                         raise InputError(
                             f"a sheet reaches to column {column.decode()} and row {row}, which is over "
-                            f"{MOST_CELLS:,} cells; delete any stray cell out there, or copy the table to a new workbook"
+                            f"{MOST_CELLS:,} cells; delete any stray cell there, or copy the table to a new workbook"
                         )
 
 

@@ -37,7 +37,7 @@ ID_COLUMNS = NAMES["participant_id"]
 KNOWN_HEADINGS = frozenset(name for names in NAMES.values() for name in names)
 UNIT = re.compile(r"(_in)?_(y|yrs?|years?|mos?|months?|weeks?|days?|s|secs?|seconds|ms|msec|mm|岁|年|月)$")
 # Brackets that list the codes: "Sex (M/F)", "Group [1 = MDD]".
-CODES = re.compile(r"[(\[（].*[=/:].*[)\]）]")
+CODES = re.compile(r"[(\[\uff08].*[=/:].*[)\]\uff09]")
 LOOKS_LIKE = {
     "age": r"(?!.*onset).*((^|_)age(?![a-z])|年龄)",
     "sex": r".*((^|_)(sex|male|female)(?![a-z])|gender|性别)",

@@ -25,8 +25,8 @@ UNITS = {
     "tr": ("seconds", {"ms|msec|milliseconds?": 0.001}),
 }
 WITH_LEVELS = ("diagnosis", "sex", "medication", "first_episode")
-CODE_FIRST = re.compile(r"(-?\d+)\s*[=:]\s*([^\W\d][^\d,;/=:()\[\]，；（）]*)")
-CODE_LAST = re.compile(r"([^\W\d][^\d,;/=:()\[\]，；（）]*)[=:]\s*(-?\d+)")
+CODE_FIRST = re.compile(r"(-?\d+)\s*[=:]\s*([^\W\d][^\d,;/=:()\[\]\uff0c\uff1b\uff08\uff09]*)")
+CODE_LAST = re.compile(r"([^\W\d][^\d,;/=:()\[\]\uff0c\uff1b\uff08\uff09]*)[=:]\s*(-?\d+)")
 
 
 def read_dictionary(table: Path) -> dict[str, dict[str, Any]]:
@@ -93,9 +93,8 @@ def explained(table: pd.DataFrame, role: str, heading: str, entry: Mapping[str, 
         code: _meaning(role, levels[code.casefold()]) for code in codes.dropna().unique() if code.casefold() in levels
     }
     # Words that are clear already, such as MDD and control, are better names than their descriptions.
-    if not meanings or not any(code.lstrip("-").isdigit() or code.casefold() in YES_NO for code in meanings):
-        if not meanings or any(is_control(code) for code in meanings):
-            return {}
+    if not meanings or any(is_control(code) and code.casefold() not in YES_NO for code in meanings):
+        return {}
     account.decided(
         f"In the column {heading!r}, {first_few(f'{code} is {meanings[code] or None}' for code in sorted(meanings))}",
         f"{source} says so",
@@ -111,7 +110,7 @@ def _levels(role: str, heading: str, entry: Mapping[str, Any]) -> tuple[dict[str
         levels = {code.casefold(): text for code, text in texts.items() if isinstance(text, str) and text.strip()}
         return levels, "the JSON file beside the table"
     for text, source in ((heading, "its heading"), (str(entry.get("description", "")), "its description")):
-        legend = re.split(r"[(\[（]", text, maxsplit=1)[-1]
+        legend = re.split(r"[(\[\uff08]", text, maxsplit=1)[-1]
         pairs = max(CODE_FIRST.findall(legend), [pair[::-1] for pair in CODE_LAST.findall(legend)], key=len)
         if pairs:
             levels = dict(pairs)

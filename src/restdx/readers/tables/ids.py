@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from unicodedata import normalize
 
 from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, concerning, first_few
@@ -24,6 +25,7 @@ def loose_id(person: str) -> str:
     Args:
         person: The ID as it was written.
     """
+    person = normalize("NFKC", person)
     return re.sub(r"^(subject)?0+(?=\d+$)", r"\1", re.sub(r"^sub[-_]?(?!j)", "", person.casefold()))
 
 

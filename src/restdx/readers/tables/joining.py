@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -56,7 +57,7 @@ def roster(
         )
     if respelled := [(a, b) for a, b in names.items() if a != b and not a.startswith("Subject")]:
         account.decided(
-            f"{len(respelled):,} IDs of {table.name} are spelled as their files' ({respelled[0][1]} is {respelled[0][0]})",
+            f"{len(respelled):,} IDs of {table.name} go by their files' ({respelled[0][1]} is {respelled[0][0]})",
             "they differ only in letter case, a prefix or leading zeros",
         )
     # People go by the ID of their files: a spreadsheet may have eaten the table's zeros.
@@ -127,6 +128,8 @@ def with_tr(people: pd.DataFrame, tr: TR) -> pd.DataFrame:
         absent = [site for site in by_site if site not in set(sites)]
         if absent and (len(absent) == len(by_site) or not _is_table(tr)):
             raise unknown("site", absent[0], sites.dropna().unique())
+        if by_site and (unlisted := sorted(set(sites.dropna()) - set(by_site))):
+            account.decided(f"The sites {first_few(unlisted)} keep the general TR", "--tr does not list them", "--tr")
     return people.assign(tr=sites.map(by_site).astype(float).fillna(default))
 
 
@@ -163,11 +166,11 @@ def _trs_in_table(path: Path) -> dict[str, float]:
         seconds *= factor("tr", sheet.headings[column], {})
         by_site: dict[str, float] = {}
         for line, name, text in sheet.cells[[site, column]].fillna("").itertuples():
-            if sheet.cells.loc[line].count() == 1 and (" " in name or name.startswith("#") or not (name or text)):
+            if sheet.cells.loc[line].count() == 1 and not text and not re.fullmatch(r"[\w-]+", name):
                 account.passed_over("row", f"row {line} of {sheet.place}", "a note")
             elif not name or pd.isna(seconds[line]):
                 raise InputError(f"row {line} needs a site and its TR in seconds; fill it in, or delete the row")
-            elif by_site.setdefault(name.casefold(), seconds[line]) != seconds[line]:
+            elif by_site.setdefault(normalize("NFKC", name).casefold(), seconds[line]) != seconds[line]:
                 raise InputError(f"row {line} gives {name} a second TR; keep one, or give each person's in a tr column")
         if not by_site:
             raise InputError("it lists no site; add a row for each")

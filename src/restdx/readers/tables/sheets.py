@@ -1,5 +1,6 @@
 """Finding a table in a text file or workbook, as people really save them."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -163,12 +164,18 @@ def _separator(text: str, keys: Collection[str]) -> str | None:
     for separator in "\t;,| ":
         rows = first_rows(text, separator, MOST_TITLE_ROWS)
         header = _header_row(rows, keys)
-        if header is not None:
+        if header is not None and (separator != " " or _is_spaced(rows, header)):
             widths[separator] = len(rows[header])
     # Headings have spaces in them, so a space beats a single column and loses to any other split.
     if " " in widths:
         widths[" "] = 1.5 if widths[" "] > 1 and not widths.keys() - {" "} else 0
     return max(widths, key=lambda separator: widths[separator], default=None)
+
+
+def _is_spaced(rows: Rows, header: int) -> bool:
+    """A title such as "Subject list" also splits at spaces, but the rows under it do not."""
+    below = rows.get(header + 1, rows[header])
+    return len(below) > 1 and not re.search(r"[\t;]|,(?!\d)", "".join(rows[header] + below))
 
 
 def _header_row(rows: Rows, keys: Collection[str]) -> int | None:
@@ -213,8 +220,12 @@ def as_numbers(column: pd.Series) -> pd.Series:
     Args:
         column: The cells of one column.
     """
-    text = column.astype("str").str.replace(",", ".").str.replace("−", "-")
+    text = column.astype("str")
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
+    if numbers.count() < text.count():
+        # NFKC turns an East Asian keyboard's wide digits into the usual ones.
+        text = text.str.normalize("NFKC").str.replace(",", ".").str.replace("−", "-")
+        numbers = pd.to_numeric(text, errors="coerce").astype(float)
     return numbers.where(numbers.abs() < float("inf"))
 
 

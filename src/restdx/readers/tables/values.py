@@ -95,6 +95,7 @@ def typed(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _one_spelling(text: pd.Series) -> pd.Series:
+    text = text.str.normalize("NFKC")
     spellings = {value.casefold(): value for value, _ in reversed(Counter(text.dropna()).most_common())}
     return text.str.casefold().map(spellings).astype("str")
 

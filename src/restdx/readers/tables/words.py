@@ -21,8 +21,8 @@ CONTROL_WORDS = frozenset(
 )
 PATIENT_WORDS = frozenset(
     words(
-        "mdd depr dep depressed depression major_depression major_depressive_disorder patient patients case 患者 患者组 "
-        "病人 抑郁 抑郁症 抑郁组"
+        "mdd depr dep depressed depression major_depression major_depressive_disorder patient patients case 患者 "
+        "患者组 病人 抑郁 抑郁症 抑郁组"
     )
 )
 FILLERS = frozenset(words("a is group subject subjects participant participants volunteer volunteers matched sex"))
