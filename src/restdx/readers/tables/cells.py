@@ -80,7 +80,7 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
 
 def _tidy(cells: Iterable[str]) -> list[str]:
     # Fixed-width exports pad with NUL, and texts pasted from the web bring invisible characters.
-    return [cell.replace("\0", "").replace("\xa0", " ").strip("\u200b\ufeff").strip() for cell in cells]
+    return [cell and cell.replace("\0", "").replace("\xa0", " ").strip("\u200b\ufeff").strip() for cell in cells]
 
 
 def _swallows_rows(cells: list[str], lines: list[str], separator: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import pandas as pd
 
@@ -107,11 +108,16 @@ def column_names(sheet: Sheet, named: Mapping[str, str]) -> dict[str, str]:
 def _candidates(sheet: Sheet, role: str) -> list[str]:
     """The columns that are headed as a role, with or without a unit or codes; the likeliest first."""
     known = NAMES.get(role, ())
-    stems = {name: UNIT.sub("", plain_name(CODES.sub("", heading))) for name, heading in sheet.headings.items()}
+    stems = {name: _stem(heading) for name, heading in sheet.headings.items()}
     if role == "participant_id":
         stems = {name: name for name in stems}
     found = [name for name in stems if name in known or stems[name] in known]
     return sorted(found, key=lambda name: (name != role, known.index(name if name in known else stems[name])))
+
+
+@lru_cache(maxsize=4096)
+def _stem(heading: str) -> str:
+    return UNIT.sub("", plain_name(CODES.sub("", heading)))
 
 
 def _names_controls(column: pd.Series) -> bool:

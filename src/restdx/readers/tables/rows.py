@@ -33,14 +33,14 @@ def people_rows(table: pd.DataFrame, sheet: Sheet, heading: str) -> pd.DataFrame
     """
     ids, filled = table["participant_id"].fillna(""), table.notna().sum(axis=1)
     alone = filled <= 1
-    shapes = {shape(person) for person in (ids if alone.all() else ids[~alone]) if person}
+    shapes = {shape(person) for person in (ids if alone.all() else ids[~alone]).tolist() if person}
     for line, cells in sheet.above.items():
         person = cells.get(heading, "")
         if re.search(r"\d", person) and shape(person) in shapes and 2 * sum(map(bool, cells.values())) > filled.max():
             raise InputError(f"row {line} looks like a person's, and is above the heading; move the heading to the top")
     reasons = {}
     hashes_are_ids = ids[~alone].str.startswith("#").all() and not alone.all()
-    for line, person, is_alone in zip(table.index, ids, alone, strict=True):
+    for line, person, is_alone in zip(table.index, ids.tolist(), alone, strict=True):
         if person.startswith("#") and not hashes_are_ids:
             reasons[line] = "a comment"
         elif plain_name(person) in SUMMARIES and shape(ids.iloc[0]) != "a":

@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from restdx.cohort.roles import plain_name
@@ -17,6 +19,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".tsv", ".csv", *WORKBOOKS)
 MOST_TITLE_ROWS = 30
 MOST_ROWS = 200_000
+MARKS = MISSING | {"<na>", "\u2013", "\u2014", "#value!", "#div/0!", "#num!", "#ref!", "#name?", "#null!"}
 SAVE_AGAIN = 'save it again as "CSV UTF-8", or as an Excel workbook (.xlsx)'
 
 
@@ -143,7 +146,7 @@ def missing_marks(cells: pd.DataFrame) -> list[str]:
     Args:
         cells: Texts.
     """
-    return sorted(cell for cell in set(cells.to_numpy().flat) if isinstance(cell, str) and cell.casefold() in MISSING)
+    return sorted(cell for cell in set(cells.to_numpy().flat) if isinstance(cell, str) and cell.casefold() in MARKS)
 
 
 def without_missing(cells: pd.DataFrame) -> pd.DataFrame:
@@ -220,13 +223,12 @@ def as_numbers(column: pd.Series) -> pd.Series:
     Args:
         column: The cells of one column.
     """
-    text = column.astype("str")
-    numbers = pd.to_numeric(text, errors="coerce").astype(float)
-    if numbers.count() < text.count():
-        # NFKC turns an East Asian keyboard's wide digits into the usual ones.
-        text = text.str.normalize("NFKC").str.replace(",", ".").str.replace("−", "-")
-        numbers = pd.to_numeric(text, errors="coerce").astype(float)
-    return numbers.where(numbers.abs() < float("inf"))
+    codes, texts = pd.factorize(column.astype("str"))
+    # NFKC turns an East Asian keyboard's wide digits into the usual ones.
+    plain = [normalize("NFKC", text).replace(",", ".").replace("−", "-") for text in texts.tolist()]
+    # An empty cell has the code -1, and so takes the last.
+    numbers = np.asarray(pd.to_numeric(np.array([*plain, "nan"], object), errors="coerce"), float)[codes]
+    return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), column.index, name=column.name)
 
 
 def as_number(text: str) -> float:

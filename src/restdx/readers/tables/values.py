@@ -1,6 +1,7 @@
 """A column's texts as numbers, or as codes in one spelling."""
 
 from collections import Counter
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -46,6 +47,8 @@ def without_stand_ins(table: pd.DataFrame, file: str) -> pd.DataFrame:
 
 
 def _without_ranges(ages: pd.Series, file: str) -> pd.Series:
+    if as_numbers(ages).count() == ages.count():
+        return ages
     text = ages.str.replace(UNITS, "", regex=True)
     ends = text.str.extract(RANGE).apply(as_numbers)
     ranged, bounded = ends[0] <= ends[1], text.str.contains(BOUND, na=False) | ages.str.endswith("+", na=False)
@@ -95,9 +98,9 @@ def typed(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _one_spelling(text: pd.Series) -> pd.Series:
-    text = text.str.normalize("NFKC")
-    spellings = {value.casefold(): value for value, _ in reversed(Counter(text.dropna()).most_common())}
-    return text.str.casefold().map(spellings).astype("str")
+    plain = {value: normalize("NFKC", value) for value, _ in Counter(text.dropna().tolist()).most_common()}
+    spellings = {value.casefold(): value for value in reversed(plain.values())}
+    return text.map({typed: spellings[value.casefold()] for typed, value in plain.items()}).astype("str")
 
 
 def _decoded(name: str, text: pd.Series) -> pd.Series:
@@ -117,4 +120,4 @@ def _decoded(name: str, text: pd.Series) -> pd.Series:
     if numbered := sorted(code for code in held & set(codes) if code.lstrip("-").isdigit()):
         meanings = ", ".join(f"{code} is {codes[code] or 'unknown'}" for code in numbered)
         account.decided(f"For {name}, {meanings}", "that is the usual coding; if yours differs, write the words")
-    return pd.Series([codes.get(str(value).casefold(), value) for value in text], text.index, dtype="str")
+    return pd.Series([codes.get(str(value).casefold(), value) for value in text.tolist()], text.index, dtype="str")
