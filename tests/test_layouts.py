@@ -196,6 +196,17 @@ def test_sessions_are_joined_or_one_is_picked_only_when_asked(tmp_path):
     assert same_scan(load_cohort(tmp_path, variant="ses-post").scans()[1], noise(3))
 
 
+def test_a_session_goes_with_its_own_row_of_the_table(tmp_path):
+    rows = ["participant_id,session,diagnosis,tr,hamd"]
+    for seed, (subject, group) in enumerate(zip(SUBJECTS, ("MDD", "control"), strict=True)):
+        for visit, (session, score) in enumerate((("post", 5), ("pre", 25))):
+            np.savetxt(tmp_path / f"{subject}_ses-{session}_atlas-aal116_timeseries.tsv", noise(2 * seed + visit))
+            rows.append(f"{subject},{session},{group},2,{score}")
+    (tmp_path / "participants.csv").write_text("\n".join(rows))
+    load = partial(load_cohort, tmp_path, participants=tmp_path / "participants.csv")
+    assert [load(session=name).people["hamd"][0] for name in ("pre", "first", "ses-post")] == [25, 25, 5]
+
+
 def test_trs_by_site(download):
     load = partial(load_cohort, download, atlases="aal116", where="site in ['S1', 'S5']")
     for typed, expected in {"S1=2,5": [2.5, 3], "1.5,S5=2": [1.5, 2]}.items():

@@ -17,8 +17,9 @@ from restdx.readers.layouts import table as cohort_table
 from restdx.readers.layouts.study import SeriesFile, Study
 from restdx.readers.options import Hints
 from restdx.readers.tables.diagnoses import two_classes
+from restdx.readers.tables.ids import read_ids
 from restdx.readers.tables.joining import roster, with_tr
-from restdx.readers.tables.people import read_ids, read_people
+from restdx.readers.tables.people import read_people
 from restdx.readers.text import read_text
 
 

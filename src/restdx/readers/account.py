@@ -119,6 +119,11 @@ def warn(text: str) -> None:
     _current().warnings[text] = None
 
 
+def warnings() -> list[str]:
+    """The warnings so far, for an error that one of them explains."""
+    return list(_current().warnings)
+
+
 def renamed(heading: str, name: str) -> None:
     """Say that a column has restdx's name, so that the user may go on calling it by their own.
 

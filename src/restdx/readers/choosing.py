@@ -12,8 +12,7 @@ from restdx.readers import account
 from restdx.readers.layouts import table
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import RUN_FOLDER
-
-JOIN, FIRST, LAST = "join", "first", "last"
+from restdx.readers.sessions import FIRST, JOIN, LAST, in_order, meant, named
 
 
 def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> list[SeriesFile]:
@@ -65,7 +64,7 @@ def choose_sessions(files: Sequence[SeriesFile], session: str | None) -> list[Se
     of_person: dict[str, dict[str, None]] = defaultdict(dict)
     for file in files:
         of_person[file.person][file.session] = None
-    names = sorted({file.session for file in files}, key=_in_order)
+    names = sorted({file.session for file in files}, key=in_order)
     several = [person for person, own in of_person.items() if len(own) > 1]
     if session is None and several:
         raise InputError(
@@ -77,11 +76,11 @@ def choose_sessions(files: Sequence[SeriesFile], session: str | None) -> list[Se
         if several:
             account.decided(f"The sessions of {len(several)} people are joined into one scan each", "--session says so")
         return list(files)
-    if named := [name for name in names if name and _in_order(name) == _in_order(session.removeprefix("ses-"))]:
-        picks = dict.fromkeys(of_person, named[0])
+    picks: dict[str, str | None]
+    if one := named(names, session):
+        picks = dict.fromkeys(of_person, one)
     elif session.lower() in (FIRST, LAST):
-        end = min if session.lower() == FIRST else max
-        picks = {person: end(own, key=_in_order) for person, own in of_person.items()}
+        picks = {person: meant(own, session) for person, own in of_person.items()}
         if len(names) > 1:
             order = first_few(name or "unnamed" for name in names)
             account.decided(
@@ -92,12 +91,6 @@ def choose_sessions(files: Sequence[SeriesFile], session: str | None) -> list[Se
         raise InputError(f"No series is of the session {session!r}. The study has {known}. Check --session.")
     _pass_over([file for file in files if file.session != picks[file.person]], "another session")
     return [file for file in files if file.session == picks[file.person]]
-
-
-def _in_order(session: str) -> tuple[int, str]:
-    """Numbers by their value, and the usual words for a first visit before the others."""
-    early = session.lower() in ("", "pre", "before", "baseline", "bl", "test")
-    return (int(session), "") if session.isdecimal() else (-1 if early else 10**9, session.lower())
 
 
 def _pass_over(files: Sequence[SeriesFile], reason: str) -> None:

@@ -23,8 +23,8 @@ from restdx.readers.layouts.study import UNNAMED, SeriesFile
 from restdx.readers.options import Hints
 from restdx.readers.series.regions import read_region_table
 from restdx.readers.tables.diagnoses import two_classes
+from restdx.readers.tables.ids import match_ids, read_ids
 from restdx.readers.tables.joining import TR, roster, with_tr
-from restdx.readers.tables.people import match_ids, read_ids
 
 FROM_SCANS = {"frames", "dead_regions", "tr"}
 
@@ -89,10 +89,10 @@ def load_cohort(
         InputError: If the study cannot be read as asked. Problems with files are listed together, each with its fix.
     """
     data, table = Path(data), Path(participants) if participants else None
-    hints, names = _hints(label, columns or {}, rows), atlas_names(atlases or ())
+    variant, session = _without_session(variant, session)
+    hints, names = replace(_hints(label, columns or {}, rows), session=session), atlas_names(atlases or ())
     chosen = selection(select) if select else Selection(())
     conditions = [*chosen.conditions, where] if where else list(chosen.conditions)
-    variant, session = _without_session(variant, session)
     with account.keeping() as ledger:
         given = _own_atlases(regions or {})
         study = find_study(
@@ -104,22 +104,23 @@ def load_cohort(
         people, exclusions = roster(study, files, table, hints)
         found = _Found(with_tr(people, tr), exclusions, data)
         everyone = found.people
-        if absent := [name for name in chosen.columns if name not in everyone]:
-            raise InputError(
-                f"--select {select} needs {first_few(absent)}, and {data} has none. Add it, or use --where."
-            )
         # Whoever had a file of any kind is accounted for, also in an atlas or preprocessing that is not read.
         found.add_unread({file.person for file in study.files})
         found.require_files(files, "no series file")
         if keep is not None:
             found.keep(keep)
-        # Conditions on the table come first, so that files that are not wanted are never read.
-        later = [each for each in conditions if FROM_SCANS & set(columns_in(each, ledger.headings))]
-        for condition in (each for each in conditions if each not in later):
-            found.leave_out_where(~matches(found.people, condition, ledger.headings), f"does not meet {condition}")
+        # Each condition is met as early as it can be, so that files that are not wanted are never read.
+        named = {each: set(columns_in(each, ledger.headings)) for each in conditions}
+        later = [each for each in conditions if FROM_SCANS & named[each]]
+        of_motion = [each for each in conditions if "mean_fd" in named[each] and each not in later]
+        found.require_columns(select, [name for name in chosen.columns if name != "mean_fd"])
+        found.meet([each for each in conditions if each not in later + of_motion], ledger.headings)
         found.leave_out(study.exclude(found.people))
         wanted = choose_sessions(found.their(files), session)
         found.require_files(wanted, "no series in that session")
+        found.add_motion(study.motion(wanted))
+        found.require_columns(select, chosen.columns)
+        found.meet(of_motion, ledger.headings)
         classes = _diagnosed(found, labelled, positive, table)
         stores, people, lacking = assemble(found.people, found.their(wanted), given, hints)
         if where and (texts := unmatched_texts(everyone, where)):
@@ -163,6 +164,22 @@ class _Found:
 
     def leave_out_where(self, who: Array | pd.Series, reason: str) -> None:
         self.leave_out([Exclusion(person, reason) for person in self.people["participant_id"][who]])
+
+    def meet(self, conditions: Sequence[str], headings: Mapping[str, str]) -> None:
+        for condition in conditions:
+            self.leave_out_where(~matches(self.people, condition, headings), f"does not meet {condition}")
+
+    def require_columns(self, select: str | None, names: Sequence[str]) -> None:
+        if absent := [name for name in names if name not in self.people]:
+            raise InputError(
+                f"--select {select} needs {first_few(absent)}, and {self.data} has none. Add it, or use --where."
+            )
+
+    def add_motion(self, means: pd.Series) -> None:
+        """The table's own figures come first."""
+        measured = self.people["participant_id"].map(means)
+        if measured.notna().any():
+            self.people = self.people.assign(mean_fd=self.people.get("mean_fd", measured).fillna(measured))
 
     def add_unread(self, with_files: set[str]) -> None:
         known = {*self.people["participant_id"], *(each.participant_id for each in self.exclusions)}
@@ -208,8 +225,6 @@ def _without_session(variant: str | None, session: str | None) -> tuple[str | No
 def _own_atlases(regions: Mapping[str, str | Path | Atlas]) -> dict[str, Atlas]:
     atlases = {}
     for name, source in regions.items():
-        if not isinstance(source, Atlas):
-            account.used("file", Path(source), "a table of regions")
         atlases[name.lower()] = source if isinstance(source, Atlas) else read_region_table(name.lower(), Path(source))
     return atlases
 
@@ -218,7 +233,8 @@ def _diagnosed(found: _Found, labelled: bool | None, positive: str | None, table
     """The two classes' names. Those who are in neither are left out."""
     if labelled and "diagnosis" not in found.people:
         fix = f"{table} has no diagnosis column; name it with --label" if table else "give them with --participants"
-        raise InputError(f"{found.data}: the diagnoses are missing: {fix}.")
+        doubts = [text for text in account.warnings() if "--label" in text]
+        raise InputError(" ".join(doubts) or f"{found.data}: the diagnoses are missing: {fix}.")
     if labelled is not False and "diagnosis" in found.people:
         try:
             with concerning(table or found.data):

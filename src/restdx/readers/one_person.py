@@ -24,7 +24,7 @@ from restdx.readers.series.files import read_series
 from restdx.readers.series.orientation import Reading
 from restdx.readers.series.scans import NoTR, reading_of
 from restdx.readers.series.settling import places_of, settle
-from restdx.readers.tables.people import typed
+from restdx.readers.tables.values import typed
 from restdx.readers.text import MISSING
 
 

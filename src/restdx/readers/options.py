@@ -13,8 +13,10 @@ class Hints:
         label: The heading of the diagnosis column, from `--label` or `--column diagnosis=...`.
         columns: For any other of restdx's columns, such as "age", the heading that holds it (`--column`).
         rows: What the rows of a series file are (`--rows`).
+        session: Which of a person's sessions is read.
     """
 
     label: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     rows: Literal["frames", "regions"] | None = None
+    session: str | None = None

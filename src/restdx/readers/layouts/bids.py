@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -70,17 +71,16 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
     _warn_of_uncensored(files, tools)
     around = folder_and_above(folder)
     table = next((top / "participants.tsv" for top in around if (top / "participants.tsv").is_file()), None)
-    return Study(" and ".join(dict.fromkeys(tools.values())), files, motion(files, index), table)
+    return Study(" and ".join(dict.fromkeys(tools.values())), files, table=table, motion=partial(motion, index=index))
 
 
-def motion(files: Sequence[SeriesFile], index: bids.Index | None = None) -> pd.DataFrame:
+def motion(files: Sequence[SeriesFile], index: bids.Index) -> pd.Series:
     """Each person's `mean_fd` over these files. Warns of censored frames that cannot be placed.
 
     Args:
         files: Series with BIDS names.
-        index: The reading's index; by default a new one.
+        index: The reading's index.
     """
-    index = index or bids.Index()
     cut: dict[str, float] = {}
     for file in files:
         count = stated_number(file.path, "NumberOfVolumesDiscardedByMotionScrubbing", index)
@@ -94,7 +94,7 @@ def motion(files: Sequence[SeriesFile], index: bids.Index | None = None) -> pd.D
             "use time, denoise without scrubbing."
         )
     means = [(file.person, bids.mean_displacement(file.path, index)) for file in files]
-    return pd.DataFrame(means, columns=["participant_id", "mean_fd"]).groupby("participant_id", as_index=False).mean()
+    return pd.DataFrame(means, columns=["participant_id", "mean_fd"]).groupby("participant_id")["mean_fd"].mean()
 
 
 def _warn_of_uncensored(files: Sequence[SeriesFile], tools: dict[Path, str]) -> None:

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -91,8 +93,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
         files += _split_by_width(group)
     if any(file.session for file in files):
         files = [replace(file, session=file.session or "1") for file in files]
-    files, people = _with_motion(folder, paths, files)
-    return Study("DPABI", files, people, usual_variant=NO_GLOBAL_REGRESSION)
+    return Study("DPABI", files, usual_variant=NO_GLOBAL_REGRESSION, motion=partial(_motion, folder, paths))
 
 
 def _session(folder: Path, path: Path) -> str:
@@ -128,25 +129,19 @@ def _width(path: Path) -> int | None:
         return None  # Reported with the other files' problems, when all are read.
 
 
-def _with_motion(
-    folder: Path, paths: list[Path], files: list[SeriesFile]
-) -> tuple[list[SeriesFile], pd.DataFrame | None]:
-    """The files with their sessions' mean displacement, and each person's in their first session."""
+def _motion(folder: Path, paths: list[Path], files: Sequence[SeriesFile]) -> pd.Series:
+    """Each person's mean displacement, over the sessions that these files are of."""
     above = (path for top in folder_and_above(folder) for path in top.glob("RealignParameter/*/*FD_*.txt"))
     motion = {path.name: path for path in [path for path in paths if "FD_" in path.name] or above}
     measure = next((m for m in ("FD_Jenkinson", "FD_Power") if any(m in name for name in motion)), None)
     if measure is None:
-        return files, None
-    means = {}
+        return pd.Series(dtype=float)
+    account.decided(f"mean_fd is the mean of {measure}", "DPARSFA saved it in RealignParameter", "a mean_fd column")
+    means = []
     for person, session in sorted({(file.person, file.session) for file in files}):
         prefix = "" if session in ("", "1") else f"S{session}_"
-        means[person, session] = mean_fd(motion.get(f"{prefix}{measure}_{person}.txt"))
-    first: dict[str, float] = {}
-    for (person, _), mean in means.items():
-        first.setdefault(person, mean)
-    account.decided(f"mean_fd is the mean of {measure}", "DPARSFA saved it in RealignParameter", "a mean_fd column")
-    people = pd.DataFrame({"participant_id": list(first), "mean_fd": list(first.values())})
-    return [replace(file, mean_fd=means[file.person, file.session]) for file in files], people
+        means.append((person, mean_fd(motion.get(f"{prefix}{measure}_{person}.txt"))))
+    return pd.DataFrame(means, columns=["person", "mean_fd"]).groupby("person")["mean_fd"].mean()
 
 
 def mean_fd(path: Path | None) -> float:

@@ -17,7 +17,8 @@ from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import RUN, atlases_named, session_named, without_atlas
 from restdx.readers.options import Hints
 from restdx.readers.series.files import SUFFIXES
-from restdx.readers.tables.people import loose_id, match_ids, read_people
+from restdx.readers.tables.ids import loose_id, match_ids
+from restdx.readers.tables.people import read_people
 from restdx.readers.tables.sheets import TABLES
 
 PEOPLE = re.compile(r"participants?|subjects?|pheno|people|demograph|labels|cohort|clinical|metadata", re.IGNORECASE)

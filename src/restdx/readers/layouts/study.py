@@ -1,6 +1,6 @@
 """What a layout finds in a folder, before any series is read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +38,6 @@ class SeriesFile:
         session: Which visit it is from; empty if nothing says. Runs of one session are joined, and sessions are not.
         part: The session's number inside a file that holds several.
         width: How many columns the key beside the file lists.
-        mean_fd: The mean displacement in mm of this session, where a person's sessions each have their own.
     """
 
     person: str
@@ -53,7 +52,6 @@ class SeriesFile:
     session: str = ""
     part: int | None = None
     width: int | None = None
-    mean_fd: float | None = None
 
 
 @dataclass
@@ -68,6 +66,7 @@ class Study:
         usual_variant: The preprocessing to read if there are several and the user names none.
         low_pass: The cutoff of the study's filter in Hz, if known.
         exclude: Given the table of people, says whom the layout leaves out.
+        motion: Given the files that are read, each person's mean displacement in those, in mm.
     """
 
     layout: str
@@ -77,3 +76,4 @@ class Study:
     usual_variant: str = ""
     low_pass: float | None = None
     exclude: Callable[[pd.DataFrame], list[Exclusion]] = lambda people: []
+    motion: Callable[[Sequence[SeriesFile]], pd.Series] = lambda files: pd.Series(dtype=float)

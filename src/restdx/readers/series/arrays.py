@@ -1,5 +1,6 @@
 """Series in files of arrays: NumPy's, HDF5, and MATLAB's variables. Nothing is ever unpickled."""
 
+import threading
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +18,8 @@ PICKLED = (
     f"if you trust it, open it yourself and {A_FILE_EACH}"
 )
 SERIES_VARIABLES = ("roisignals", "timeseries", "time_series", "series")
+# NumPy parses headers with `ast`, which in Python 3.11 fails now and then when two threads are in it.
+_PARSING_A_HEADER = threading.Lock()
 
 
 def read_npy(path: Path) -> Series:
@@ -27,7 +30,9 @@ def read_npy(path: Path) -> Series:
     """
     try:
         # Mapped, so that a header that promises more than the file holds allocates nothing.
-        return Series(np.array(np.lib.format.open_memmap(path, "r")))
+        with _PARSING_A_HEADER:
+            mapped = np.lib.format.open_memmap(path, "r")
+        return Series(np.array(mapped))
     except (ValueError, EOFError) as error:
         if "Python objects" in str(error):
             raise InputError(PICKLED) from None
@@ -43,7 +48,7 @@ def read_npz(path: Path) -> Series:
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(sum(member.file_size for member in archive.infolist()), "unpacked, it")
-        with np.load(path, allow_pickle=False) as arrays:
+        with _PARSING_A_HEADER, np.load(path, allow_pickle=False) as arrays:
             variables = dict(arrays)
     except (InputError, PermissionError):
         raise

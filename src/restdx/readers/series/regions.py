@@ -9,8 +9,11 @@ import numpy as np
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
+from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, concerning, first_few
-from restdx.readers.tables.sheets import as_numbers, read_table
+from restdx.readers import account
+from restdx.readers.tables.rows import SUMMARIES
+from restdx.readers.tables.sheets import as_numbers, read_first_sheet, without_missing
 
 MOST_REGIONS = 1200
 # Tools leave out the labels that a scan does not reach. More than this missing means another atlas.
@@ -78,13 +81,20 @@ def read_region_table(name: str, path: Path) -> Atlas:
         path: The table, as text or a workbook.
     """
     with concerning(path):
-        table = read_table(path, NAME_COLUMNS)
+        sheet = read_first_sheet(path, NAME_COLUMNS, "a table of regions")
+        table = without_missing(sheet.cells)
         heading = next(column for column in NAME_COLUMNS if column in table)
+        if len(table) and plain_name(str(table.iloc[-1, 0])) in SUMMARIES:
+            account.passed_over("row", f"row {table.index[-1]} of {sheet.place}", "a total or average")
+            table = table.iloc[:-1]
         # BIDS tables call the name "label", and the label "index".
         table = table.rename(columns={"index": "label", "label": "name"} if heading == "label" else {heading: "name"})
         if "network" not in table:
             table = table.rename(columns={"network_label": "network"})
         regions = table[[c for c in ("name", "label", "network", "x", "y", "z", "dmn_core") if c in table]]
+        for own, column in zip(sheet.cells.columns, table.columns, strict=True):
+            if column in regions:
+                account.used("column", sheet.column(own), f"the regions' {column}")
         for column in regions.columns.intersection(["x", "y", "z", "dmn_core"]):
             regions = regions.assign(**{column: as_numbers(regions[column])})
         for column in regions.columns.intersection(["name", "x", "y", "z"]):

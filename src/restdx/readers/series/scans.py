@@ -66,12 +66,12 @@ def scans_of(series: Series, file: SeriesFile) -> list[Scan]:
         raise NoTR
     numbers = None
     if file.outliers:
-        flags = bids.displacement(file.outliers)
-        numbers = np.flatnonzero(flags == 0)
-        if len(values) not in (len(flags), len(numbers)):
+        kept = bids.kept_frames(file.outliers)
+        numbers = np.flatnonzero(kept)
+        if len(values) not in (len(kept), len(numbers)):
             raise InputError(f"its {len(values)} rows fit neither all nor the kept frames of {file.outliers.name}")
         # Rows that XCP-D interpolated are not data.
-        values = values[numbers] if len(values) == len(flags) else values
+        values = values[numbers] if len(values) == len(kept) else values
     if series.runs is None:
         return [Scan.from_series(values, tr, numbers)]
     runs = np.unique(series.runs) if file.part is None else [file.part]

@@ -12,13 +12,10 @@ from restdx.readers import account
 from restdx.readers.options import Hints
 from restdx.readers.tables import columns
 from restdx.readers.tables.dictionary import explained, read_dictionary
-from restdx.readers.tables.ids import loose_id, match_ids, read_ids
-from restdx.readers.tables.rows import one_row_each, people_rows
+from restdx.readers.tables.rows import of_session, one_row_each, people_rows
 from restdx.readers.tables.sheets import TABLES, NoHeading, Sheet, missing_marks, read_sheets, without_missing
 from restdx.readers.tables.values import typed, without_stand_ins
 from restdx.readers.tables.workbooks import Part, joined
-
-__all__ = ["Listing", "is_table_of_people", "loose_id", "match_ids", "read_ids", "read_listing", "read_people", "typed"]
 
 OLDEST = 125
 
@@ -86,7 +83,7 @@ def read_listing(path: Path, hints: Hints) -> Listing:
         if "session" in table:
             table["session"] = table["session"].str.replace(r"(?i)^ses-", "", regex=True)
         rows, problems = typed(table)
-        people, repeats = one_row_each(rows, path.name)
+        people, repeats = one_row_each(of_session(rows, hints.session), path.name)
     raise_all([f"{path}: {problem}." for problem in problems + repeats])
     if "age" in people and len(old := people["participant_id"][people["age"] > OLDEST]):
         account.warn(

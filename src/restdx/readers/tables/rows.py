@@ -7,6 +7,7 @@ import pandas as pd
 from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, first_few
 from restdx.readers import account
+from restdx.readers.sessions import meant
 from restdx.readers.tables.sheets import Sheet
 from restdx.readers.tables.words import words
 
@@ -54,6 +55,20 @@ def people_rows(table: pd.DataFrame, sheet: Sheet, heading: str) -> pd.DataFrame
     return table.drop(index=list(reasons))
 
 
+def of_session(rows: pd.DataFrame, wanted: str | None) -> pd.DataFrame:
+    """Each person's rows of the session that is read, so that a score after treatment never goes with a scan before.
+
+    Args:
+        rows: Typed, with each ID in one spelling.
+        wanted: The user's `--session`. Whoever has no such session keeps all their rows.
+    """
+    if not wanted or "session" not in rows:
+        return rows
+    sessions = rows["session"].fillna("").astype(str)
+    picks = sessions.groupby(rows["participant_id"]).transform(lambda own: meant(own, wanted))
+    return rows[picks.isna() | (picks == sessions)]
+
+
 def one_row_each(rows: pd.DataFrame, file: str) -> tuple[pd.DataFrame, list[str]]:
     """One row a person, and what was wrong. Rows that differ in run or session are one person's; no others may be.
 
@@ -91,7 +106,7 @@ def one_row_each(rows: pd.DataFrame, file: str) -> tuple[pd.DataFrame, list[str]
             account.decided(f"A person's mean_fd in {file} is the mean over their runs", "the runs are joined")
         else:
             account.warn(
-                f"In {file}, the rows of {first_few(mixed, 3)} differ in {name}. The first row's is used, whichever "
-                f"{runs[0]} is read; to use another's, keep only that {runs[0]}'s rows."
+                f"In {file}, the rows of {first_few(mixed, 3)} differ in {name}. The first row's is used. To use "
+                f"another's, {'name its session with --session' if 'session' in runs else 'keep only that row'}."
             )
     return people.reset_index(), problems
