@@ -1,4 +1,4 @@
-"""How often a cohort of healthy people gets a finding: `python benchmarks/null_cohorts.py [COHORTS]`.
+"""How often a cohort of healthy people gets a finding: `python benchmarks/null_cohorts.py [COHORTS [KIND...]]`.
 
 In each kind of simulated cohort, the groups differ in something, and never in an illness.
 """
@@ -84,10 +84,10 @@ def outcome(kind, seed):
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 200
-    print("| the groups differ in | supported | confounded | mean AUC |\n|---|---|---|---|")
-    for kind in KINDS:
+    print("| the groups differ in | cohorts | supported | confounded | mean AUC |\n|---|---|---|---|---|")
+    for kind in sys.argv[2:] or KINDS:
         findings, aucs = map(
             np.array, zip(*Parallel(-1)(delayed(outcome)(kind, seed) for seed in range(count)), strict=True)
         )
         shares = (f"{np.mean(findings == finding):.1%}" for finding in ("supported", "confounded"))
-        print(f"| {kind} | {' | '.join(shares)} | {aucs.mean():.3f} |", flush=True)
+        print(f"| {kind} | {count} | {' | '.join(shares)} | {aucs.mean():.3f} |", flush=True)

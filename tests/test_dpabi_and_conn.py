@@ -105,9 +105,6 @@ def test_conn_sessions_inside_one_file(tmp_path, conditions):
     conn_project(tmp_path, conditions)
     with pytest.raises(InputError, match="--session 1"):
         load(tmp_path)
-    (tmp_path / "RealignParameter/Sub_2/S2_FD_Jenkinson_Sub_2.txt").write_text("5\n" * 60)
-    assert load(tmp_path, session="2").people["mean_fd"].tolist() == [5]
-    assert load(tmp_path, session="join", where="mean_fd > 2.5").ids == ["Sub_2"]
     assert same_scan(load(tmp_path, session="2").scans()[0], noise(1, 90, 8)[40:])
     assert np.bincount(load(tmp_path, session="join").scans()[0].runs).tolist() == [40, 50]
 

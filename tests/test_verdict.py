@@ -160,3 +160,10 @@ def test_the_methods_name_only_what_the_fits_used(tmp_path):
     run(restdx.Auto(regress="age,mean_fd"), cohort, baselines=True, out=tmp_path)
     methods = (tmp_path / "report.html").read_text().partition("<h2>Methods")[2].partition("</p>")[0]
     assert "; mean_fd regressed out" in methods and "education" not in methods and "regression on sex." in methods
+
+
+def test_a_few_people_split_exactly_get_no_p_below_the_chance_of_that_split():
+    cohort = small_cohort()
+    six = cohort[np.concatenate([np.flatnonzero(cohort.labels == label)[:3] for label in (0, 1)])]
+    balance = inspect(with_columns(six, sex=["M"] * 3 + ["F"] * 3)).balance.set_index("variable")
+    assert balance.loc["sex", "p"] == pytest.approx(1 / 20)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import comb
 
 from restdx.arrays import Array
 from restdx.cohort.acquisition import atlases_in_two_orders, scan_facts
@@ -173,6 +174,8 @@ def _tells_apart(design: Array, y: Array) -> tuple[float, float]:
     residuals = y - basis @ (basis.T @ y)
     unexplained = max(residuals @ residuals, 1e-12)
     p = stats.f.sf((len(y) * y.var() - unexplained) / terms / (unexplained / spare), terms, spare)
+    # The F test is far too sure where a few people are split exactly: no p is below one labelling's chance.
+    p = max(p, 1 / comb(len(y), y.sum()))
     spare_weight = 1 - np.vecdot(basis, basis)
     left_out = np.where(spare_weight > 1e-6, y - residuals / spare_weight.clip(1e-6), y.mean())
     return float(p), auc(y, left_out.round(6)).value
