@@ -25,12 +25,14 @@ class Ledger:
         decisions: In order, each once.
         warnings: Likewise.
         headings: For each column that was renamed, its plain heading and its new name.
+        doubts: Why a role went to no column.
     """
 
     entries: dict[tuple[Kind, str], Entry] = field(default_factory=dict)
     decisions: dict[Decision, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     headings: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
 
     def account(self, folder: Path) -> Account:
         """The finished account.
@@ -119,9 +121,24 @@ def warn(text: str) -> None:
     _current().warnings[text] = None
 
 
-def warnings() -> list[str]:
-    """The warnings so far, for an error that one of them explains."""
-    return list(_current().warnings)
+def undecided(role: str, text: str) -> None:
+    """Warn that a column's role was left open. Whatever turns out to need it refuses in the same words.
+
+    Args:
+        role: Such as "diagnosis".
+        text: Whole sentences, with the option that settles it.
+    """
+    warn(text)
+    _current().doubts[role] = text
+
+
+def doubt_about(role: str) -> str | None:
+    """What `undecided` was told of a role, if anything.
+
+    Args:
+        role: Such as "diagnosis".
+    """
+    return _current().doubts.get(role)
 
 
 def renamed(heading: str, name: str) -> None:
@@ -145,3 +162,4 @@ def merge(other: Ledger) -> None:
     ledger.decisions |= other.decisions
     ledger.warnings |= other.warnings
     ledger.headings |= other.headings
+    ledger.doubts |= other.doubts

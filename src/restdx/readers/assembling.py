@@ -19,19 +19,28 @@ from restdx.readers.options import Hints
 from restdx.readers.series.scans import NotInFile, NoTR, read_atlases
 
 
+def with_stated_trs(files: Sequence[SeriesFile], people: pd.DataFrame) -> list[SeriesFile]:
+    """The files, each with the TR that the user or their table gives its person.
+
+    Args:
+        files: Of these people.
+        people: With a `tr` column, which is NaN where the files are to say.
+    """
+    stated = dict(zip(people["participant_id"], people["tr"], strict=True))
+    return [file if np.isnan(stated[file.person]) else replace(file, tr=float(stated[file.person])) for file in files]
+
+
 def assemble(
     people: pd.DataFrame, files: Sequence[SeriesFile], given: Mapping[str, Atlas], hints: Hints
 ) -> tuple[dict[str, ScanStore], pd.DataFrame, list[Exclusion]]:
     """The scans, the people who have them all, and those whose files stop short of an atlas.
 
     Args:
-        people: Those who are wanted, with the TR that is stated for each.
+        people: Those who are wanted.
         files: Their series.
         given: The user's own atlases.
         hints: What the user said of the files.
     """
-    stated = dict(zip(people["participant_id"], people["tr"], strict=True))
-    files = [file if np.isnan(stated[file.person]) else replace(file, tr=float(stated[file.person])) for file in files]
     atlases, results = read_atlases(files, given, hints)
     runs: dict[tuple[str, str], list[Scan]] = defaultdict(list)
     problems, lacking, without_tr = [], {}, []

@@ -12,7 +12,7 @@ from restdx.readers import account
 from restdx.readers.layouts import table
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import RUN_FOLDER
-from restdx.readers.sessions import FIRST, JOIN, LAST, in_order, meant, named
+from restdx.readers.sessions import FIRST, JOIN, LAST, by_name, in_time, meant, named
 
 
 def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> list[SeriesFile]:
@@ -64,7 +64,7 @@ def choose_sessions(files: Sequence[SeriesFile], session: str | None) -> list[Se
     of_person: dict[str, dict[str, None]] = defaultdict(dict)
     for file in files:
         of_person[file.person][file.session] = None
-    names = sorted({file.session for file in files}, key=in_order)
+    names = sorted({file.session for file in files}, key=by_name)
     several = [person for person, own in of_person.items() if len(own) > 1]
     if session is None and several:
         raise InputError(
@@ -81,11 +81,10 @@ def choose_sessions(files: Sequence[SeriesFile], session: str | None) -> list[Se
         picks = dict.fromkeys(of_person, one)
     elif session.lower() in (FIRST, LAST):
         picks = {person: meant(own, session) for person, own in of_person.items()}
-        if len(names) > 1:
-            order = first_few(name or "unnamed" for name in names)
-            account.decided(
-                f"Each person's {session.lower()} session is read", f"by name, the order is {order}", "--session NAME"
-            )
+        if several:
+            order = first_few(name or "unnamed" for name in in_time(of_person[several[0]]))
+            evidence = f"by their names, the order of {several[0]}'s is {order}"
+            account.decided(f"Each person's {session.lower()} session is read", evidence, "--session NAME")
     else:
         known = first_few(filter(None, names)) or "none that is named"
         raise InputError(f"No series is of the session {session!r}. The study has {known}. Check --session.")

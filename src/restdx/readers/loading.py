@@ -16,7 +16,7 @@ from restdx.cohort.filters import columns_in, matches, unmatched_texts
 from restdx.cohort.selections import Selection, selection, without_small_sites
 from restdx.errors import InputError, concerning, first_few, unknown
 from restdx.readers import account
-from restdx.readers.assembling import assemble
+from restdx.readers.assembling import assemble, with_stated_trs
 from restdx.readers.choosing import choose_files, choose_sessions
 from restdx.readers.layouts import find_study
 from restdx.readers.layouts.study import UNNAMED, SeriesFile
@@ -121,6 +121,7 @@ def load_cohort(
         found.require_files(wanted, "no series in that session")
         if session and session.lower() != JOIN and table:
             found.require_own_rows(wanted, table)
+        wanted = study.with_companions(with_stated_trs(found.their(wanted), found.people))
         found.add_motion(study.motion(wanted))
         found.require_columns(select, chosen.columns)
         found.meet(of_motion, ledger.headings)
@@ -251,8 +252,7 @@ def _diagnosed(found: _Found, labelled: bool | None, positive: str | None, table
     """The two classes' names. Those who are in neither are left out."""
     if labelled and "diagnosis" not in found.people:
         fix = f"{table} has no diagnosis column; name it with --label" if table else "give them with --participants"
-        doubts = [text for text in account.warnings() if "--label" in text]
-        raise InputError(" ".join(doubts) or f"{found.data}: the diagnoses are missing: {fix}.")
+        raise InputError(account.doubt_about("diagnosis") or f"{found.data}: the diagnoses are missing: {fix}.")
     if labelled is not False and "diagnosis" in found.people:
         try:
             with concerning(table or found.data):

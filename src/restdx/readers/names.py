@@ -6,12 +6,15 @@ from pathlib import Path
 
 from restdx.atlases import KNOWN_ATLASES
 
+SESSION_WORD = r"(?:pre|post|baseline|follow-?up\d*|retest)"
 RUN = re.compile(
-    r"_ses-[A-Za-z0-9]+|[_-]session_\d+_rest_\d+|[_-](?:run|ses|session|visit)[-_]?[A-Za-z]*\d+", re.IGNORECASE
+    r"_ses-[A-Za-z0-9]+|[_-]session_\d+_rest_\d+|[_-](?:run|ses|session|visit)[-_]?[A-Za-z]*\d+"
+    rf"|_{SESSION_WORD}(?=[_.]|$)",
+    re.IGNORECASE,
 )
 SESSION = re.compile(
     r"(?<![^\W_])(?:ses-([A-Za-z0-9]+)|(?:session|sess|ses|visit)[-_]?([A-Za-z]*\d+))"
-    r"|(?:^|(?<=/))(pre|post|baseline|follow-?up\d*|retest)(?=/)",
+    rf"|(?<![^/_])({SESSION_WORD})(?=[/_.]|$)",
     re.IGNORECASE,
 )
 # DPABI puts a second session in S2_Results.
@@ -24,8 +27,10 @@ def session_named(text: str) -> str:
     Args:
         text: The file's path within the study, with forward slashes.
     """
-    found = ["".join(groups) for groups in SESSION.findall(text)]
-    return found[-1] if found else ""
+    found: list[tuple[str, str, str]] = SESSION.findall(text)
+    # A word such as "post" may only describe the processing, so a name like ses-2 comes before it.
+    marked = [bids or numbered for bids, numbered, word in found if not word]
+    return (marked or [word for _, _, word in found] or [""])[-1]
 
 
 def network_order(path: Path) -> str:

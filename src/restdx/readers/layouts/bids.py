@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from restdx.errors import InputError, first_few
 from restdx.readers import account, bids
 from restdx.readers.bids.names import ACQUISITION, REPEATS, spelled
 from restdx.readers.bids.sidecars import stated_number
-from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study, folder_and_above
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study, folder_and_above, mean_motion
 from restdx.readers.series.files import read_series
 
 SERIES = re.compile(r"sub-.*_timeseries\.(tsv|csv|1D|ptseries\.nii)")
@@ -63,15 +65,34 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
                 atlases[tool, label],
                 path,
                 spelled(variant),
-                tr=_tr(path, tool, index),
-                outliers=bids.censoring(path, index),
                 session=keys.get("ses") or _session_of_folder(path),
             )
         )
-    _warn_of_uncensored(files, tools)
     around = folder_and_above(folder)
     table = next((top / "participants.tsv" for top in around if (top / "participants.tsv").is_file()), None)
-    return Study(" and ".join(dict.fromkeys(tools.values())), files, table=table, motion=partial(motion, index=index))
+    return Study(
+        " and ".join(dict.fromkeys(tools.values())),
+        files,
+        table=table,
+        with_companions=partial(_with_companions, tools=tools, index=index),
+        motion=partial(motion, index=index),
+    )
+
+
+def _with_companions(files: Sequence[SeriesFile], tools: dict[Path, str], index: bids.Index) -> list[SeriesFile]:
+    completed, contradicted = [], {}
+    for file in files:
+        tool = tools[file.path]
+        if file.tr:
+            with account.keeping(), suppress(InputError):  # The sidecar's is only compared, and gets no credit.
+                if (own := _tr(file.path, tool, index)) and abs(own - file.tr) > 0.01 * own:
+                    contradicted[file.person] = f"{file.person} ({file.tr:g} s, not {own:g})"
+        tr = file.tr or _tr(file.path, tool, index)
+        completed.append(replace(file, tr=tr, outliers=bids.censoring(file.path, index)))
+    if contradicted:
+        account.warn(f"The TR that you gave is used in place of the sidecars': {first_few(contradicted.values(), 3)}.")
+    _warn_of_uncensored(completed, tools)
+    return completed
 
 
 def motion(files: Sequence[SeriesFile], index: bids.Index) -> pd.Series:
@@ -93,8 +114,7 @@ def motion(files: Sequence[SeriesFile], index: bids.Index) -> pd.Series:
             "The rest are taken as continuous, which leaves correlations right and distorts spectra. For models that "
             "use time, denoise without scrubbing."
         )
-    means = [(file.person, bids.mean_displacement(file.path, index)) for file in files]
-    return pd.DataFrame(means, columns=["participant_id", "mean_fd"]).groupby("participant_id")["mean_fd"].mean()
+    return mean_motion([(file.person, bids.mean_displacement(file.path, index)) for file in files])
 
 
 def _warn_of_uncensored(files: Sequence[SeriesFile], tools: dict[Path, str]) -> None:

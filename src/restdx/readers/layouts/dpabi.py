@@ -12,7 +12,7 @@ import pandas as pd
 from restdx.errors import InputError, concerning, raise_all
 from restdx.readers import account
 from restdx.readers.layouts.dpabi_keys import read_key
-from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study, folder_and_above
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study, folder_and_above, mean_motion
 from restdx.readers.names import session_named
 from restdx.readers.series.columns import drop_column
 from restdx.readers.series.files import read_series
@@ -93,7 +93,7 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
         files += _split_by_width(group)
     if any(file.session for file in files):
         files = [replace(file, session=file.session or "1") for file in files]
-    return Study("DPABI", files, usual_variant=NO_GLOBAL_REGRESSION, motion=partial(_motion, folder, paths))
+    return Study("DPABI", files, usual_variant=NO_GLOBAL_REGRESSION, motion=partial(motion, folder, paths))
 
 
 def _session(folder: Path, path: Path) -> str:
@@ -129,27 +129,30 @@ def _width(path: Path) -> int | None:
         return None  # Reported with the other files' problems, when all are read.
 
 
-def _motion(folder: Path, paths: list[Path], files: Sequence[SeriesFile]) -> pd.Series:
-    """Each person's mean displacement, over the sessions that these files are of."""
+def motion(folder: Path, paths: list[Path], files: Sequence[SeriesFile]) -> pd.Series:
+    """Each person's mean displacement, over the sessions that these files are of.
+
+    Args:
+        folder: The folder that the user gave.
+        paths: Every file under it.
+        files: The series that are read.
+    """
     above = (path for top in folder_and_above(folder) for path in top.glob("RealignParameter/*/*FD_*.txt"))
-    motion = {path.name: path for path in [path for path in paths if "FD_" in path.name] or above}
-    measure = next((m for m in ("FD_Jenkinson", "FD_Power") if any(m in name for name in motion)), None)
-    if measure is None:
+    saved = {path.name: path for path in [path for path in paths if "FD_" in path.name] or above}
+    # One measure for everyone, since Power's is about twice Jenkinson's: the one that more have, else Jenkinson's.
+    counts = {measure: sum(measure in name for name in saved) for measure in ("FD_Jenkinson", "FD_Power")}
+    measure = max(counts, key=counts.__getitem__)
+    if not counts[measure]:
         return pd.Series(dtype=float)
     account.decided(f"mean_fd is the mean of {measure}", "DPARSFA saved it in RealignParameter", "a mean_fd column")
     means = []
     for person, session in sorted({(file.person, file.session) for file in files}):
         prefix = "" if session in ("", "1") else f"S{session}_"
-        means.append((person, mean_fd(motion.get(f"{prefix}{measure}_{person}.txt"))))
-    return pd.DataFrame(means, columns=["person", "mean_fd"]).groupby("person")["mean_fd"].mean()
+        means.append((person, _mean_fd(saved.get(f"{prefix}{measure}_{person}.txt"))))
+    return mean_motion(means)
 
 
-def mean_fd(path: Path | None) -> float:
-    """The mean of a motion file; NaN without one.
-
-    Args:
-        path: A file with a displacement on each line.
-    """
+def _mean_fd(path: Path | None) -> float:
     if path is None:
         return float("nan")
     account.used("file", path, "motion")

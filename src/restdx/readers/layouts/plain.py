@@ -14,7 +14,7 @@ from restdx.readers import account
 from restdx.readers.layouts import table as cohort_table
 from restdx.readers.layouts.sorting import series_among, usual_sides
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
-from restdx.readers.names import RUN, atlases_named, session_named, without_atlas
+from restdx.readers.names import RUN, SESSION_WORD, atlases_named, session_named, without_atlas
 from restdx.readers.options import Hints
 from restdx.readers.series.files import SUFFIXES
 from restdx.readers.tables.ids import loose_id, match_ids
@@ -56,7 +56,8 @@ def find(folder: Path, paths: list[Path], participants: Path | None, hints: Hint
     """
     own_table = people_table(folder)
     table = participants or own_table
-    people = read_people(table, hints) if table else None
+    with account.keeping():  # Only its IDs are needed here. It is read again once the files are known.
+        people = read_people(table, hints) if table else None
     if table and people is not None and any(name.startswith("series_") for name in people.columns):
         return cohort_table.find(table, hints)
     personal = [] if table else _personal_tables(folder, paths)
@@ -109,7 +110,7 @@ def _series_file(
     atlas = next(iter(atlases_named(text, atlases) or atlases_named(text, short)), UNNAMED)
     parts = without_atlas(text, atlas).split("/")
     # The underscore lets a run's name stand first, or alone; but SES001 may be a person.
-    bare = [part if loose_id(part) in listed else RUN.sub("", f"_{part}").removeprefix("_") for part in parts]
+    bare = [part if _is_all_id(part, listed) else RUN.sub("", f"_{part}").removeprefix("_") for part in parts]
     parts = bare if any(bare) else parts
     # 3dNetCorr numbers its networks, and that number is nobody's ID.
     name = re.sub(r"_\d{3}$" if suffix == ".netts" else r"(?<=\d)_000$", "", parts[-1])
@@ -143,11 +144,21 @@ def _with_full_names(files: list[SeriesFile], wanted: Sequence[str]) -> list[Ser
     return [replace(file, atlas=names.get(file.atlas, file.atlas)) for file in files]
 
 
+def _spans(text: str) -> list[str]:
+    words = list(re.finditer(r"[^\W_]+", text))
+    return [text[a.start() : b.end()] for at, a in enumerate(words) for b in words[at : at + 6]]
+
+
+def _is_all_id(part: str, listed: set[str]) -> bool:
+    """Whether what looks like a run's or session's name in a file's name belongs to a listed ID, such as p1_pre."""
+    with_word = [span for span in _spans(part) if re.search(SESSION_WORD, span, re.IGNORECASE)]
+    return any(loose_id(text) in listed for text in (part, *with_word))
+
+
 def _person(text: str, listed: set[str]) -> str:
     """The longest run of whole words that is a listed ID, in the file's name or else its folders'; or the name."""
     for part in reversed(text.split("/")):
-        words = list(re.finditer(r"[^\W_]+", part))
-        spans = [part[a.start() : b.end()] for at, a in enumerate(words) for b in words[at : at + 6]]
+        spans = _spans(part)
         # Beside sub-07, another number in the name is not the ID.
         if subject := re.search(r"sub-([A-Za-z0-9]+)", part):
             spans = [span for span in spans if subject[1] in span]

@@ -1,6 +1,7 @@
 """REST-meta-MDD as shipped: DPABI's files under IDs that give site and group, motion files, and a workbook."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -40,20 +41,17 @@ def find(folder: Path, paths: list[Path]) -> Study | None:
             files.append(SeriesFile(person, name, path, branch, block))
     ids = sorted({person for person, _ in signals}, key=lambda person: [*map(int, re.findall(r"\d+", person))])
     around = folder_and_above(folder)
-    motion = {path.name: path for path in paths if path.name.startswith("FD_Jenkinson_")}
-    if not motion:
-        motion = {path.name: path for top in around for path in top.glob("RealignParameter/*/FD_Jenkinson_*")}
     workbooks = [path for path in paths if path.match(WORKBOOK)] or [p for top in around for p in top.glob(WORKBOOK)]
     people = pd.DataFrame({
         "participant_id": ids,
         "diagnosis": ["MDD" if "-1-" in person else "control" for person in ids],
         "site": [person.split("-")[0] for person in ids],
-        "mean_fd": [dpabi.mean_fd(motion.get(f"FD_Jenkinson_{person}.txt")) for person in ids],
     })  # fmt: skip
     people["tr"] = people["site"].map(OTHER_TRS).fillna(USUAL_TR)
     account.warn("REST-meta-MDD's files hold no TR; restdx's table by site is unconfirmed, and `inspect` checks it.")
     workbook = max(workbooks, default=None)
-    return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, 0.1, _repeated_site)
+    motion = partial(dpabi.motion, folder, paths)
+    return Study(LAYOUT, files, people, workbook, dpabi.NO_GLOBAL_REGRESSION, 0.1, _repeated_site, motion=motion)
 
 
 def _repeated_site(people: pd.DataFrame) -> list[Exclusion]:

@@ -7,6 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from restdx.cohort import Exclusion
+from restdx.errors import first_few
+from restdx.readers import account
 
 UNNAMED = ""  # the atlas of files that do not say theirs
 
@@ -19,6 +21,22 @@ def folder_and_above(folder: Path, levels: int = 3) -> list[Path]:
         levels: How many of its parents to include.
     """
     return [folder.resolve(), *folder.resolve().parents[:levels]]
+
+
+def mean_motion(runs: Sequence[tuple[str, float]]) -> pd.Series:
+    """Each person's mean displacement over their runs.
+
+    Args:
+        runs: The person and the mean displacement of each; NaN for a run that has no file of motion.
+    """
+    by_person = pd.DataFrame(runs, columns=["person", "mean_fd"]).groupby("person")["mean_fd"]
+    known = by_person.count()
+    if len(partly := known.index[(known > 0) & (known < by_person.size())]):
+        account.warn(
+            f"Some runs of {first_few(partly)} have no file of motion, so their mean_fd is that of the others. Put "
+            "the pipeline's file beside each run, or give a mean_fd column."
+        )
+    return by_person.mean()
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,7 @@ class Study:
         usual_variant: The preprocessing to read if there are several and the user names none.
         low_pass: The cutoff of the study's filter in Hz, if known.
         exclude: Given the table of people, says whom the layout leaves out.
+        with_companions: Given the files that are read, those with what lies beside them: a TR and censored frames.
         motion: Given the files that are read, each person's mean displacement in those, in mm.
     """
 
@@ -76,4 +95,5 @@ class Study:
     usual_variant: str = ""
     low_pass: float | None = None
     exclude: Callable[[pd.DataFrame], list[Exclusion]] = lambda people: []
+    with_companions: Callable[[Sequence[SeriesFile]], list[SeriesFile]] = list
     motion: Callable[[Sequence[SeriesFile]], pd.Series] = lambda files: pd.Series(dtype=float)

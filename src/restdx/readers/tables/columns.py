@@ -140,9 +140,10 @@ def _is_one_diagnosis(sheet: Sheet, found: list[str]) -> bool:
     groups = sheet.cells[found].apply(lambda column: column.str.casefold()).dropna().drop_duplicates()
     if all(groups[name].is_unique for name in found):
         return True
-    account.warn(
+    account.undecided(
+        "diagnosis",
         f"In {sheet.place}, {' or '.join(repr(sheet.headings[name]) for name in found)} could be the diagnosis, and "
-        f'they differ, so neither was taken. Name one, as in --label "{sheet.headings[found[0]]}".'
+        f'they differ, so neither was taken. Name one, as in --label "{sheet.headings[found[0]]}".',
     )
     return False
 

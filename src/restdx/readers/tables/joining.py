@@ -1,6 +1,7 @@
 """Who is in a study: the layout's people and files, joined to the user's table."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from unicodedata import normalize
@@ -41,7 +42,11 @@ def roster(
         own = pd.DataFrame({"participant_id": list(dict.fromkeys(file.person for file in files))})
     if table is None:
         return own, []
-    listing = read_listing(table, hints)
+    scanned = defaultdict(set)
+    for file in files:
+        if file.session:
+            scanned[file.person].add(file.session)
+    listing = read_listing(table, hints, scanned)
     listed = listing.people
     if abide.is_phenotypes(listed):
         listed = _from_abide(listed, files, hints)

@@ -1,6 +1,6 @@
 """Reading a table of people, and accounting for each of its sheets, rows and columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 from restdx.errors import InputError, concerning, first_few, raise_all
 from restdx.readers import account
 from restdx.readers.options import Hints
+from restdx.readers.sessions import JOIN
 from restdx.readers.tables import columns
 from restdx.readers.tables.dictionary import explained, read_dictionary
 from restdx.readers.tables.rows import of_session, one_row_each, people_rows
@@ -57,12 +58,13 @@ def read_people(path: Path, hints: Hints | None = None) -> pd.DataFrame:
     return read_listing(path, hints or Hints()).people
 
 
-def read_listing(path: Path, hints: Hints) -> Listing:
+def read_listing(path: Path, hints: Hints, scanned: Mapping[str, Collection[str]] | None = None) -> Listing:
     """A table of people, with the rows that each person was made from.
 
     Args:
         path: The table, as text or a workbook.
         hints: Which headings hold which of restdx's columns, where the user said so.
+        scanned: The sessions that each person's files name, by the files' IDs.
     """
     with concerning(path):
         named = columns.named_columns(hints)
@@ -83,7 +85,8 @@ def read_listing(path: Path, hints: Hints) -> Listing:
         if "session" in table:
             table["session"] = table["session"].str.replace(r"(?i)^ses-", "", regex=True)
         rows, problems = typed(table)
-        people, repeats = one_row_each(of_session(rows, hints.session), path.name)
+        joining = (hints.session or "").lower() == JOIN
+        people, repeats = one_row_each(of_session(rows, hints.session, scanned or {}), path.name, joining)
     raise_all([f"{path}: {problem}." for problem in problems + repeats])
     if "age" in people and len(old := people["participant_id"][people["age"] > OLDEST]):
         account.warn(

@@ -1,17 +1,21 @@
 """Which rows of a table are people, and making one row of a person's several."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
 from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, first_few
 from restdx.readers import account
-from restdx.readers.sessions import meant
+from restdx.readers.sessions import in_time, meant, named
+from restdx.readers.tables.ids import match_ids
 from restdx.readers.tables.sheets import Sheet
 from restdx.readers.tables.words import words
 
 RUN_COLUMNS = ("session", "run")
+LASTING = ("diagnosis", "dx_as_coded", "sex", "site", "age", "education")
 SUMMARIES = words("total totals sum mean average median sd std count 合计 总计 平均 均值")
 
 
@@ -55,26 +59,76 @@ def people_rows(table: pd.DataFrame, sheet: Sheet, heading: str) -> pd.DataFrame
     return table.drop(index=list(reasons))
 
 
-def of_session(rows: pd.DataFrame, wanted: str | None) -> pd.DataFrame:
+def of_session(rows: pd.DataFrame, wanted: str | None, scanned: Mapping[str, Collection[str]]) -> pd.DataFrame:
     """Each person's rows of the session that is read, so that a score after treatment never goes with a scan before.
 
     Args:
         rows: Typed, with each ID in one spelling.
-        wanted: The user's `--session`. Whoever has no such session keeps all their rows.
+        wanted: The user's `--session`. Whoever has no row of the session that is read keeps all their rows.
+        scanned: The sessions that each person's files name, by the files' IDs.
     """
-    if not wanted or "session" not in rows:
+    if "session" not in rows:
         return rows
-    sessions = rows["session"].fillna("").astype(str)
-    picks = sessions.groupby(rows["participant_id"]).transform(lambda own: meant(own, wanted))
-    return rows[picks.isna() | (picks == sessions)]
+    ids, sessions = rows["participant_id"], rows["session"].fillna("").astype(str)
+    of_files = {listed: scanned[own] for own, listed in match_ids(list(scanned), ids.unique()).items()}
+    sessions = _under_the_files_names(sessions, ids, of_files)
+
+    def pick(listed: pd.Series) -> str | None:
+        own = of_files.get(str(listed.name), ())
+        if len(own) == 1:
+            return named(listed, next(iter(own)))
+        if own and wanted:
+            return named(listed, meant(own, wanted) or wanted)
+        return meant(listed, wanted) if wanted else None
+
+    picks = sessions.groupby(ids).transform(pick)
+    chosen = picks.isna() | (picks == sessions)
+    rows = rows.assign(session=sessions.replace("", None))
+    return _with_lasting_facts(rows[chosen], rows)
 
 
-def one_row_each(rows: pd.DataFrame, file: str) -> tuple[pd.DataFrame, list[str]]:
+def _under_the_files_names(sessions: pd.Series, ids: pd.Series, of_files: Mapping[str, Collection[str]]) -> pd.Series:
+    """Visits 1 and 2 of a table are the files' pre and post, if the two share no name."""
+    listed = set(sessions)
+    if any(named(listed, name) for name in set().union(*of_files.values())):
+        return sessions
+    pairs: dict[str, set[str]] = defaultdict(set)
+    for person, visits in sessions.groupby(ids):
+        own = of_files.get(str(person), ())
+        if len(own) == visits.nunique() > 1:
+            for visit, name in zip(in_time(visits), in_time(own), strict=True):
+                pairs[visit].add(name)
+    names = {visit: found.pop() for visit, found in pairs.items() if len(found) == 1}
+    if not names or len(names) < len(pairs):
+        return sessions
+    account.decided(
+        f"The table's sessions {first_few(names)} are the files' {first_few(names.values())}",
+        "they share no name, and are as many and in that order",
+        "the files' names in the session column",
+    )
+    return sessions.replace(names)
+
+
+def _with_lasting_facts(chosen: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """What does not change between visits is often written at the first alone."""
+    for name in rows.columns.intersection(list(LASTING)):
+        given = rows.groupby("participant_id")[name]
+        agreed = chosen["participant_id"].map(given.first()[given.nunique() == 1])
+        if (chosen[name].isna() & agreed.notna()).any():
+            chosen = chosen.assign(**{name: chosen[name].fillna(agreed)})
+            account.decided(
+                "A blank diagnosis, site or demographic is filled from the person's other rows", "they agree"
+            )
+    return chosen
+
+
+def one_row_each(rows: pd.DataFrame, file: str, joining: bool) -> tuple[pd.DataFrame, list[str]]:
     """One row a person, and what was wrong. Rows that differ in run or session are one person's; no others may be.
 
     Args:
         rows: Typed, with each ID in one spelling.
         file: The table's name, for the notes.
+        joining: Whether a person's sessions are read as one scan.
     """
     if rows["participant_id"].is_unique:
         return rows, []
@@ -100,7 +154,7 @@ def one_row_each(rows: pd.DataFrame, file: str) -> tuple[pd.DataFrame, list[str]
         elif name in ("diagnosis", "tr"):
             problems += [f"the rows of {person} differ in {name}; keep the rows of one {runs[0]}" for person in mixed]
         elif name == "mean_fd" and (
-            "session" not in rows or rows.groupby("participant_id")["session"].nunique().max() < 2
+            joining or "session" not in rows or rows.groupby("participant_id")["session"].nunique().max() < 2
         ):
             people[name] = groups[name].mean()
             account.decided(f"A person's mean_fd in {file} is the mean over their runs", "the runs are joined")

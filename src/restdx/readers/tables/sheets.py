@@ -92,29 +92,15 @@ def read_sheets(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -
     return found
 
 
-def read_tables(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -> dict[str, pd.DataFrame]:
-    """Each sheet that has a column named in `keys`, as text, under plain column names.
-
-    Args:
-        path: A workbook, or a text file, which counts as one sheet.
-        keys: Plain column names, any of which marks the heading row.
-        most_rows: Past this, the file is refused.
-
-    Returns:
-        The tables by sheet name, each indexed by the file's row numbers.
-    """
-    return {sheet.name: without_missing(sheet.cells) for sheet in read_sheets(path, keys, most_rows) if sheet.headings}
-
-
 def read_table(path: Path, keys: Collection[str], most_rows: int = MOST_ROWS) -> pd.DataFrame:
-    """The first of `read_tables`.
+    """The first sheet that has a column named in `keys`, as text, by row number and plain column name.
 
     Args:
         path: A workbook or text file.
         keys: Plain column names, any of which marks the heading row.
         most_rows: Past this, the file is refused.
     """
-    return next(iter(read_tables(path, keys, most_rows).values()))
+    return without_missing(next(sheet for sheet in read_sheets(path, keys, most_rows) if sheet.headings).cells)
 
 
 def read_first_sheet(path: Path, keys: Collection[str], role: str) -> Sheet:
