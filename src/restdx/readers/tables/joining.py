@@ -20,6 +20,7 @@ from restdx.readers.tables.columns import NAMES, ROLES
 from restdx.readers.tables.dictionary import factor
 from restdx.readers.tables.ids import match_ids
 from restdx.readers.tables.people import read_listing
+from restdx.readers.tables.rows import SUMMARIES
 from restdx.readers.tables.sheets import as_numbers, read_first_sheet
 from restdx.readers.tables.values import UNITS
 
@@ -173,6 +174,8 @@ def _trs_in_table(path: Path) -> dict[str, float]:
         for line, name, text in sheet.cells[[site, column]].fillna("").itertuples():
             if sheet.cells.loc[line].count() == 1 and not text and not re.fullmatch(r"[\w-]+", name):
                 account.passed_over("row", f"row {line} of {sheet.place}", "a note")
+            elif plain_name(name) in SUMMARIES:
+                account.passed_over("row", f"row {line} of {sheet.place}", "a total or average")
             elif not name or pd.isna(seconds[line]):
                 raise InputError(f"row {line} needs a site and its TR in seconds; fill it in, or delete the row")
             elif by_site.setdefault(normalize("NFKC", name).casefold(), seconds[line]) != seconds[line]:
