@@ -33,12 +33,13 @@ def seconds_a_step(model, inputs, y, network, steps):
         steps: How many steps to time.
     """
     stage = model._stages()[-1]._replace(epochs=1)
+    precision = training.resolve_precision(model.precision, "cpu")
 
     def take(count):
         rows = np.arange(count * model.batch_size) % len(y)
         picked = [Picked(each, rows) for each in inputs]
         started = time.perf_counter()
-        training.train(network, picked, y[rows], TwoClasses().loss, [stage], model.batch_size, "cpu", lambda *_: None)
+        next(training.train(network, picked, y[rows], TwoClasses().loss, stage, model.batch_size, precision))
         return (time.perf_counter() - started) / count
 
     with isolated(0):

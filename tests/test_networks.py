@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from helpers import quick, small_cohort, with_columns, with_series
+from helpers import quick, run, small_cohort, with_columns, with_series
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import hwstcl, knowmdd
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import cdist, pdist
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
 
 import restdx
 from restdx import InputError
@@ -15,6 +19,7 @@ from restdx.cohort import TwoClasses
 from restdx.models import training
 from restdx.models.networks import ops
 from restdx.models.networks.knowmdd.walks import Walker, seed_regions
+from restdx.models.stopping import LEAST_GAIN
 from restdx.studies.knowmdd import ABLATIONS
 
 
@@ -60,14 +65,19 @@ HWSTCL_VARIANTS = [
     *({name: False} for name in ("distance_prior", "spatial_gin", "joint_graph", "pretrain")),
     *({"features": name} for name in ("psd", "raw", "correlation", "mean")),
     *({"head": name} for name in ("mlp", "cheb-mlp", "cheb-lstm", "cheb-tcn", "cheb-rnn")),
-    {"pooling": "flatten"},
-    {"normalise": True},
+    *({name: False} for name in ("amplitude", "centre", "batch_norm")),
+    *({"pooling": "mean"}, {"states": "last"}, {"normalise": True}, {"skip": True}, {"region_vectors": 1}),
+]
+KNOWMDD_VARIANTS = [
+    *ABLATIONS.values(),
+    *({"activations": False}, {"batch_norm": False}, {"region_readout": True}, {"features": "partial"}),
+    *({"scaling": name} for name in ("none", "standard")),
 ]
 
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [*(("hwstcl", each) for each in HWSTCL_VARIANTS), *(("knowmdd", each) for each in ABLATIONS.values())],
+    [*(("hwstcl", each) for each in HWSTCL_VARIANTS), *(("knowmdd", each) for each in KNOWMDD_VARIANTS)],
     ids=str,
 )
 def test_each_variant_trains_on_mixed_scans_and_is_another_model(name, settings):
@@ -140,9 +150,9 @@ def test_the_default_seeds_are_the_default_networks_core_and_others_can_be_named
         seed_regions(Atlas.numbered("own", 9), ["dmn_core"])
 
 
-def test_knowmdd_trains_with_no_edges_and_a_last_batch_of_one():
-    cohort = small_cohort()[:33]
-    model = quick("knowmdd", edge_p=0, holdout=0).fit(cohort, cohort.labels)
+def test_knowmdd_trains_with_no_edges_and_batches_of_one():
+    cohort = small_cohort()[:13]
+    model = quick("knowmdd", edge_p=0, holdout=0, batch_size=1).fit(cohort, cohort.labels)
     assert not any(graph.any() for graph in model.graphs_.values())
     assert np.isfinite(model.decision_function(cohort)).all()
 
@@ -184,15 +194,52 @@ def test_help_explains_every_setting(name):
     assert [setting for setting in model.get_params() if f" {setting}: " not in model.__doc__] == []
 
 
-@pytest.mark.parametrize("rate", [0, 0.2])
-def test_mish_dropout_and_its_gradient_are_torchs(rate):
-    x = torch.linspace(-30, 30, 601, dtype=torch.double, requires_grad=True)
-    torch.manual_seed(0)
-    ours = ops.mish_dropout(x, rate)
-    torch.manual_seed(0)
-    theirs = torch.nn.functional.mish(x) * ops.dropout_mask(x, rate)
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(torch.autograd.grad(ours.sum(), x), torch.autograd.grad(theirs.sum(), x))
+@pytest.mark.parametrize("name", ["hwstcl", "knowmdd", "multi-gcn"])
+def test_a_network_stops_and_keeps_the_epoch_that_held_out_people_chose(name):
+    cohort = small_cohort(60, effect=0)
+    model = quick(name, 60, patience=6, holdout=0.3, precision="float32").fit(cohort, cohort.labels)
+    losses = [each["held-out"] for each in model.history() if "held-out" in each]
+    chosen = model.details_["epoch chosen"]
+    assert chosen < len(losses) < 60 and losses[chosen - 1] <= min(losses) + LEAST_GAIN
+    stopped_there = clone(model).set_params(epochs=chosen, patience=0).fit(cohort, cohort.labels)
+    assert "epoch chosen" not in stopped_there.details_
+    np.testing.assert_array_equal(model.decision_function(cohort), stopped_there.decision_function(cohort))
+
+
+def test_the_precision_is_recorded_and_scores_are_in_float32():
+    cohort = small_cohort()
+    fits = [quick("hwstcl", precision=each).fit(cohort, cohort.labels) for each in ("float32", "bfloat16")]
+    assert [fit.details_["trained in"] for fit in fits] == ["float32", "bfloat16"]
+    exact, rounded = (training.logits(fit._network, fit._inputs(cohort)) for fit in fits)
+    assert (exact != rounded).any() and (torch.tensor(rounded).bfloat16().double().numpy() != rounded).any()
+
+
+def test_a_plus_models_report_gives_the_networks_own_auc(tmp_path):
+    result = run(
+        {"plus": quick("knowmdd-plus"), "alone": quick("knowmdd-plus", edge_path=False)}, small_cohort(), out=tmp_path
+    )
+    assert result.parts("plus")["the network"] == pytest.approx(result.interval("alone")) and not result.parts("alone")
+    page = (tmp_path / "report.html").read_text()
+    assert "AUC of the network alone" in page and "the epoch that held-out training people chose" in page
+
+
+@pytest.mark.parametrize("name", ["hwstcl", "hwstcl-plus", "knowmdd", "knowmdd-plus"])
+def test_the_network_alone_learns_a_planted_effect_whose_regions_are_scattered(name):
+    cohort, rng = small_cohort(120, effect=0), np.random.default_rng(0)
+    places = cohort.atlas("first").coordinates
+    scattered = [0]
+    while len(scattered) < 6:
+        scattered.append(int(cdist(places, places[scattered]).min(axis=1).argmax()))
+    assert pdist(places[scattered]).min() > 50
+
+    def planted(person, values):
+        source = gaussian_filter1d(np.random.default_rng(person).standard_normal(len(values)), 1.5)
+        values[:, scattered] += 1.5 * cohort.labels[person] * (source / source.std())[:, None]
+        return values
+
+    cohort, train = with_series(cohort, planted), rng.permutation(120) < 80
+    model = quick(name, 30, edge_path=False).fit(cohort[train], cohort.labels[train])
+    assert roc_auc_score(cohort.labels[~train], model.decision_function(cohort[~train])) > 0.85
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

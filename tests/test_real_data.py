@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import noise, people_table, run, with_series
+from torch.nn.functional import normalize
 
 import restdx
 from restdx import InputError, load_cohort
 from restdx.cohort.quality import inspect
 from restdx.cohort.rescans import with_rescans_grouped
+from restdx.models import training
 from restdx.readers.series.files import read_series
 from restdx.readers.series.regions import read_region_table
 from restdx.readers.tables.people import read_people
@@ -79,6 +81,19 @@ def test_auto_reads_no_length_in_healthy_peoples_scans_and_tangent_less_without_
         )
     auto, without, with_diagonal = np.mean(aucs, axis=0)
     assert auto < 0.56 and without < with_diagonal - 0.05
+
+
+def test_hwstcls_pretraining_tells_a_region_from_the_others(abide):
+    cohort, unseen = abide[:640:4], abide[-16:]
+    model = restdx.HWSTCL(pretrain_epochs=12, epochs=1, holdout=0).fit(cohort, cohort.labels)
+    # An encoder that gives all regions one embedding cannot get under 0.2 / 1.2.
+    assert model.history()[-2]["pretraining"] < 0.15
+    X, strengths = training.gather(model._inputs(unseen), np.arange(16))
+    Z = normalize(model._network.encode(X, model._network.adjacency(strengths))[0], dim=-1)
+    cosines = (Z[:, :-1] @ Z[:, 1:].mT).mean(dim=(0, 1)).numpy()
+    itself, others = cosines.diagonal(), (cosines.sum(axis=1) - cosines.diagonal()) / 115
+    print(model.history()[-2], itself.mean(), others.mean(), np.mean(itself > others))
+    assert np.mean(itself > others) > 0.95 and itself.mean() > others.mean() + 0.05
 
 
 def test_real_rescans_are_grouped_and_cobres_verdict_speaks_of_motion(shared, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from generated import rest_meta_mdd
 from helpers import small_cohort, with_series, write_small
 
-from restdx import load_cohort
+from restdx import HWSTCL, load_cohort
 from restdx.studies import PAPERS
 from restdx.studies.design import Schedule
 from restdx.workflows.reproduce import prepare
@@ -17,8 +17,8 @@ def download(tmp_path_factory):
 
 def test_hwstcls_study_has_its_size_and_cohort_and_shares_the_full_model(download):
     prepared = prepare(PAPERS["hwstcl"], load_cohort(download), Schedule(seeds=1))
-    # 7 other methods, the full model once, 4 + 4 + 5 variants, and 7 + 15 + 6 other points of the sweeps.
-    assert len(prepared.tasks) == 10 * (7 + 1 + 13 + 28)
+    # 7 other methods, the full model once and with our defaults, 4 + 4 + 5 variants, and 7 + 15 + 6 other points of the sweeps.
+    assert len(prepared.tasks) == 10 * (7 + 2 + 13 + 28)
     assert {site for task in prepared.tasks for site in prepared.cohort.sites[task.fold.train]} == {
         "S19",
         "S20",
@@ -52,6 +52,9 @@ def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper
     assert len(list((tmp_path / "out/figures").rglob("*.pdf"))) >= 6
     page = (tmp_path / "out/report.html").read_text()
     assert "smoke run" in page and "[70.43]" not in page and page.count("(biased)") == 1
+    assert "s defaults)" in page and "Balanced ACC" in page
+    own = {"hwstcl": "fig4-as-published/first_connections.pdf", "knowmdd": "fig2/second.pdf"}[paper]
+    assert (tmp_path / "out/figures" / own).is_file()
 
 
 def test_on_rest_meta_mdd_transfer_is_from_s20_with_the_published_figures_beside(download, tmp_path, cli):
@@ -77,6 +80,13 @@ def test_picking_the_epoch_on_the_test_fold_inflates_a_null_result(tmp_path, cli
 def main_models(paper, **settings):
     prepared = prepare(PAPERS[paper], small_cohort(), Schedule(seeds=1, settings={paper: settings}))
     return {part.part.name: part for part in prepared.parts}
+
+
+def test_the_papers_rows_keep_its_settings_and_last_epoch_and_one_row_has_our_defaults():
+    published, ours = (arm.tasks[0].model for arm in main_models("hwstcl")["table1"].arms if arm.arm.model == "hwstcl")
+    stated = {"pretrain_epochs": 40, "epochs": 120, "learning_rate": 0.002, "dropout": 0.2, "holdout": 0, "patience": 0}
+    assert stated.items() <= published.get_params().items()
+    assert ours.get_params() == HWSTCL(atlas="first").get_params()
 
 
 def test_the_users_atlas_is_every_methods():

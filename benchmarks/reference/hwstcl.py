@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch_geometric.nn import ChebConv, MessagePassing, global_mean_pool
+from torch_geometric.nn import ChebConv, MessagePassing
 
 
 class WeightedSum(MessagePassing):
@@ -53,13 +53,15 @@ def lag_weights(network, windows, max_lag):
     return {lag: alpha * torch.exp(-beta * lag) for lag in range(1, min(max_lag, windows - 1) + 1)}
 
 
-def phi(layer, h):
-    """A GIN layer's MLP.
+def phi(layer, h, regions):
+    """A GIN layer's MLP, on sums that are centred over each window's regions.
 
     Args:
         layer: The layer that holds the weights.
         h: Aggregated features, (nodes, width).
+        regions: The number of regions, N.
     """
+    h = h - h.view(-1, regions, h.shape[1]).mean(dim=1).repeat_interleave(regions, dim=0)
     return layer.second(F.relu(layer.norm(layer.first(h))))
 
 
@@ -82,16 +84,17 @@ def contrastive_loss(Z, weights, lambda_neg):
     return positive / (pairs * N) + lambda_neg * negative / (pairs * N * (N - 1))
 
 
-def classify(head, pooled, y):
+def classify(head, refined, y):
     """The GRU over windows, and Eq. 17.
 
     Args:
         head: The head that holds the weights.
-        pooled: Each window's mean over regions, (B, T, C).
+        refined: The output of the ChebNet layer, (B, T, N, C).
         y: The labels, 0 or 1, (B,).
     """
-    _, states = head.over_time(head.embed(pooled))
-    logits = head.out(torch.cat([states[0], states[1]], dim=1))[:, 0]
+    B, T, _, _ = refined.shape
+    outputs, _ = head.over_time(head.embed(head.norm(refined.reshape(B * T, -1))).view(B, T, -1))
+    logits = head.out(outputs.mean(dim=1))[:, 0]
     return F.binary_cross_entropy_with_logits(logits, y)
 
 
@@ -121,14 +124,13 @@ def edge_list_losses(model, network, X, strengths, y):
     for depth, layer in enumerate(network.encoder.layers):
         is_joint = depth >= spatial_layers and model.joint_graph
         edges = (joint, joint_weight) if is_joint else (spatial, spatial_weight)
-        h = phi(layer, (1 + layer.epsilon) * h + WeightedSum()(h, *edges))  # Eq. 8 and 12
+        h = phi(layer, (1 + layer.epsilon) * h + WeightedSum()(h, *edges), N)  # Eq. 8 and 12
     Z = h.view(B, T, N, -1)
 
     ours, cheb = network.head.cheb, ChebConv(model.hidden, model.hidden, K=2)
     cheb.lins, cheb.bias = nn.ModuleList([ours.own, ours.neighbours]), None
     refined = F.relu(cheb(h, spatial, spatial_weight, lambda_max=2.0))
-    pooled = global_mean_pool(refined, torch.arange(B * T).repeat_interleave(N)).view(B, T, -1)
-    return Z, classify(network.head, pooled, y), contrastive_loss(Z, weights, model.lambda_neg)
+    return Z, classify(network.head, refined.view(B, T, N, -1), y), contrastive_loss(Z, weights, model.lambda_neg)
 
 
 def dense_losses(model, network, X, strengths, y):
@@ -150,8 +152,8 @@ def dense_losses(model, network, X, strengths, y):
         total = (1 + layer.epsilon) * h + A @ h
         if layer.joint:
             total = total + (K @ h.flatten(2)).view_as(h)
-        h = phi(layer, total.flatten(0, 2)).view(B, T, N, -1)
+        h = phi(layer, total.flatten(0, 2), N).view(B, T, N, -1)
     scale = A.sum(-1).clamp_min(1e-12).rsqrt()
     laplacian = -scale[..., None] * A * scale[..., None, :]
     refined = F.relu(network.head.cheb.own(h) + network.head.cheb.neighbours(laplacian @ h))
-    return h, classify(network.head, refined.mean(dim=2), y), contrastive_loss(h, weights, model.lambda_neg)
+    return h, classify(network.head, refined, y), contrastive_loss(h, weights, model.lambda_neg)

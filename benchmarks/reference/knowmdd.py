@@ -45,21 +45,23 @@ def edge_list_losses(model, network, fc1, fc2, info, y):
         info: The scaled covariates, (B, d).
         y: The labels, 0 or 1, (B,).
     """
-    h, z = [], []
-    for view, fc, graph in zip(network.views, (fc1, fc2), model.graphs_.values(), strict=True):
-        edge_index = torch.tensor(graph).nonzero().T
+    views = []
+    for view, measured, name in zip(network.views, (fc1, fc2), model.regions_, strict=True):
+        fc, edge_index = measured / model.spreads_[name], torch.tensor(model.graphs_[name]).nonzero().T
         batch = Batch.from_data_list([
             Data(x=torch.cat([rows, own.expand(len(rows), -1)], dim=1), edge_index=edge_index)
             for rows, own in zip(fc, info, strict=True)
         ])  # fmt: skip
-        x = F.mish(gcn(network.gcn1, view.lift(batch.x), batch.edge_index))
-        x = gcn(network.gcn2, F.dropout(x, model.dropout), batch.edge_index)
+        x = F.relu(gcn(network.gcn1, F.relu(view.lift(batch.x)), batch.edge_index))
+        x = F.relu(gcn(network.gcn2, F.dropout(x, model.dropout), batch.edge_index))
         walked = view.pooling(len(fc)).flatten() > 0
-        h.append(global_mean_pool(view.project(x[walked]), batch.batch[walked]))
+        views.append(global_mean_pool(F.relu(view.project(x[walked])), batch.batch[walked]))
 
         lifted = view.attention.lift(fc)
         Q, K, V = view.attention.query(lifted), view.attention.key(lifted), view.attention.value(lifted)
-        z.append((torch.softmax(Q @ K.mT / 32**0.5, dim=-1) @ V).mean(dim=1))
-    logits = network.out(F.mish(network.hidden(torch.cat([h[0], z[0], h[1], z[1]], dim=1))))[:, 0]
-    contrastive = nce(h[0], z[1], model.temperature) + nce(h[1], z[0], model.temperature)
+        views.append((torch.softmax(Q @ K.mT / 32**0.5, dim=-1) @ V).mean(dim=1))
+    joined = network.norm(torch.cat(views, dim=1))
+    logits = network.out(F.mish(network.hidden(joined)))[:, 0]
+    h1, z1, h2, z2 = joined.chunk(4, dim=1)
+    contrastive = nce(h1, z2, model.temperature) + nce(h2, z1, model.temperature)
     return logits, F.binary_cross_entropy_with_logits(logits, y), contrastive

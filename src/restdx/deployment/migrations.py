@@ -8,6 +8,12 @@ from restdx.errors import InputError
 # Format 1's classes that are models, with format 2's names for them. Its other classes are plain records.
 # Its `Auto` was the tangent model with other defaults.
 KINDS_1 = {"Auto": "tangent", "Tangent": "tangent", "HWSTCL": "hwstcl", "KnowMDD": "knowmdd"}
+# The settings that make today's networks what they were then.
+TRAINING_1 = {"patience": 0, "precision": "float32"}
+NETWORKS_1 = {
+    "hwstcl": TRAINING_1 | {"amplitude": False, "centre": False, "batch_norm": False, "states": "last"},
+    "knowmdd": TRAINING_1 | {"activations": False, "batch_norm": False, "scaling": "none"},
+}
 
 
 def migrated(content: Content) -> Any:
@@ -59,6 +65,9 @@ def _model_1(kind: str, settings: dict[str, Any], learned: dict[str, Any]) -> An
     if kind == "tangent":
         settings |= {"diagonal": True}
         learned["shards_"] = 1  # Not recorded, and only a fresh fit's description uses it.
+    settings |= NETWORKS_1.get(kind, {})
+    if kind == "knowmdd":
+        learned |= {"window_": None, "means_": {}, "spreads_": {}}
     path = learned.pop("edge_path_", None)
     if path is None:
         return _model(kind, settings, learned)

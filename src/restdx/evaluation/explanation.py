@@ -1,8 +1,9 @@
 """From a model's importance to named connections, regions and networks, and how stable each is across folds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,12 @@ import pandas as pd
 from restdx.arrays import Array
 from restdx.atlases import Atlas
 from restdx.cohort import Cohort
-from restdx.execution.tasks import Fit
 from restdx.features.connectivity import from_upper, upper
 from restdx.models.base import Importance
 
 TOP_CONNECTIONS = 15
 MOST_REFITS_COMPARED = 20
+Saved = Mapping[str, Mapping[str, Any]]  # a fit's importance in each atlas, as JSON holds it
 
 
 @dataclass(frozen=True)
@@ -102,14 +103,14 @@ def connection_table(atlas: Atlas, edges: Array, count: int) -> pd.DataFrame:
     return pd.DataFrame({"region_a": first, "region_b": second, "value": values})
 
 
-def importance_in(fits: Sequence[Fit], atlas: str) -> list[Importance]:
+def importance_in(fits: Sequence[Saved], atlas: str) -> list[Importance]:
     """What drove each fit that used an atlas.
 
     Args:
-        fits: Of tasks that were asked to explain.
+        fits: The `importance` of each task that was asked to explain.
         atlas: Its name.
     """
-    saved = [Importance(**fit.importance[atlas]) for fit in fits if atlas in fit.importance]
+    saved = [Importance(**fit[atlas]) for fit in fits if atlas in fit]
     return [each._replace(edges=from_upper(np.array(each.edges)), regions=np.array(each.regions)) for each in saved]
 
 

@@ -208,6 +208,20 @@ class Evaluation:
         y, by_seed = self.tested.labels[among], self.values(name, metric)[:, among]
         return statistics.metric_interval(self._all_metrics[metric], y, by_seed, self.folds, self.tested.groups[among])
 
+    def parts(self, name: str) -> dict[str, Interval]:
+        """For a model that adds up others, such as a network and its edge path, each part's AUC alone.
+
+        Args:
+            name: The model's.
+        """
+        fits, people, aucs = self.fits_of(name), self.tested, {}
+        for part in fits[0].fit.part_scores:
+            table = np.zeros((len(self.scores[name]), len(self.cohort)))
+            for each in fits:
+                table[each.seed, each.people] = each.fit.part_scores[part]
+            aucs[part] = statistics.metric_interval(auc, people.labels, table[:, self._rows], self.folds, people.groups)
+        return aucs
+
     def difference(self, first: str, second: str) -> tuple[Interval, float]:
         """One model's AUC less another's, paired by person, and its p.
 

@@ -129,6 +129,7 @@ def _remarks(result: Evaluation, name: str, auc: Interval, finding: Finding) -> 
         relation = "better than" if gap.low > 0 else "worse than" if gap.high < 0 else "not shown to differ from"
         figures = f"{gap.value:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
         remarks.append(f"It is {relation} {REFERENCE_MODEL}: the AUCs differ by {figures}.")
+    remarks += [f"Alone, {part} has AUC {own}." for part, own in result.parts(name).items()]
     # A network that never fitted its training people says nothing about the data.
     losses = [each.fit.history[-1]["classification"] for each in result.fits_of(name) if each.fit.history]
     if losses and np.mean(losses) >= 0.98 * (guessing := entropy(np.bincount(result.cohort.labels))):

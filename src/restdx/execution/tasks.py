@@ -16,7 +16,7 @@ from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.features.connectivity import upper
 from restdx.files import digest
-from restdx.models.base import Model
+from restdx.models.base import Importance, Model
 from restdx.schema import to_plain
 
 # Seeds and thread limits belong to the whole process, and a cluster's worker may have several threads.
@@ -89,11 +89,13 @@ class Fit:
         scores: The test people's log-odds.
         scale: What to subtract from them, and divide by, to get standard scores.
         shuffled_scores: The standard scores from each refit to shuffled labels.
+        part_scores: The standard scores of each part of the model alone, if it has parts.
         epoch_scores: The log-odds after each epoch, if they were traced.
         history: The losses in each epoch.
         details: Learned values, for the report.
         methods: What the fit did, for the methods paragraph.
         importance: What drives it in each atlas, if that was asked for.
+        published_importance: The same by its paper's method, where that is another.
         seconds: How long it took.
         error: Why it failed, if it did.
     """
@@ -101,11 +103,13 @@ class Fit:
     scores: list[float] = field(default_factory=list)
     scale: tuple[float, float] = (0.0, 1.0)
     shuffled_scores: list[list[float]] = field(default_factory=list)
+    part_scores: dict[str, list[float]] = field(default_factory=dict)
     epoch_scores: list[list[float]] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     methods: list[str] = field(default_factory=list)
     importance: dict[str, dict[str, Any]] = field(default_factory=dict)
+    published_importance: dict[str, dict[str, Any]] = field(default_factory=dict)
     seconds: float = 0.0
     error: str = ""
 
@@ -157,8 +161,15 @@ def _fit(task: Task, train: Cohort, test: Cohort, progress: Callable[[float], No
     fit.scores, fit.shuffled_scores = scores[0].tolist(), scores[1:].round(4).tolist()
     fit.scale = model.scale()
     fit.history, fit.details, fit.methods = model.history(), to_plain(model.details_), model.describe()
+    fit.part_scores = {name: values.tolist() for name, values in model.part_scores(test).items()}
     if task.explain:
-        for atlas, found in model.importance(train).items():
-            lists = {"edges": upper(found.edges).tolist(), "regions": found.regions.tolist()}
-            fit.importance[atlas] = found._asdict() | lists
+        fit.importance = _as_lists(model.importance(train))
+        fit.published_importance = _as_lists(model.importance_as_published(train))
     return fit
+
+
+def _as_lists(importance: dict[str, Importance]) -> dict[str, dict[str, Any]]:
+    return {
+        atlas: found._asdict() | {"edges": upper(found.edges).tolist(), "regions": found.regions.tolist()}
+        for atlas, found in importance.items()
+    }

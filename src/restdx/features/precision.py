@@ -11,11 +11,12 @@ from scipy.linalg import solve_triangular
 from scipy.ndimage import gaussian_filter1d
 
 from restdx.arrays import Array
-from restdx.features.connectivity import equalised, upper
+from restdx.features.connectivity import equalised, from_upper, upper
 from restdx.features.connectome import Connectome, Recording
 from restdx.features.scan import Scan
 
 USUAL_WINDOW, USUAL_SHRINKAGES = 60, (0.25, 0.85)
+NETWORK_SHRINKAGE = 0.6
 SAMPLE_SECONDS = 2.0  # faster scans are thinned to about this, so that a window is about two minutes
 SMOOTHING_SECONDS = 1.5
 
@@ -62,3 +63,13 @@ def precision_edges(scan: Recording, window: int, shrinkage: float, equalise: bo
         [solve_triangular(L, x, lower=True, check_finite=False) for L, x in zip(factors, X, strict=True)]
     )
     return upper(whitened.T @ whitened) / len(starts)
+
+
+def precision_matrix(scan: Recording, window: int) -> Array:
+    """The same as a matrix with a zero diagonal, at one middling shrinkage: a network's rows.
+
+    Args:
+        scan: One person's series or matrix.
+        window: The frames in a window.
+    """
+    return from_upper(precision_edges(scan, window, NETWORK_SHRINKAGE, equalise=True))

@@ -38,25 +38,31 @@ def _power(values: Array, times: Array, runs: Array, frequencies: tuple[float, .
     return np.asarray(power / np.square(taper).sum())
 
 
-def log_spectrum(scan: Scan, windows: int, frequencies: tuple[float, ...]) -> Array:
+def _gains(scan: Scan, amplitude: bool) -> Array:
+    return scan.amplitudes[:, None] if amplitude else np.ones(1)
+
+
+def log_spectrum(scan: Scan, windows: int, frequencies: tuple[float, ...], amplitude: bool = False) -> Array:
     """Eq. 1, with magnitudes divided by the root of the window length.
 
     Args:
         scan: One person's series.
         windows: How many windows to cut it into.
         frequencies: Where to read the spectrum, in Hz.
+        amplitude: Whether regions keep their amplitude relative to each other, or are each z-scored.
     """
     power = _power(*scan.windows(windows), frequencies, np.ones(len(scan) // windows))
-    return np.log(np.sqrt(power) + EPSILON)
+    return np.asarray(np.log(np.sqrt(power) * _gains(scan, amplitude) + EPSILON))
 
 
-def log_welch(scan: Scan, windows: int, frequencies: tuple[float, ...]) -> Array:
+def log_welch(scan: Scan, windows: int, frequencies: tuple[float, ...], amplitude: bool = False) -> Array:
     """Welch's log power, from half-overlapping Hann segments of half a window.
 
     Args:
         scan: One person's series.
         windows: How many windows to cut it into.
         frequencies: Where to read the spectrum, in Hz.
+        amplitude: Whether regions keep their amplitude relative to each other, or are each z-scored.
     """
     values, times, runs = scan.windows(windows)
     length = (values.shape[1] + 1) // 2
@@ -64,7 +70,7 @@ def log_welch(scan: Scan, windows: int, frequencies: tuple[float, ...]) -> Array
     starts = range(0, values.shape[1] - length + 1, length - length // 2)
     segments = [slice(start, start + length) for start in starts]
     power = np.mean([_power(values[:, s], times[:, s], runs[:, s], frequencies, taper) for s in segments], 0)
-    return np.asarray(np.log(power + EPSILON**2))
+    return np.asarray(np.log(power * _gains(scan, amplitude) ** 2 + EPSILON**2))
 
 
 def raw_bold(scan: Scan, windows: int, frames: int) -> Array:

@@ -268,6 +268,22 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         return result
 
+    def importance_as_published(self, cohort: Cohort) -> dict[str, Importance]:
+        """The same by its paper's own method, where `importance` departs from that.
+
+        Args:
+            cohort: The people on whom it is measured.
+        """
+        return {}
+
+    def part_scores(self, cohort: Cohort) -> dict[str, Array]:
+        """For a model that adds up others, each part's own standard scores, by what the part is called.
+
+        Args:
+            cohort: The people to score.
+        """
+        return {}
+
     def contributions(self, person: Cohort) -> dict[str, Array]:
         """How far each connection moved one person's log-odds, (regions, regions), in each atlas where it can say.
 

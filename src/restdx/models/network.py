@@ -1,5 +1,6 @@
 """A network as an estimator: the hold-out, the calibration, and the learned weights."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,12 +17,13 @@ from restdx.models import training
 from restdx.models.base import Model, Observer
 from restdx.models.calibration import Calibration
 from restdx.models.isolation import isolated
-from restdx.models.settings import Count, Fraction, NonNegative, Positive
+from restdx.models.settings import Count, CountOrZero, Fraction, NonNegative, Positive
 from restdx.models.splits import hold_out
+from restdx.models.stopping import BestEpoch
 from restdx.models.training import Inputs, Network, Stage
 from restdx.models.wrappers.edge_path import EdgePath
 
-MOST_CONTROLS_AVERAGED = 500
+MOST_AVERAGED = 500
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -29,17 +31,22 @@ class NetworkModel(Model):
     """A subclass says what the inputs are (`_inputs`), and what the network is (`_build`).
 
     Args:
-        epochs: Passes over the training people.
+        epochs: The most passes over the training people.
+        patience: Training stops once the held-out loss has not improved for this many steps, and the best epoch is
+            kept. With 0, or with nobody held out, every epoch is run and the last is kept.
         batch_size: People in a step.
         learning_rate: The optimiser's rate.
         weight_decay: The optimiser's decay.
         dropout: The share of units dropped in training.
-        holdout: The share of the training people kept back to calibrate the probabilities; 0 turns that off.
+        holdout: The share of the training people kept back to choose the epoch and calibrate; 0 turns that off.
         edge_path: Wrap the network in `EdgePath`.
         device: Where it trains: "cpu", "cuda", or "auto" for CUDA if there is one.
+        precision: What training's products are in: "float32", "bfloat16", or "auto" for bfloat16 where the device
+            has it. People are always scored in float32.
     """
 
     epochs: Count = 60
+    patience: CountOrZero = 150
     batch_size: Count = 32
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 5e-4
@@ -47,6 +54,7 @@ class NetworkModel(Model):
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.15
     edge_path: bool = False
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
 
     learned: ClassVar[Mapping[str, Any]] = {
         "weights_": dict[str, Array],
@@ -107,19 +115,9 @@ class NetworkModel(Model):
         people, labels = cohort[~held], y[~held]
         with isolated(self.random_state):
             self._prepare(people, labels)
-            inputs, network = self._inputs(people), self._build()
-
-            def after_epoch(done: float, stage: str) -> None:
-                if observer:
-                    scoring = stage != "pretraining"
-                    observer(done, (lambda new: training.logits(network, self._inputs(new))) if scoring else None)
-
-            device = training.resolve_device(self.device)
-            self.history_: list[dict[str, Any]] = training.train(
-                network, inputs, labels, cohort.target.loss, self._stages(), self.batch_size, device, after_epoch
-            )
+            network = self._trained(people, labels, cohort[held], y[held], observer)
             self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-            controls = np.flatnonzero(labels == 0)[:MOST_CONTROLS_AVERAGED]
+            inputs, controls = self._inputs(people), np.flatnonzero(labels == 0)[:MOST_AVERAGED]
             self.controls_ = {
                 atlas: np.mean([inputs[at][row[None]][0] for row in controls], axis=0)
                 for atlas, at in self._edge_inputs().items()
@@ -128,9 +126,41 @@ class NetworkModel(Model):
             if held.any():
                 scores[held] = training.logits(self._network, self._inputs(cohort[held]))
         self.calibration_ = Calibration.fit(scores, y)
-        self.details_ |= self._details() | {"people held out for calibration": int(held.sum())}
+        self.details_ |= self._details() | {"people held out": int(held.sum())}
         self._scale_by(self.calibration_(scores))
         return self.calibration_(scores)
+
+    def _trained(self, people: Cohort, y: Array, held: Cohort, held_y: Array, observer: Observer | None) -> Network:
+        """A network after all its stages, at the epoch that the held-out people choose."""
+        device = training.resolve_device(self.device)
+        precision = training.resolve_precision(self.precision, device)
+        inputs, network, stages = self._inputs(people), self._build().to(device), self._stages()
+        best = BestEpoch(patience=math.ceil(self.patience / math.ceil(len(y) / self.batch_size)))
+        choosing = bool(self.patience and len(held))
+        self.history_: list[dict[str, Any]] = []
+
+        def score(new: Cohort) -> Array:
+            return training.logits(network, self._inputs(new))
+
+        for stage in stages:
+            labelled = stage.name != "pretraining"
+            for losses in training.train(network, inputs, y, people.target.loss, stage, self.batch_size, precision):
+                self.history_.append(losses)
+                if observer:
+                    observer(len(self.history_) / sum(each.epochs for each in stages), score if labelled else None)
+                if choosing and labelled:
+                    scores = training.logits(network, self._inputs(held), self.batch_size, precision)
+                    # Calibrated first, as the answers will be: a network grows too sure before it ranks worse.
+                    calibrated = torch.tensor(Calibration.fit(scores, held_y)(scores))
+                    losses["held-out"] = float(people.target.loss(calibrated, torch.tensor(held_y).double()))
+                    best.consider(losses["epoch"], losses["held-out"], network)
+                    if best.is_overdue(losses["epoch"]):
+                        break
+        self.details_["trained in"] = precision
+        if choosing:
+            network.load_state_dict(best.weights)
+            self.details_["epoch chosen"] = best.epoch
+        return network
 
     def _log_odds(self, cohort: Cohort) -> Array:
         return self.calibration_(training.logits(self._network, self._inputs(cohort)))

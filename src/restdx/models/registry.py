@@ -59,10 +59,29 @@ MODELS = {
     "tangent": Entry("tangent"),
     "hwstcl": Entry("hwstcl"),
     "hwstcl-plus": Entry(
-        "hwstcl", {"edge_path": True, "normalise": True, "pretrain_epochs": 2, "epochs": 8, "learning_rate": 3e-4}
+        "hwstcl",
+        {
+            "edge_path": True,
+            "features": "correlation",
+            "normalise": True,
+            "neighbour_weight": 3.0,
+            "skip": True,
+            "region_vectors": 3.0,
+            "pretrain_epochs": 1,
+        },
     ),
     "knowmdd": Entry("knowmdd"),
-    "knowmdd-plus": Entry("knowmdd", {"edge_path": True, "epochs": 20}),
+    "knowmdd-plus": Entry(
+        "knowmdd",
+        {
+            "edge_path": True,
+            "features": "partial",
+            "scaling": "standard",
+            "region_readout": True,
+            "batch_norm": False,
+            "learning_rate": 3e-4,
+        },
+    ),
     **{name: Entry(name) for name in ("svm", "forest", "brainnetcnn", "braingnn", "gae", "stgcn", "multi-gcn")},
     "demographics": Entry("confounds", {"columns": DEMOGRAPHICS}),
     "motion": Entry("confounds", {"columns": ("mean_fd",)}),

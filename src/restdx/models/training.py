@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,6 +81,22 @@ def resolve_device(device: str) -> str:
     return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
 
 
+def resolve_precision(precision: str, device: str) -> str:
+    """What the products of training are done in: "bfloat16" or "float32".
+
+    Args:
+        precision: One of those, or "auto" for bfloat16 where the device has instructions for it.
+        device: "cpu" or "cuda".
+    """
+    if precision != "auto":
+        return precision
+    if device == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return "bfloat16" if native else "float32"
+
+
 def gather(inputs: Inputs, people: Array, device: str = "cpu") -> list[Tensor]:
     """A batch of each input.
 
@@ -93,61 +109,58 @@ def gather(inputs: Inputs, people: Array, device: str = "cpu") -> list[Tensor]:
 
 
 def train(
-    network: Network,
-    inputs: Inputs,
-    y: Array,
-    loss: Loss,
-    stages: Sequence[Stage],
-    batch_size: int,
-    device: str,
-    after_epoch: Callable[[float, str], None],
-) -> list[dict[str, Any]]:
-    """Run each stage in turn. Returns each epoch's mean losses.
+    network: Network, inputs: Inputs, y: Array, loss: Loss, stage: Stage, batch_size: int, precision: str
+) -> Iterator[dict[str, Any]]:
+    """Train for one more epoch each time that it is asked, and yield that epoch's mean losses.
 
     Args:
-        network: Trained in place.
+        network: Trained in place, on the device where it is.
         inputs: Each has a row for every person.
         y: Their target values.
         loss: The target's loss.
-        stages: In order.
-        batch_size: People in a step.
-        device: Where to train.
-        after_epoch: Given the share of the epochs that is done, and the stage's name.
+        stage: Its optimiser, and the most epochs.
+        batch_size: The most people in a step.
+        precision: "bfloat16" or "float32". The weights stay in float32 either way.
     """
-    history = []
-    network.to(device)
-    for stage in stages:
-        optimiser = stage.optimiser(
-            network.parameters(), lr=stage.learning_rate, weight_decay=stage.weight_decay, fused=True
-        )
-        for epoch in range(stage.epochs):
-            network.train()
-            totals: dict[str, Any] = defaultdict(float)
-            for batch in torch.randperm(len(y)).split(batch_size):
-                *tensors, labels = gather([*inputs, y], batch.numpy(), device)
+    device = _device_of(network)
+    optimiser = stage.optimiser(
+        network.parameters(), lr=stage.learning_rate, weight_decay=stage.weight_decay, fused=True
+    )
+    for epoch in range(1, stage.epochs + 1):
+        network.train()
+        totals: dict[str, Any] = defaultdict(float)
+        # Even batches: a last one of two or three people would upset batch normalisation.
+        for batch in torch.randperm(len(y)).tensor_split(math.ceil(len(y) / batch_size)):
+            *tensors, labels = gather([*inputs, y], batch.numpy(), device)
+            with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
                 terms = network.losses(stage.name, tensors, labels, loss)
-                optimiser.zero_grad()
-                torch.stack(list(terms.values())).sum().backward()
-                optimiser.step()
-                for name, term in terms.items():
-                    totals[name] += term.detach() * len(batch)
-            losses = {name: float(total) / len(y) for name, total in totals.items()}
-            if not all(map(math.isfinite, losses.values())):
-                raise FloatingPointError(f"The loss diverged in epoch {epoch + 1}. Lower the learning rate.")
-            history.append({"stage": stage.name, "epoch": epoch + 1, **losses})
-            after_epoch(len(history) / sum(each.epochs for each in stages), stage.name)
-    return history
+            optimiser.zero_grad()
+            torch.stack(list(terms.values())).sum().backward()
+            optimiser.step()
+            for name, term in terms.items():
+                totals[name] += term.detach().float() * len(batch)
+        losses = {name: float(total) / len(y) for name, total in totals.items()}
+        if not all(map(math.isfinite, losses.values())):
+            raise FloatingPointError(f"The loss diverged in epoch {epoch}. Lower the learning rate.")
+        yield {"stage": stage.name, "epoch": epoch, **losses}
 
 
-def logits(network: Network, inputs: Inputs) -> Array:
-    """One person at a time, so that no batch can change a result, even in its rounding.
+def logits(network: Network, inputs: Inputs, batch_size: int = 1, precision: str = "float32") -> Array:
+    """Each person's logit.
 
     Args:
         network: Put into evaluation mode.
         inputs: Each has a row for every person.
+        batch_size: With one person at a time, no batch can change a result, even in its rounding.
+        precision: "bfloat16" is good enough to compare epochs. Anything that is reported is in float32.
     """
-    device = str(next(network.parameters()).device)
+    device = _device_of(network)
     network.eval()
-    with torch.no_grad():
-        people = np.arange(len(inputs[0]))[:, None]
-        return np.array([float(network(*gather(inputs, person, device))[0]) for person in people])
+    with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
+        batches = torch.arange(len(inputs[0])).split(batch_size)
+        scores = [network(*gather(inputs, batch.numpy(), device))[0] for batch in batches]
+    return torch.cat(scores).double().cpu().numpy()
+
+
+def _device_of(network: Network) -> str:
+    return next(network.parameters()).device.type

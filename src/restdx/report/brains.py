@@ -151,6 +151,31 @@ def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array, gap: float) 
         )
 
 
+def _three_views(atlas: Atlas) -> tuple[Figure, list[tuple[Axes, Array]]]:
+    """An empty glass brain, and where the regions fall in each of its views."""
+    figure = Figure(figsize=(9, 3.1))
+    display = plot_glass_brain(None, figure=figure, display_mode="ortho", alpha=0.45, colorbar=False)
+    planes = {"x": [1, 2], "y": [0, 2], "z": [0, 1]}
+    return figure, [(display.axes[view].ax, atlas.coordinates[:, plane]) for view, plane in planes.items()]
+
+
+def regions_by_network(atlas: Atlas) -> Figure:
+    """Every region's centre on a glass brain, with the default network's core ringed.
+
+    Args:
+        atlas: The regions, with coordinates.
+    """
+    figure, views = _three_views(atlas)
+    colours = [NETWORK_COLOURS.get(name, OTHER) for name in atlas.networks or [""] * len(atlas)]
+    rings = [INK if core == 1 else "white" for core in atlas.regions.get("dmn_core", [0] * len(atlas))]
+    for axes, places in views:
+        axes.scatter(places[:, 0], places[:, 1], s=36, color=colours, edgecolors=rings, linewidths=0.8, zorder=3)
+    if networks := _by_network(atlas)[1][:12]:
+        keys = [Patch(color=NETWORK_COLOURS.get(name, OTHER), label=name.replace("_", " ")) for name, *_ in networks]
+        figure.legend(handles=keys, loc="lower center", ncols=len(keys), columnspacing=0.8, handlelength=1, fontsize=7)
+    return figure
+
+
 def glass_brain(atlas: Atlas, edges: Array | None, regions: Array | None, count: int) -> Figure:
     """The `count` strongest connections, or else regions, from the side, the back and above.
 
@@ -160,18 +185,17 @@ def glass_brain(atlas: Atlas, edges: Array | None, regions: Array | None, count:
         regions: Each region's value.
         count: How many to draw.
     """
-    figure = Figure(figsize=(9, 3.1))
-    display = plot_glass_brain(None, figure=figure, display_mode="ortho", alpha=0.45, colorbar=False)
-    # Which two of x, y and z each view shows.
-    for view, plane in {"x": [1, 2], "y": [0, 2], "z": [0, 1]}.items():
-        axes, places = display.axes[view].ax, atlas.coordinates[:, plane]
+    figure, views = _three_views(atlas)
+    for axes, places in views:
         if edges is not None:
             pairs, values = strongest_pairs(edges, count)
             axes.add_collection(_lines(places[pairs], values, 3), autolim=False)
-            axes.scatter(*places[np.unique(pairs)].T, s=16, color=INK, zorder=3)
+            axes.scatter(places[np.unique(pairs), 0], places[np.unique(pairs), 1], s=16, color=INK, zorder=3)
         elif regions is not None:
             top = largest(regions, count)
             colours = [RED if value > 0 else BLUE for value in regions[top]]
             sizes = 140 * np.abs(regions[top]) / (np.abs(regions).max() + 1e-30)
-            axes.scatter(*places[top].T, s=sizes, color=colours, alpha=0.8, edgecolors="white", zorder=3)
+            axes.scatter(
+                places[top, 0], places[top, 1], s=sizes, color=colours, alpha=0.8, edgecolors="white", zorder=3
+            )
     return figure

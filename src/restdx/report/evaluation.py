@@ -98,6 +98,7 @@ def _about_model(result: Evaluation, name: str) -> dict[str, Any]:
         key: "; ".join(f"{text} ({count} of {len(fits)} fits)" for text, count in column.value_counts().items())
         for key, column in learned.select_dtypes(exclude="number").items()
     }
+    details |= {f"AUC of {part} alone": str(own) for part, own in result.parts(name).items()}
     histories = [pd.DataFrame(fit.history) for fit in fits if fit.history]
     asked = name not in result.baselines
     groups = subgroups(result, name) if asked else pd.DataFrame()

@@ -6,6 +6,7 @@ from restdx._version import __version__
 from restdx.cohort.confounds import HELD_FIXED
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.statistics import inflation
+from restdx.execution.tasks import Fit
 
 
 def methods_paragraph(result: Evaluation) -> str:
@@ -30,8 +31,6 @@ def methods_paragraph(result: Evaluation) -> str:
     if protocol.draws_folds:
         sentences.append(f"Folds were balanced for {'diagnosis and site' if several_sites else 'diagnosis'}.")
     sentences.append("Every reference, scale, graph, setting and calibration came from the training people alone.")
-    if any(each.fit.history for each in result.fits):
-        sentences.append("Networks were scored at their last epoch.")
     intervals = "Intervals and paired comparisons use each person's influence on the metric (DeLong et al. 1988)"
     if result.folds > 1:
         intervals += (
@@ -73,9 +72,16 @@ def _groups(result: Evaluation) -> list[str]:
     return [f"No split, inside a fit or outside, parted {' or '.join(kept)}."] if kept else []
 
 
+def _training(fit: Fit) -> list[str]:
+    if "trained in" not in fit.details:
+        return []
+    epoch = "the epoch that held-out training people chose" if "epoch chosen" in fit.details else "its last epoch"
+    return [f"trained in {fit.details['trained in']}, and scored in float32 at {epoch}"]
+
+
 def _model_sentence(result: Evaluation, name: str) -> str:
     fits = result.fits_of(name)
-    counts = Counter(phrase for each in fits for phrase in each.fit.methods)
+    counts = Counter(phrase for each in fits for phrase in [*each.fit.methods, *_training(each.fit)])
     phrases = [
         phrase if count == len(fits) else f"{phrase} (in {count} of {len(fits)} fits)"
         for phrase, count in counts.items()

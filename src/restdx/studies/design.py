@@ -10,8 +10,12 @@ from restdx.models.registry import make_model
 from restdx.readers.layouts import rest_meta_mdd
 
 SHOWN_METRICS = ("accuracy", "sensitivity", "specificity", "f1", "auc")  # in the papers' order
+TABLE_METRICS = (*SHOWN_METRICS, "balanced_accuracy")
 QUICK_SETTINGS = {"epochs": 1, "pretrain_epochs": 1, "trees": 20}
-PartKind = Literal["table", "sweep", "explanation", "bias"]
+# The papers train on all their training people, and report the last epoch.
+PUBLISHED_TRAINING = {"holdout": 0, "patience": 0}
+PUBLISHED_SETTINGS = {"hwstcl": {"pretrain_epochs": 40, "epochs": 120, "learning_rate": 2e-3, "dropout": 0.2}}
+PartKind = Literal["table", "sweep", "explanation", "bias", "atlases"]
 
 
 class Arm(NamedTuple):
@@ -27,6 +31,7 @@ class Arm(NamedTuple):
         site: The test site that this row reports.
         published: The paper's figures.
         curve: In a sweep, the line that it is on.
+        as_published: False for the row that shows restdx's own defaults.
     """
 
     label: str
@@ -38,6 +43,7 @@ class Arm(NamedTuple):
     site: str | None = None
     published: Mapping[str, float] = {}
     curve: str = ""
+    as_published: bool = True
 
 
 class Part(NamedTuple):
@@ -49,6 +55,7 @@ class Part(NamedTuple):
         kind: How its results are shown.
         arms: Its rows or points.
         setting: What a sweep varies.
+        remark: What a reader must know beside it.
     """
 
     name: str
@@ -56,6 +63,16 @@ class Part(NamedTuple):
     kind: PartKind
     arms: Sequence[Arm]
     setting: str = ""
+    remark: str = ""
+
+
+def with_our_defaults(main: Arm) -> Arm:
+    """The row that shows the paper's model as `evaluate` trains it.
+
+    Args:
+        main: The paper's own model.
+    """
+    return main._replace(label=f"{main.label} (restdx's defaults)", published={}, as_published=False)
 
 
 def bias_part(main: Arm) -> Part:
@@ -88,17 +105,15 @@ class Schedule:
     device: str = "auto"
 
     def model(self, arm: Arm) -> Model:
-        """A row's model. The papers train on all their training people, so none is held out.
+        """A row's model.
 
         Args:
             arm: The row.
         """
         known = make_model(arm.model).get_params()
-        usual = {
-            name: value
-            for name, value in ({"holdout": 0} | (QUICK_SETTINGS if self.quick else {})).items()
-            if name in known
-        }
+        stated = {**PUBLISHED_TRAINING, **PUBLISHED_SETTINGS.get(arm.model, {})} if arm.as_published else {}
+        wanted = stated | QUICK_SETTINGS if self.quick else stated
+        usual = {name: value for name, value in wanted.items() if name in known}
         model = make_model(arm.model, **{**usual, **arm.defaults, **self.settings.get(arm.model, {}), **arm.varied})
         return model if self.device == "auto" else model.on_device(self.device)
 

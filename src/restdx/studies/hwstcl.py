@@ -5,7 +5,16 @@ from typing import Any
 from restdx.cohort import Cohort
 from restdx.cohort.selections import selection
 from restdx.models.registry import make_model
-from restdx.studies.design import SHOWN_METRICS, Arm, Paper, Part, Schedule, bias_part, is_rest_meta_mdd
+from restdx.studies.design import (
+    SHOWN_METRICS,
+    Arm,
+    Paper,
+    Part,
+    Schedule,
+    bias_part,
+    is_rest_meta_mdd,
+    with_our_defaults,
+)
 
 Row = tuple[str, str, dict[str, Any], tuple[float, ...]]
 FULL = (70.43, 76.30, 60.96, 73.20, 67.63)
@@ -43,6 +52,10 @@ TABLES: dict[tuple[str, str], list[Row]] = {
         ("ChebNet + GRU", "hwstcl", {"head": "cheb-gru"}, FULL),
     ],
 }
+ABOUT_AUC = (
+    "In several rows of its Table I, the paper's AUC equals (SEN + SPEC) / 2. That is balanced accuracy, so compare "
+    "its AUC with both of ours."
+)
 SWEEPS: dict[tuple[str, str, str], list[float]] = {
     ("fig3a", "Fig. 3a. Number of windows", "windows"): [4, 6, 8, 10, 12, 16, 24, 32],
     ("fig3b", "Fig. 3b. Connectivity threshold", "tau"): [step / 100 for step in range(35, 51)],
@@ -67,8 +80,13 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
         return Arm(label, model, settings, own, where, published=published)
 
     main = arm("HWSTCL", "hwstcl", {})
+    first, *others = (
+        Part(name, title, "table", [arm(*row) for row in rows], remark=ABOUT_AUC)
+        for (name, title), rows in TABLES.items()
+    )
     return [
-        *(Part(name, title, "table", [arm(*row) for row in rows]) for (name, title), rows in TABLES.items()),
+        first._replace(arms=[*first.arms, with_our_defaults(main)]),
+        *others,
         *(
             Part(name, title, "sweep", [arm(f"{value:g}", "hwstcl", {setting: value}) for value in values], setting)
             for (name, title, setting), values in SWEEPS.items()

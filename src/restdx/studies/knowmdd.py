@@ -1,4 +1,4 @@
-"""KnowMDD's Tables 1-3 and Figs. 4-7."""
+"""KnowMDD's Tables 1-3 and Figs. 2 and 4-7."""
 
 from collections import Counter
 from itertools import combinations
@@ -6,7 +6,7 @@ from typing import Any
 
 from restdx.cohort import Cohort
 from restdx.cohort.selections import selection
-from restdx.studies.design import Arm, Paper, Part, Schedule, bias_part, is_rest_meta_mdd
+from restdx.studies.design import Arm, Paper, Part, Schedule, bias_part, is_rest_meta_mdd, with_our_defaults
 
 # Section 4.3. The first three have no contrastive loss, which is what sets the third apart from "-DMN".
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -48,6 +48,7 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
         arm(f"{label}, {' + '.join(pair)}", pair, model) for pair in pairs for label, model in COMPARED.items()
     ]
     singles = [Arm(f"GAE-FCNN, {atlas}", "gae", {"atlas": atlas}, where=where) for atlas in list(cohort.atlases)[:3]]
+    ours = with_our_defaults(arm(f"KnowMDD, {' + '.join(main_pair)}"))
     transfers = [
         arm(f"{source} to {site}")._replace(
             where=f"site in {[source, *targets]}",
@@ -60,7 +61,8 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
     lengths = [arm(str(k), pair, walk_length=k) for pair in pairs for k in range(2, 9)]
     rates = [arm(f"{rate:g}", pair, learning_rate=rate) for pair in pairs for rate in (1e-4, 1e-3, 1e-2)]
     return [
-        Part("table1", "Table 1. Methods and pairs of atlases", "table", comparison + singles),
+        Part("fig2", "Fig. 2. The atlases", "atlases", []),
+        Part("table1", "Table 1. Methods and pairs of atlases", "table", [*comparison, *singles, ours]),
         Part(
             "fig4",
             "Fig. 4. Ablations",

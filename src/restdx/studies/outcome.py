@@ -9,9 +9,9 @@ from scipy.special import expit
 
 from restdx.cohort import Cohort
 from restdx.cohort.metrics import METRICS, accuracy
-from restdx.evaluation.explanation import Explanation, explanation_of, importance_in, mean_importance
+from restdx.evaluation.explanation import Explanation, Saved, explanation_of, importance_in, mean_importance
 from restdx.evaluation.result import Evaluation
-from restdx.studies.design import SHOWN_METRICS, Arm, Part, PartKind
+from restdx.studies.design import TABLE_METRICS, Arm, Part, PartKind
 
 
 @dataclass
@@ -26,6 +26,8 @@ class Outcome:
         notes: What was skipped, failed or overridden, and why.
         table: One row for each arm.
         explanations: For each atlas, what drives the model.
+        as_published: The same by the paper's method, where ours is another.
+        remark: What a reader must know beside it.
     """
 
     name: str
@@ -35,6 +37,8 @@ class Outcome:
     notes: list[str]
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     explanations: dict[str, Explanation] = field(default_factory=dict)
+    as_published: dict[str, Explanation] = field(default_factory=dict)
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,19 +69,30 @@ def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], notes: Sequen
         notes: What is to be said beside it.
     """
     failures = [f"Failed: {text}" for _, result in results for text in result.failures[:1]]
-    found = Outcome(part.name, part.title, part.kind, part.setting, [*notes, *failures])
+    found = Outcome(part.name, part.title, part.kind, part.setting, [*notes, *failures], remark=part.remark)
     whole = [(arm, result) for arm, result in results if result.names]
     if part.kind == "explanation":
         for _, result in whole:
             fits = [each.fit for each in result.fits]
-            for atlas in (atlas for atlas in fits[0].importance if atlas not in found.explanations):
-                refits = importance_in(fits, atlas)
-                found.explanations[atlas] = explanation_of(result.cohort.atlas(atlas), mean_importance(refits), refits)
+            for shown, saved in (
+                (found.explanations, [fit.importance for fit in fits]),
+                (found.as_published, [fit.published_importance for fit in fits]),
+            ):
+                for atlas, explanation in _explained(result.cohort, saved).items():
+                    shown.setdefault(atlas, explanation)
     elif part.kind == "bias":
         found.table = pd.DataFrame([row for _, result in whole for row in _epoch_bias(result)])
     else:
         found.table = pd.DataFrame([_row(part, arm, result) for arm, result in whole])
     return found
+
+
+def _explained(cohort: Cohort, saved: Sequence[Saved]) -> dict[str, Explanation]:
+    by_atlas = {atlas: importance_in(saved, atlas) for atlas in saved[0]}
+    return {
+        atlas: explanation_of(cohort.atlas(atlas), mean_importance(refits), refits)
+        for atlas, refits in by_atlas.items()
+    }
 
 
 def _row(part: Part, arm: Arm, result: Evaluation) -> dict[str, object]:
@@ -88,7 +103,7 @@ def _row(part: Part, arm: Arm, result: Evaluation) -> dict[str, object]:
         {"curve": arm.curve, part.setting: float(arm.label)} if part.setting else {"method": arm.label}
     )
     row["people"] = len(y)
-    for metric in SHOWN_METRICS:
+    for metric in TABLE_METRICS:
         values = pd.Series([METRICS[metric](y, p[among]).value for p in result.values(name, metric)])
         row |= {metric: values.mean(), f"{metric}_sd": values.std()}
     _, row["auc_low"], row["auc_high"] = result.interval(name, "auc", among) if len(y) else (np.nan,) * 3
@@ -104,10 +119,10 @@ def _epoch_bias(result: Evaluation) -> list[dict[str, object]]:
         best = np.argmax([accuracy(y[people], p).value for p in by_epoch])
         last[seed, people], picked[seed, people] = expit(fit.scores), by_epoch[best]
     honest, biased = (
-        np.array([[METRICS[metric](y, p).value for metric in SHOWN_METRICS] for p in table]).mean(axis=0)
+        np.array([[METRICS[metric](y, p).value for metric in TABLE_METRICS] for p in table]).mean(axis=0)
         for table in (last, picked)
     )
     rows = {"Last epoch (honest)": honest, "Epoch picked on the test fold (biased)": biased, "Bias": biased - honest}
     return [
-        {"method": label, "people": len(y), **dict(zip(SHOWN_METRICS, row, strict=True))} for label, row in rows.items()
+        {"method": label, "people": len(y), **dict(zip(TABLE_METRICS, row, strict=True))} for label, row in rows.items()
     ]

@@ -58,7 +58,7 @@ def explain(
         with threadpool_limits(1):
             importance = model.estimator.importance(cohort.blind(model.estimator.granted()))
         found = {
-            name: explanation_of(model.atlases[name], each, importance_in(fits, name))
+            name: explanation_of(model.atlases[name], each, importance_in([fit.importance for fit in fits], name))
             for name, each in importance.items()
         }
         cautions = [f"{text[0].upper()}{text[1:]}." for text in model.cautions]

@@ -126,7 +126,7 @@ def prepare(paper: Paper, cohort: Cohort, schedule: Schedule, only: Sequence[str
     extras = {kind: {identity(a) for p in parts if p.kind == kind for a in p.arms} for kind in ("bias", "explanation")}
     planned = []
     for part in parts:
-        arms, skipped = [], [] if part.arms else ["Skipped: the cohort has one site."]
+        arms, skipped = [], [] if part.arms or part.kind == "atlases" else ["Skipped: the cohort has one site."]
         for arm in schedule.arms(part):
             try:
                 own = _plan_arm(part, arm, cohort, schedule, protocol)
@@ -205,7 +205,8 @@ def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler:
         outcomes, predictions = [], []
         for planned in prepared.parts:
             fits |= {task.key: fit for task in planned.tasks if task.key not in fits and (fit := folder.saved(task))}
-            if planned.chosen or (planned.arms and all(task.key in fits for task in planned.tasks)):
+            is_ready = planned.arms and all(task.key in fits for task in planned.tasks)
+            if planned.chosen or is_ready or planned.part.kind == "atlases":
                 results = [(arm.arm, arm.result(fits)) for arm in planned.arms]
                 outcomes.append(outcome(planned.part, results, planned.notes))
                 predictions += [result.predictions for _, result in results if planned.part.kind in ("table", "sweep")]

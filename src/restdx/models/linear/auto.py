@@ -1,6 +1,6 @@
 """The default model. Its features depend on one scan alone, so all folds, seeds and labellings share them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
@@ -17,6 +17,21 @@ from restdx.models.linear.blocks import BlockRidge
 from restdx.models.settings import Penalties, Shrinkages
 
 WINDOW_STEP = 10  # a shorter window is a multiple of this, so that the folds mostly agree on it
+
+
+def filled_window(cohort: Cohort, atlases: Iterable[str], longest: int = USUAL_WINDOW) -> int | None:
+    """The longest window that 95% of the scans fill; None where there are only matrices.
+
+    Args:
+        cohort: The training people.
+        atlases: Those that are used.
+        longest: The most frames in a window.
+    """
+    lengths = [samples(scan) for atlas in atlases if cohort.has_series(atlas) for scan in cohort.scans(atlas)]
+    if not lengths:
+        return None
+    filled = int(np.quantile(lengths, 0.05, method="lower"))
+    return min(longest, max(1, filled // WINDOW_STEP) * WINDOW_STEP)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -53,11 +68,7 @@ class Auto(BlockRidge):
         return [what, *super().describe()]
 
     def _prepare(self, cohort: Cohort) -> None:
-        lengths = [samples(scan) for atlas in self.regions_ if cohort.has_series(atlas) for scan in cohort.scans(atlas)]
-        self.window_: int | None = None
-        if lengths:
-            filled = int(np.quantile(lengths, 0.05, method="lower"))
-            self.window_ = min(self.window, max(1, filled // WINDOW_STEP) * WINDOW_STEP)
+        self.window_ = filled_window(cohort, self.regions_, self.window)
 
     def _feature_settings(self, shrinkage: float) -> dict[str, Any]:
         return {"window": self.window_ or self.window, "shrinkage": shrinkage, "equalise": self.equalise}

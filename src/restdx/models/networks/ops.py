@@ -1,47 +1,18 @@
 """Tensor operations that the networks share."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
-
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd import Function
 
 
-class _MishDropout(Function):
-    """With `dropout_mask`, this takes a quarter off KnowMDD's training step against torch's mish and dropout."""
-
-    apply: ClassVar[Callable[..., Tensor]]  # torch leaves it without types
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, keep: Tensor | None) -> Tensor:
-        # With s = sigmoid(-x): tanh(softplus(x)) = 2 / (1 + s^2) - 1. One exponential, where torch takes three.
-        s = x.neg().sigmoid_()
-        squared = s * s
-        inverse = (squared + 1).reciprocal_()
-        gate = (1 - squared).mul_(inverse)
-        if ctx.needs_input_grad[0]:
-            slope = squared.addcmul_(squared, s, value=-1).mul_(inverse.square_())
-            slope = torch.addcmul(gate, slope, x, value=4, out=slope)
-            ctx.save_for_backward(slope if keep is None else slope.mul_(keep))
-        return gate.mul_(x) if keep is None else gate.mul_(x).mul_(keep)
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None]:
-        return grads[0] * ctx.saved_tensors[0], None
-
-
-def mish_dropout(x: Tensor, rate: float = 0.0) -> Tensor:
-    """Mish, then dropout, in one pass. The result has at least single precision.
+def for_products(values: Tensor) -> Tensor:
+    """An input in autocast's type, where that is on. Otherwise each product would cast it again.
 
     Args:
-        x: Values of any shape.
-        rate: The share of the values to drop; 0 drops none.
+        values: Of any shape.
     """
-    # Autocast's bfloat16 would lose the gate's small values in 1 - s^2.
-    x = x.to(torch.promote_types(x.dtype, torch.float32))
-    return _MishDropout.apply(x, dropout_mask(x, rate) if rate else None)
+    device = values.device.type
+    return values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
 
 
 def seeded_generator() -> np.random.Generator:

@@ -29,6 +29,13 @@ class EdgePath(Wrapper):
     def importance(self, cohort: Cohort) -> dict[str, Importance]:
         return Model.importance(self, cohort)
 
+    def part_scores(self, cohort: Cohort) -> dict[str, Array]:
+        inner = "the network" if self.schedule() else "the inner model"
+        parts = {inner: self.model_, "the edge path": self.path_}
+        return {
+            name: (part.decision_function(cohort) - part.scale()[0]) / part.scale()[1] for name, part in parts.items()
+        }
+
     def contributions(self, person: Cohort) -> dict[str, Array]:
         own = super().contributions(person)
         path = self.path_.contributions(person)

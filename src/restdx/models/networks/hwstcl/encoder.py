@@ -43,11 +43,12 @@ class GINLayer(nn.Module):
         width: The number of channels coming in.
         hidden: The number of channels going out.
         joint: Whether a region's earlier windows are its neighbours too.
+        centre: Whether phi first subtracts the window's mean over regions.
     """
 
-    def __init__(self, width: int, hidden: int, joint: bool) -> None:
+    def __init__(self, width: int, hidden: int, joint: bool, centre: bool) -> None:
         super().__init__()
-        self.joint = joint
+        self.joint, self.centre = joint, centre
         self.epsilon = nn.Parameter(torch.zeros(()))
         self.first = nn.Linear(width, hidden, bias=False)
         self.norm = nn.BatchNorm1d(hidden)
@@ -72,6 +73,9 @@ class GINLayer(nn.Module):
         Args:
             h: Each node's aggregated features, (B, T, N, width).
         """
+        if self.centre:
+            # Sums over most of the brain are nearly the same for every region. What sets one apart is the rest.
+            h = h - h.mean(dim=2, keepdim=True)
         nodes = h.flatten(0, 2)
         output: Tensor = self.second(self.norm(self.first(nodes)).relu_())
         return output.view(*h.shape[:3], -1)
@@ -84,13 +88,20 @@ class Encoder(nn.Module):
         width: The number of features that a node starts with.
         hidden: The number of channels in each layer.
         joint: For each layer, whether it also passes messages between windows.
+        centre: Whether each layer centres its sums over the regions.
+        skip: Whether each layer after the first adds its output to its input.
+        region_vectors: What each region's own vector, added after the first layer, starts as, (N, hidden).
     """
 
-    def __init__(self, width: int, hidden: int, joint: list[bool]) -> None:
+    def __init__(
+        self, width: int, hidden: int, joint: list[bool], centre: bool, skip: bool, region_vectors: Tensor | None
+    ) -> None:
         super().__init__()
+        self.skip = skip
+        self.region_vectors = None if region_vectors is None else nn.Parameter(region_vectors)
         self.layers = nn.ModuleList()
         for is_joint in joint:
-            self.layers.append(GINLayer(width, hidden, is_joint))
+            self.layers.append(GINLayer(width, hidden, is_joint, centre))
             width = hidden
 
     def forward(self, X: Tensor, A: Tensor, w: Tensor) -> Tensor:
@@ -101,7 +112,10 @@ class Encoder(nn.Module):
             A: Each window's graph, (B, T, N, N).
             w: The Hawkes weights between windows, (T, T).
         """
-        h = X
-        for layer in self.layers:
-            h = layer(h, A, w)
+        first, *others = self.layers
+        h: Tensor = first(X, A, w)
+        if self.region_vectors is not None:
+            h = h + self.region_vectors.to(h.dtype)
+        for layer in others:
+            h = h + layer(h, A, w) if self.skip else layer(h, A, w)
         return h

@@ -20,9 +20,9 @@ from restdx.models import training
 from restdx.models.base import Importance, first_atlas
 from restdx.models.network import NetworkModel
 from restdx.models.networks.hwstcl.encoder import Encoder, HawkesKernel
-from restdx.models.networks.hwstcl.heads import Head, HeadName, Pooling
+from restdx.models.networks.hwstcl.heads import Head, HeadName, Pooling, States
 from restdx.models.networks.hwstcl.loss import hawkes_contrastive_loss
-from restdx.models.networks.ops import normalised
+from restdx.models.networks.ops import for_products, normalised
 from restdx.models.settings import Count, CountOrZero, Fraction, NonNegative, Positive, Width
 from restdx.models.training import Inputs, Network, Stage
 
@@ -32,7 +32,7 @@ Layers = Annotated[int, Field(ge=1, le=16)]
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class HWSTCL(NetworkModel):
-    """Hawkes-weighted spatio-temporal contrastive learning. The defaults are the paper's.
+    """Hawkes-weighted spatio-temporal contrastive learning. The defaults keep the paper's equations.
 
     Args:
         atlas: The atlas to use; by default aal116 if the cohort has it, else its first.
@@ -44,7 +44,12 @@ class HWSTCL(NetworkModel):
         spatial_gin: Whether the spatial layers come before the joint ones.
         joint_graph: Whether the joint layers link each region to itself in earlier windows.
         pretrain: Whether to train on the contrastive loss alone first.
+        amplitude: Whether spectra keep each region's amplitude relative to the others.
+        centre: Whether each GIN layer subtracts the mean over regions from its sums.
         normalise: Whether the encoder scales each graph by its regions' degrees.
+        neighbour_weight: What a normalised graph is then multiplied by.
+        skip: Whether each GIN layer after the first adds its output to its input.
+        region_vectors: The starting spread of a learned vector for each region, added after layer 1; 0 for none.
         spatial_layers: The number of GIN layers that work within a window.
         joint_layers: The number of GIN layers that work within and between windows.
         max_lag: How many windows back the links and the contrastive pairs reach.
@@ -52,19 +57,23 @@ class HWSTCL(NetworkModel):
         embedding: The length of a window's vector in the head.
         head: The classifier: "cheb-gru", "cheb-lstm", "cheb-rnn", "cheb-tcn", "cheb-mlp" or "mlp".
         pooling: Whether the head averages a window's regions ("mean") or joins them ("flatten").
+        batch_norm: Whether the head batch-normalises what it has pooled.
+        states: Whether a recurrent head's outputs are averaged ("mean"), or its final states are taken ("last").
         lambda_neg: The weight of the contrastive term that pushes different regions apart.
         lambda_hw: The weight of the contrastive loss beside the classification loss.
         pretrain_epochs: Passes over the training people in pretraining.
         pretrain_learning_rate: The optimiser's step size in pretraining.
         pretrain_weight_decay: The optimiser's penalty on large weights in pretraining.
-        epochs: Passes over the training people, with their labels.
+        epochs: The most passes over the training people, with their labels.
+        patience: How many steps to wait for a lower held-out loss; 0 runs every epoch and keeps the last.
         batch_size: People in each training step.
         learning_rate: The optimiser's step size.
         weight_decay: The optimiser's penalty on large weights.
         dropout: The share of a window's vector dropped in training.
-        holdout: The share of the training people kept back to calibrate the probabilities; 0 turns that off.
+        holdout: The share of the training people kept back to choose the epoch and calibrate; 0 turns that off.
         edge_path: Whether to wrap it in `EdgePath`, which adds a ridge path from each connection.
         device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
+        precision: What training's products are in: "float32", "bfloat16", or "auto" for bfloat16 if the device has it.
         random_state: The seed of everything random in a fit.
     """
 
@@ -76,23 +85,32 @@ class HWSTCL(NetworkModel):
     spatial_gin: bool = True
     joint_graph: bool = True
     pretrain: bool = True
+    amplitude: bool = True
+    centre: bool = True
     normalise: bool = False
+    neighbour_weight: Positive = 1.0
+    skip: bool = False
+    region_vectors: NonNegative = 0.0
     spatial_layers: Layers = 2
     joint_layers: Layers = 3
     max_lag: Count = 3
     hidden: Width = 64
     embedding: Width = 256
     head: HeadName = "cheb-gru"
-    pooling: Pooling = "mean"
+    pooling: Pooling = "flatten"
+    batch_norm: bool = True
+    states: States = "mean"
     lambda_neg: NonNegative = 0.2
     lambda_hw: NonNegative = 0.1
-    pretrain_epochs: CountOrZero = 40
+    pretrain_epochs: CountOrZero = 3
     pretrain_learning_rate: Positive = 9e-4
     pretrain_weight_decay: NonNegative = 6e-6
     epochs: Count = 120
+    patience: CountOrZero = 80
     batch_size: Count = 16
-    learning_rate: Positive = 2e-3
+    learning_rate: Positive = 1e-4
     weight_decay: NonNegative = 4e-5
+    dropout: Fraction = 0.5
 
     learned: ClassVar[Mapping[str, Any]] = {
         "window_frames_": int,
@@ -141,7 +159,7 @@ class HWSTCL(NetworkModel):
 
     def _inputs(self, cohort: Cohort) -> Inputs:
         (name,) = self.regions_
-        grid = {"frequencies": tuple(self.frequencies_)}
+        grid = {"frequencies": tuple(self.frequencies_), "amplitude": self.amplitude}
         choices: dict[str, tuple[Any, dict[str, Any]]] = {
             "fft": (spectra.log_spectrum, grid),
             "psd": (spectra.log_welch, grid),
@@ -182,7 +200,20 @@ class HWSTCL(NetworkModel):
         Args:
             cohort: The people on whom it is measured.
         """
-        ((name, regions),) = self.regions_.items()
+        gradient, following = self._saliency(cohort)
+        method = "saliency: the size of the logit's gradient, times the connection's squared correlation with the logit"
+        return self._summed_at_regions(gradient * following**2, method)
+
+    def importance_as_published(self, cohort: Cohort) -> dict[str, Importance]:
+        return self._summed_at_regions(self._saliency(cohort)[0], "the size of the logit's gradient, as in the paper")
+
+    def _summed_at_regions(self, edges: Array, method: str) -> dict[str, Importance]:
+        (name,) = self.regions_
+        return {name: Importance(edges, edges.sum(axis=1), method, "sum of the saliency of the region's connections")}
+
+    def _saliency(self, cohort: Cohort) -> tuple[Array, Array]:
+        """Each connection's mean size of gradient, and its correlation with the logit."""
+        (regions,) = self.regions_.values()
         network, inputs = self._network, self._inputs(cohort)
         assert isinstance(network, HWSTCLNetwork)
         slope, logits, connections = torch.zeros(len(regions), len(regions)), [], []
@@ -194,15 +225,7 @@ class HWSTCL(NetworkModel):
             slope += (gradient + gradient.mT).sum(dim=1).abs().sum(dim=0) / len(cohort)
             logits.append(logit.detach().numpy())
             connections.append(upper(A.detach().mean(dim=1).numpy()))
-        edges = slope.numpy() * from_upper(correlation_with(np.concatenate(logits), np.concatenate(connections))) ** 2
-        return {
-            name: Importance(
-                edges,
-                edges.sum(axis=1),
-                "saliency: the size of the logit's gradient, times the connection's squared correlation with the logit",
-                "sum of the saliency of the region's connections",
-            )
-        }
+        return slope.numpy(), from_upper(correlation_with(np.concatenate(logits), np.concatenate(connections)))
 
 
 class HWSTCLNetwork(Network):
@@ -221,14 +244,25 @@ class HWSTCLNetwork(Network):
         # threshold() drops what equals its bound, and Eq. 4 keeps it.
         self.below_tau = float(np.nextafter(np.float32(model.tau), -1))
         self.normalise, self.lambda_neg, self.lambda_hw = model.normalise, model.lambda_neg, model.lambda_hw
+        self.neighbour_weight = model.neighbour_weight
         prior = None if model.prior_ is None else torch.tensor(model.prior_)
         self.register_buffer("prior", prior, persistent=False)
         self.kernel = HawkesKernel(model.windows, model.max_lag)
         spatial_layers = model.spatial_layers if model.spatial_gin else 0
         joint = [False] * spatial_layers + [model.joint_graph] * model.joint_layers
-        self.encoder = Encoder(model.width_, model.hidden, joint)
         (regions,) = model.regions_.values()
-        self.head = Head(model.head, model.pooling, len(regions), model.hidden, model.embedding, model.dropout)
+        vectors = model.region_vectors * torch.randn(len(regions), model.hidden) if model.region_vectors else None
+        self.encoder = Encoder(model.width_, model.hidden, joint, model.centre, model.skip, vectors)
+        self.head = Head(
+            model.head,
+            model.pooling,
+            model.batch_norm,
+            model.states,
+            len(regions),
+            model.hidden,
+            model.embedding,
+            model.dropout,
+        )
 
     def adjacency(self, strengths: Tensor) -> Tensor:
         """Each window's graph, by Eq. 4 and 7.
@@ -239,7 +273,7 @@ class HWSTCLNetwork(Network):
             strengths: Connection strengths from 0 to 1, (B, T, N, N).
         """
         A = torch.threshold(strengths, self.below_tau, 0)
-        return A if self.prior is None else A.mul_(self.prior)
+        return for_products(A if self.prior is None else A.mul_(self.prior))
 
     def encode(self, X: Tensor, A: Tensor) -> tuple[Tensor, Tensor]:
         """The embeddings Z (B, T, N, hidden), and the Hawkes weights w (T, T).
@@ -249,7 +283,7 @@ class HWSTCLNetwork(Network):
             A: Each window's graph, (B, T, N, N).
         """
         w = self.kernel()
-        return self.encoder(X, normalised(A) if self.normalise else A, w), w
+        return self.encoder(X, self.neighbour_weight * normalised(A) if self.normalise else A, w), w
 
     def pretraining_loss(self, *inputs: Tensor) -> Tensor:
         """The contrastive loss of Eq. 16.

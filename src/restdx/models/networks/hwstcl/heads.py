@@ -9,6 +9,7 @@ from restdx.models.networks.ops import normalised
 
 HeadName = Literal["cheb-gru", "cheb-lstm", "cheb-rnn", "cheb-tcn", "cheb-mlp", "mlp"]
 Pooling = Literal["mean", "flatten"]
+States = Literal["mean", "last"]
 RECURRENT = {"gru": nn.GRU, "lstm": nn.LSTM, "rnn": nn.RNN}
 
 
@@ -40,6 +41,8 @@ class Head(nn.Module):
     Args:
         name: What runs over the windows; "cheb-" puts a ChebNet layer first.
         pooling: Whether a window's regions are averaged ("mean") or joined ("flatten").
+        batch_norm: Whether the pooled regions are batch-normalised.
+        states: Whether a recurrent head's outputs are averaged ("mean"), or its final states are taken ("last").
         regions: The number of regions, N.
         hidden: The encoder's number of channels, C.
         embedding: The length of a window's vector.
@@ -47,12 +50,21 @@ class Head(nn.Module):
     """
 
     def __init__(
-        self, name: HeadName, pooling: Pooling, regions: int, hidden: int, embedding: int, dropout: float
+        self,
+        name: HeadName,
+        pooling: Pooling,
+        batch_norm: bool,
+        states: States,
+        regions: int,
+        hidden: int,
+        embedding: int,
+        dropout: float,
     ) -> None:
         super().__init__()
-        self.pooling = pooling
+        self.pooling, self.states = pooling, states
         self.cheb = ChebLayer(hidden) if name.startswith("cheb") else None
         width = hidden * (regions if pooling == "flatten" else 1)
+        self.norm = nn.BatchNorm1d(width, affine=False) if batch_norm else nn.Identity()
         self.embed = nn.Sequential(nn.Linear(width, embedding), nn.ReLU(), nn.Dropout(dropout))
         self.kind = name.removeprefix("cheb-")
         self.over_time: nn.Module
@@ -73,11 +85,13 @@ class Head(nn.Module):
             A: Each window's graph, (B, T, N, N).
         """
         h = self.cheb(Z, A) if self.cheb else Z
-        # Dividing after the sum keeps the gradient a view, where mean() would write it out in full.
-        windows = self.embed(h.sum(dim=2) / h.shape[2] if self.pooling == "mean" else h.flatten(2))
+        pooled = h.mean(dim=2) if self.pooling == "mean" else h.flatten(2)
+        windows = self.embed(self.norm(pooled.flatten(0, 1)).view_as(pooled))
         if self.kind in RECURRENT:
-            states = self.over_time(windows)[1]
-            person = torch.cat(list(states[0] if self.kind == "lstm" else states), dim=-1)
+            outputs = self.over_time(windows)[0]
+            forwards, backwards = outputs.chunk(2, dim=-1)
+            last = torch.cat([forwards[:, -1], backwards[:, 0]], dim=-1)
+            person = outputs.mean(dim=1) if self.states == "mean" else last
         elif self.kind == "tcn":
             person = self.over_time(windows.mT).mean(dim=-1)
         else:

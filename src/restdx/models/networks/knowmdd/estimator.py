@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -14,13 +14,15 @@ from restdx.cohort import Cohort
 from restdx.cohort.roles import DEMOGRAPHICS
 from restdx.errors import InputError, first_few
 from restdx.features.connectivity import fisher_z, fisher_z_edges, from_upper, welch_test
+from restdx.features.precision import USUAL_WINDOW, precision_matrix
 from restdx.models import training
 from restdx.models.base import Importance
 from restdx.models.covariates import Covariates
-from restdx.models.network import NetworkModel
-from restdx.models.networks.knowmdd.network import AtlasGraph, KnowMDDNetwork, View
+from restdx.models.linear.auto import filled_window
+from restdx.models.network import MOST_AVERAGED, NetworkModel
+from restdx.models.networks.knowmdd.network import AtlasGraph, Design, KnowMDDNetwork, View
 from restdx.models.networks.knowmdd.walks import CORE, Walker, check_seed_regions, seed_regions
-from restdx.models.settings import Count, Names, NonNegative, Positive
+from restdx.models.settings import Count, CountOrZero, Names, NonNegative, Positive
 from restdx.models.training import Inputs
 
 PREFERRED_ATLASES = ("ho112", "ho111", "cc200", "aal116")
@@ -49,16 +51,25 @@ class KnowMDD(NetworkModel):
         edge_p: A connection is in the graph if Welch's p between the training groups is under this.
         attention: Whether each atlas also has an attention view; the contrastive loss needs it.
         walks: Whether to pool over the regions that the walks cover, or over all regions.
+        activations: Whether Eq. 1, 5 and 7 each end in an activation, as in the paper. Without, the only one is
+            between the two graph convolutions.
+        batch_norm: Whether the pooled views are batch-normalised.
+        features: A region's row: "pearson" (Fisher z), or "partial" (what `auto` uses).
+        scaling: Whether the rows are divided by their spread among the training people ("spread"), first lose those
+            people's mean too ("standard"), or are left as they are ("none").
+        region_readout: Whether each region's features also reach the subgraph view by weights of their own.
         contrastive_weight: The weight of the cross-atlas contrastive loss; 0 turns it off.
         temperature: What the contrastive loss divides cosines by; lower is sharper.
-        epochs: Passes over the training people, with their labels.
+        epochs: The most passes over the training people, with their labels.
+        patience: How many steps to wait for a lower held-out loss; 0 runs every epoch and keeps the last.
         batch_size: People in each training step.
         learning_rate: The optimiser's step size.
         weight_decay: The optimiser's penalty on large weights.
         dropout: The share of the first graph convolution's output dropped in training.
-        holdout: The share of the training people kept back to calibrate the probabilities; 0 turns that off.
+        holdout: The share of the training people kept back to choose the epoch and calibrate; 0 turns that off.
         edge_path: Whether to wrap it in `EdgePath`, which adds a ridge path from each connection.
         device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
+        precision: What training's products are in: "float32", "bfloat16", or "auto" for bfloat16 if the device has it.
         random_state: The seed of everything random in a fit.
     """
 
@@ -69,9 +80,15 @@ class KnowMDD(NetworkModel):
     edge_p: Annotated[float, Field(ge=0, le=1)] = 0.05
     attention: bool = True
     walks: bool = True
+    activations: bool = True
+    batch_norm: bool = True
+    features: Literal["pearson", "partial"] = "pearson"
+    scaling: Literal["none", "spread", "standard"] = "spread"
+    region_readout: bool = False
     contrastive_weight: NonNegative = 0.25
     temperature: Positive = 0.6
     epochs: Count = 250
+    patience: CountOrZero = 100
 
     learned: ClassVar[Mapping[str, Any]] = {
         "covariates_": Covariates,
@@ -80,6 +97,9 @@ class KnowMDD(NetworkModel):
         "graphs_": dict[str, Array],
         "seeds_": dict[str, Array],
         "pooling_": dict[str, Array],
+        "window_": int | None,
+        "means_": dict[str, Array],
+        "spreads_": dict[str, float],
     }
 
     def describe(self) -> list[str]:
@@ -124,22 +144,44 @@ class KnowMDD(NetworkModel):
                 walker, rng = self._walker(name), np.random.default_rng(self.random_state)
                 batches = [walker.pooling(100, rng).mean(axis=0) for _ in range(WALKS_FOR_PREDICTION // 100)]
                 self.pooling_[name] = np.mean(batches, axis=0)
+        self._learn_scale(cohort)
+
+    def _learn_scale(self, cohort: Cohort) -> None:
+        self.window_ = filled_window(cohort, self.regions_) if self.features == "partial" else None
+        self.means_: dict[str, Array] = {}
+        self.spreads_: dict[str, float] = {}
+        for name, fc in zip(self.regions_, self._inputs(cohort), strict=False):
+            sample = fc[np.arange(0, len(cohort), math.ceil(len(cohort) / MOST_AVERAGED))].astype(np.float32)
+            if self.scaling == "standard":
+                self.means_[name] = sample.mean(axis=0)
+            if self.scaling != "none":
+                self.spreads_[name] = float(np.sqrt(sample.var(axis=0).mean())) or 1.0
 
     def _walker(self, name: str) -> Walker:
         return Walker(self.graphs_[name], self.seeds_[name], self.walk_length_)
 
     def _inputs(self, cohort: Cohort) -> Inputs:
-        return [*(cohort.features(fisher_z, name) for name in self.regions_), self.covariates_.transform(cohort.people)]
+        if self.features == "partial":
+            rows = [
+                cohort.features(precision_matrix, name, window=self.window_ or USUAL_WINDOW) for name in self.regions_
+            ]
+        else:
+            rows = [cohort.features(fisher_z, name) for name in self.regions_]
+        return [*rows, self.covariates_.transform(cohort.people)]
 
     def _build(self) -> KnowMDDNetwork:
         graphs = [
-            AtlasGraph(self.graphs_[name], self._walker(name) if self.walks else None, self.pooling_[name])
+            AtlasGraph(
+                self.graphs_[name],
+                self._walker(name) if self.walks else None,
+                self.pooling_[name],
+                self.means_.get(name),
+                self.spreads_.get(name, 1.0),
+            )
             for name in self.regions_
         ]
-        covariates = len(self.covariates_.mean)
-        return KnowMDDNetwork(
-            graphs, covariates, self.attention, self.contrastive_weight, self.temperature, self.dropout
-        )
+        design = Design(*(getattr(self, name) for name in Design._fields))
+        return KnowMDDNetwork(graphs, len(self.covariates_.mean), design)
 
     def _edge_inputs(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.regions_)}
@@ -162,7 +204,7 @@ class KnowMDD(NetworkModel):
             regions, method = self.pooling_[name], "the region's weight in the pooled subgraph"
             if view.attention:
                 batches = np.array_split(np.arange(len(cohort)), math.ceil(len(cohort) / 32))
-                received = [view.attention.received(*training.gather([fc], people)) for people in batches]
+                received = [view.attention.received(view.scaled(*training.gather([fc], people))) for people in batches]
                 regions = torch.cat(received).mean(dim=(0, 1)).numpy() * len(regions)
                 method = "mean attention that the region receives, where 1 is an even share"
             edges, shown = from_upper(self.t_values_[name]), round(ATTENDED_SHARE * len(regions))

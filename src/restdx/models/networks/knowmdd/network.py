@@ -1,18 +1,14 @@
-"""KnowMDD's network. Shapes: B people, N regions, d covariates.
-
-Linear maps that follow one another are multiplied first, and whatever follows the last nonlinearity is done
-after pooling, on one vector a person.
-"""
+"""KnowMDD's network. Shapes: B people, N regions, d covariates."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, mish, normalize
+from torch.nn.functional import cross_entropy, linear, mish, normalize, relu
 
 from restdx.arrays import Array
 from restdx.models.networks.knowmdd.walks import Walker
-from restdx.models.networks.ops import mish_dropout, seeded_generator, with_self_loops
+from restdx.models.networks.ops import dropout_mask, for_products, seeded_generator, with_self_loops
 from restdx.models.training import Network
 
 LIFTED, GCN_WIDTH, VIEW = 64, 128, 32
@@ -25,11 +21,27 @@ class AtlasGraph(NamedTuple):
         graph: Which regions are connected, (N, N) boolean.
         walker: The source of random walks, or None where all regions are pooled.
         pooling: Each region's mean weight over many walks, (N,).
+        mean: What is subtracted from the connectivity, (N, N), if anything.
+        spread: What it is then divided by.
     """
 
     graph: Array
     walker: Walker | None
     pooling: Array
+    mean: Array | None
+    spread: float
+
+
+class Design(NamedTuple):
+    """The settings that shape the network, which `KnowMDD` explains."""
+
+    attention: bool
+    activations: bool
+    batch_norm: bool
+    region_readout: bool
+    contrastive_weight: float
+    temperature: float
+    dropout: float
 
 
 class Attention(nn.Module):
@@ -48,8 +60,9 @@ class Attention(nn.Module):
         """The attention that each region receives, averaged over the regions that give it, (B, 1, N).
 
         Args:
-            fc: Fisher-z connectivity, (B, N, N).
+            fc: Scaled connectivity, (B, N, N).
         """
+        # Linear maps that follow one another are multiplied first.
         to_query = self.query.weight / VIEW**0.5
         Q = fc @ (to_query @ self.lift.weight).T + to_query @ self.lift.bias
         # The keys' bias adds the same to a whole row, which softmax ignores.
@@ -60,7 +73,7 @@ class Attention(nn.Module):
         """The attention view z, (B, 32).
 
         Args:
-            fc: Fisher-z connectivity, (B, N, N).
+            fc: Scaled connectivity, (B, N, N).
         """
         z: Tensor = self.value(self.lift((self.received(fc) @ fc)[:, 0]))
         return z
@@ -72,20 +85,34 @@ class View(nn.Module):
     Args:
         graph: The atlas's graph, walker and mean pooling weights.
         covariates: The number of covariates, d.
-        attention: Whether the atlas has an attention view.
+        design: Which parts it has.
     """
 
     propagation: Tensor
     mean_pooling: Tensor
+    mean: Tensor | None
 
-    def __init__(self, graph: AtlasGraph, covariates: int, attention: bool) -> None:
+    def __init__(self, graph: AtlasGraph, covariates: int, design: Design) -> None:
         super().__init__()
-        self.walker = graph.walker
+        self.walker, self.spread = graph.walker, graph.spread
+        self.register_buffer("mean", None if graph.mean is None else torch.tensor(graph.mean), persistent=False)
         self.register_buffer("propagation", with_self_loops(torch.tensor(graph.graph).float()), persistent=False)
         self.register_buffer("mean_pooling", torch.tensor(graph.pooling).float(), persistent=False)
         self.lift = nn.Linear(len(graph.graph) + covariates, LIFTED)
         self.project = nn.Linear(GCN_WIDTH, VIEW)
-        self.attention = Attention(len(graph.graph)) if attention else None
+        self.attention = Attention(len(graph.graph)) if design.attention else None
+        self.readout = nn.Linear(len(graph.graph) * LIFTED, VIEW, bias=False) if design.region_readout else None
+        if self.readout:
+            # With so many weights, a random start would be noise that training never removes.
+            nn.init.zeros_(self.readout.weight)
+
+    def scaled(self, fc: Tensor) -> Tensor:
+        """Connectivity on the training people's scale.
+
+        Args:
+            fc: As measured, (B, N, N).
+        """
+        return for_products((fc if self.mean is None else fc - self.mean) / self.spread)
 
     def pooling(self, people: int) -> Tensor:
         """Each region's pooling weight, (B, N): from new walks while training, their fixed mean otherwise.
@@ -106,66 +133,67 @@ class KnowMDDNetwork(Network):
     Args:
         graphs: One graph for each of the two atlases.
         covariates: The number of covariates, d.
-        attention: Whether each atlas has an attention view.
-        contrastive_weight: The weight of the cross-atlas contrastive loss.
-        temperature: What the contrastive loss divides cosines by.
-        dropout: The share of the first graph convolution's output dropped in training.
+        design: The settings.
     """
 
-    def __init__(
-        self,
-        graphs: list[AtlasGraph],
-        covariates: int,
-        attention: bool,
-        contrastive_weight: float,
-        temperature: float,
-        dropout: float,
-    ) -> None:
+    def __init__(self, graphs: list[AtlasGraph], covariates: int, design: Design) -> None:
         super().__init__()
-        self.contrastive_weight, self.temperature, self.dropout = contrastive_weight, temperature, dropout
-        self.views = nn.ModuleList(View(graph, covariates, attention) for graph in graphs)
+        self.design = design
+        self.views = nn.ModuleList(View(graph, covariates, design) for graph in graphs)
         self.gcn1, self.gcn2 = nn.Linear(LIFTED, GCN_WIDTH), nn.Linear(GCN_WIDTH, GCN_WIDTH)
-        vectors_an_atlas = 2 if attention else 1
-        self.hidden = nn.Linear(VIEW * len(graphs) * vectors_an_atlas, 64)
+        width = VIEW * len(graphs) * (2 if design.attention else 1)
+        self.norm = nn.BatchNorm1d(width, affine=False, momentum=0.3) if design.batch_norm else None
+        self.hidden = nn.Linear(width, 64)
         self.out = nn.Linear(64, 1)
 
     def subgraph(self, view: View, fc: Tensor, info: Tensor) -> Tensor:
-        """The subgraph view h of Eq. 1 and 5-7, (B, 32).
+        """The subgraph view h, (B, 32).
 
         Args:
             view: The atlas's own layers and graph.
-            fc: Fisher-z connectivity, (B, N, N).
+            fc: Scaled connectivity, (B, N, N).
             info: The scaled covariates, (B, d).
         """
-        regions = fc.shape[1]
-        from_row, from_info = view.lift.weight[:, :regions], view.lift.weight[:, regions:]
-        H = fc @ from_row.T + (info @ from_info.T + view.lift.bias)[:, None]
-        hidden = mish_dropout(self.gcn1(view.propagation @ H), self.dropout if self.training else 0.0)
-        weights = view.pooling(len(fc)) @ view.propagation
-        h: Tensor = view.project(self.gcn2((weights[:, None] @ hidden)[:, 0]))
-        return h
+        sigma = relu if self.design.activations else nn.Identity()
+        between = relu if self.design.activations else mish
+        from_row, from_info = view.lift.weight.split([fc.shape[1], info.shape[1]], dim=1)
+        H = sigma(fc @ from_row.T + linear(info, from_info, view.lift.bias)[:, None])  # Eq. 1
+        K = between(self.gcn1(view.propagation @ H))  # Eq. 5
+        if self.training and self.design.dropout:
+            K = K * dropout_mask(K, self.design.dropout)
+        K = sigma(self.gcn2(view.propagation @ K))
+        h = (view.pooling(len(fc))[:, None] @ sigma(view.project(K)))[:, 0]  # Eq. 7
+        return h + view.readout(H.flatten(1)) if view.readout else h
 
-    def embeddings(self, *inputs: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """The views h and z of each atlas, each (B, 32). Row i of each is person i.
+    def embeddings(self, *inputs: Tensor) -> Tensor:
+        """Each atlas's view h, followed by its view z if it has one, (B, 32 for each view).
 
         Args:
             *inputs: Each atlas's connectivity (B, N, N), then the covariates (B, d).
         """
         *connectivity, info = inputs
-        h, z = [], []
-        for view, fc in zip(self.views, connectivity, strict=True):
+        parts = []
+        for view, measured in zip(self.views, connectivity, strict=True):
             assert isinstance(view, View)
-            h.append(self.subgraph(view, fc, info))
+            fc = view.scaled(measured)
+            parts.append(self.subgraph(view, fc, info))
             if view.attention:
-                z.append(view.attention(fc))
-        return h, z
+                parts.append(view.attention(fc))
+        views = torch.cat(parts, dim=1)
+        if self.norm is None:
+            return views
+        # Means over regions differ little between people, and unscaled they are very slow to learn from.
+        # A batch of one has no spread, and takes the running one.
+        normalised: Tensor = self.norm.train(self.training and len(views) > 1)(views)
+        return normalised
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor | None]:
-        h, z = self.embeddings(*inputs)
-        logits = self.out(mish(self.hidden(torch.cat([h[0], z[0], h[1], z[1]] if z else h, dim=1))))[:, 0]
-        if not (self.training and z and self.contrastive_weight):
+        views = self.embeddings(*inputs)
+        logits = self.out(mish(self.hidden(views)))[:, 0]
+        if not (self.training and self.design.attention and self.design.contrastive_weight):
             return logits, None
-        return logits, self.contrastive_weight * (self.nce(h[0], z[1]) + self.nce(h[1], z[0]))  # Eq. 10
+        h1, z1, h2, z2 = views.chunk(4, dim=1)
+        return logits, self.design.contrastive_weight * (self.nce(h1, z2) + self.nce(h2, z1))  # Eq. 10
 
     def nce(self, a: Tensor, b: Tensor) -> Tensor:
         """Eq. 8-9: each person's view in one atlas must pick out their view in the other.
@@ -175,4 +203,4 @@ class KnowMDDNetwork(Network):
             b: The same people's views in the other, (B, 32).
         """
         cosines = normalize(a) @ normalize(b).T
-        return cross_entropy(cosines / self.temperature, torch.arange(len(a), device=a.device))
+        return cross_entropy(cosines / self.design.temperature, torch.arange(len(a), device=a.device))
