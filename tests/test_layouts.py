@@ -13,6 +13,7 @@ from scipy.io import loadmat, savemat
 
 from restdx import InputError, load_cohort
 from restdx.cohort.quality import inspect
+from restdx.readers.sessions import in_order
 
 SUBJECTS = ["sub-01", "sub-02"]
 PARCELS = [f"LH_Vis_{number}" for number in range(8)]
@@ -205,6 +206,10 @@ def test_a_session_goes_with_its_own_row_of_the_table(tmp_path):
     (tmp_path / "participants.csv").write_text("\n".join(rows))
     load = partial(load_cohort, tmp_path, participants=tmp_path / "participants.csv")
     assert [load(session=name).people["hamd"][0] for name in ("pre", "first", "ses-post")] == [25, 25, 5]
+    (tmp_path / f"{SUBJECTS[1]}_ses-pre_atlas-aal116_timeseries.tsv").unlink()
+    with pytest.raises(InputError, match="pre, scanned at post"):
+        load(session="first")
+    assert sorted(["week12", "week2", "screening"], key=in_order) == ["screening", "week2", "week12"]
 
 
 def test_trs_by_site(download):

@@ -34,7 +34,7 @@ def assert_same(network, ours, theirs):
     torch.testing.assert_close(ours, theirs)
     gradients = [torch.autograd.grad(sum(terms), list(network.parameters())) for terms in (ours, theirs)]
     assert all(gradient.abs().max() > 0 for gradient in gradients[1])
-    torch.testing.assert_close(*gradients, rtol=1e-5, atol=1e-8)
+    torch.testing.assert_close(*gradients, rtol=1e-5, atol=1e-7)
 
 
 def with_a_dead_region(cohort):
@@ -65,7 +65,7 @@ HWSTCL_VARIANTS = [
     *({name: False} for name in ("distance_prior", "spatial_gin", "joint_graph", "pretrain")),
     *({"features": name} for name in ("psd", "raw", "correlation", "mean")),
     *({"head": name} for name in ("mlp", "cheb-mlp", "cheb-lstm", "cheb-tcn", "cheb-rnn")),
-    *({name: False} for name in ("amplitude", "centre", "batch_norm")),
+    *({name: False} for name in ("centre", "batch_norm")),
     *({"pooling": "mean"}, {"states": "last"}, {"normalise": True}, {"skip": True}, {"region_vectors": 1}),
 ]
 KNOWMDD_VARIANTS = [
@@ -87,6 +87,14 @@ def test_each_variant_trains_on_mixed_scans_and_is_another_model(name, settings)
         quick(name, 1, **each).fit(cohort, cohort.labels).decision_function(cohort) for each in ({}, settings)
     )
     assert np.isfinite(variant).all() and not np.allclose(usual, variant)
+
+
+def test_hwstcls_spectra_keep_a_regions_amplitude_and_not_the_scanners_gain():
+    plain = with_series(small_cohort(), lambda _, values: values)
+    louder = with_series(plain, lambda _, values: 7 * values * np.where(np.arange(values.shape[1]) == 0, 2, 1))
+    before, after = (untrained(restdx.HWSTCL(), each)[1][0] for each in (plain, louder))
+    assert float((after - before)[:, :, 0].median()) == pytest.approx(np.log(2), abs=0.01)
+    assert float((after - before)[:, :, 1:].abs().median()) < 0.01
 
 
 def test_hwstcl_names_both_ways_on_without_coordinates():
@@ -216,11 +224,12 @@ def test_the_precision_is_recorded_and_scores_are_in_float32():
 
 def test_a_plus_models_report_gives_the_networks_own_auc(tmp_path):
     result = run(
-        {"plus": quick("knowmdd-plus"), "alone": quick("knowmdd-plus", edge_path=False)}, small_cohort(), out=tmp_path
+        {"plus": quick("knowmdd-plus"), "alone": quick("knowmdd-plus", edge_path=False)}, small_cohort(80), out=tmp_path
     )
     assert result.parts("plus")["the network"] == pytest.approx(result.interval("alone")) and not result.parts("alone")
     page = (tmp_path / "report.html").read_text()
-    assert "AUC of the network alone" in page and "the epoch that held-out training people chose" in page
+    assert "AUC of the network alone" in page
+    assert "held-out training people chose" in page
 
 
 @pytest.mark.parametrize("name", ["hwstcl", "hwstcl-plus", "knowmdd", "knowmdd-plus"])

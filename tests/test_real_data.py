@@ -92,7 +92,6 @@ def test_hwstcls_pretraining_tells_a_region_from_the_others(abide):
     Z = normalize(model._network.encode(X, model._network.adjacency(strengths))[0], dim=-1)
     cosines = (Z[:, :-1] @ Z[:, 1:].mT).mean(dim=(0, 1)).numpy()
     itself, others = cosines.diagonal(), (cosines.sum(axis=1) - cosines.diagonal()) / 115
-    print(model.history()[-2], itself.mean(), others.mean(), np.mean(itself > others))
     assert np.mean(itself > others) > 0.95 and itself.mean() > others.mean() + 0.05
 
 

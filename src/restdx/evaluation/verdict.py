@@ -135,6 +135,6 @@ def _remarks(result: Evaluation, name: str, auc: Interval, finding: Finding) -> 
     if losses and np.mean(losses) >= 0.98 * (guessing := entropy(np.bincount(result.cohort.labels))):
         remarks.append(
             f"It barely trained: its last loss is {np.mean(losses):.3f}, and guessing gives {guessing:.3f}. Try more "
-            "epochs, or a lower learning_rate."
+            "epochs and more patience, or another learning_rate."
         )
     return remarks

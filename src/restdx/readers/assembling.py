@@ -67,7 +67,7 @@ def assemble(
 def _mixed_trs(runs: Mapping[tuple[str, str], list[Scan]]) -> list[str]:
     return [
         f"The runs of {person} differ in TR ({', '.join(f'{tr:g}' for tr in trs)} s), so they are different scans. "
-        "Pick one with --variant or --session, or list one in a cohort table."
+        "List only one of them in a cohort table, or move the others out of the folder."
         for (person, _), own in runs.items()
         if (trs := sorted({run.tr for run in own}))[-1] > 1.01 * trs[0]
     ]

@@ -22,6 +22,7 @@ from restdx.readers.layouts import find_study
 from restdx.readers.layouts.study import UNNAMED, SeriesFile
 from restdx.readers.options import Hints
 from restdx.readers.series.regions import read_region_table
+from restdx.readers.sessions import JOIN, named
 from restdx.readers.tables.diagnoses import two_classes
 from restdx.readers.tables.ids import match_ids, read_ids
 from restdx.readers.tables.joining import TR, roster, with_tr
@@ -110,14 +111,16 @@ def load_cohort(
         if keep is not None:
             found.keep(keep)
         # Each condition is met as early as it can be, so that files that are not wanted are never read.
-        named = {each: set(columns_in(each, ledger.headings)) for each in conditions}
-        later = [each for each in conditions if FROM_SCANS & named[each]]
-        of_motion = [each for each in conditions if "mean_fd" in named[each] and each not in later]
+        uses = {each: set(columns_in(each, ledger.headings)) for each in conditions}
+        later = [each for each in conditions if FROM_SCANS & uses[each]]
+        of_motion = [each for each in conditions if "mean_fd" in uses[each] and each not in later]
         found.require_columns(select, [name for name in chosen.columns if name != "mean_fd"])
         found.meet([each for each in conditions if each not in later + of_motion], ledger.headings)
         found.leave_out(study.exclude(found.people))
         wanted = choose_sessions(found.their(files), session)
         found.require_files(wanted, "no series in that session")
+        if session and session.lower() != JOIN and table:
+            found.require_own_rows(wanted, table)
         found.add_motion(study.motion(wanted))
         found.require_columns(select, chosen.columns)
         found.meet(of_motion, ledger.headings)
@@ -173,6 +176,21 @@ class _Found:
         if absent := [name for name in names if name not in self.people]:
             raise InputError(
                 f"--select {select} needs {first_few(absent)}, and {self.data} has none. Add it, or use --where."
+            )
+
+    def require_own_rows(self, files: Sequence[SeriesFile], table: Path) -> None:
+        """A score from before a treatment must not go with a scan from after it."""
+        if "session" not in self.people:
+            return
+        listed = self.people.set_index("participant_id")["session"].dropna().astype(str)
+        if wrong := sorted({
+            f"{file.person} ({listed[file.person]}, scanned at {file.session})"
+            for file in files
+            if file.session and file.person in listed and not named([file.session], listed[file.person])
+        }):  # fmt: skip
+            raise InputError(
+                f"{table}: the row of {first_few(wrong, 3)} is of another session than the scan. Name one session that "
+                "both have with --session, or keep only the scanned session's rows, under that session's name."
             )
 
     def add_motion(self, means: pd.Series) -> None:

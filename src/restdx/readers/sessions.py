@@ -1,5 +1,6 @@
 """Which of a person's sessions `--session` means."""
 
+import re
 from collections.abc import Iterable
 
 JOIN, FIRST, LAST = "join", "first", "last"
@@ -11,8 +12,9 @@ def in_order(session: str) -> tuple[int, str]:
     Args:
         session: Its name.
     """
-    early = session.lower() in ("", "pre", "before", "baseline", "bl", "test")
-    return (int(session), "") if session.isdecimal() else (-1 if early else 10**9, session.lower())
+    early = session.lower() in ("", "pre", "before", "baseline", "bl", "screening", "test")
+    padded = re.sub(r"\d+", lambda number: number[0].zfill(9), session.lower())  # week2 comes before week12
+    return (int(session), "") if session.isdecimal() else (-1 if early else 10**9, padded)
 
 
 def named(sessions: Iterable[str], wanted: str) -> str | None:
