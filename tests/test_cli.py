@@ -34,7 +34,7 @@ def test_a_simulated_cohort_is_evaluated_and_labelled_so(tmp_path, cli):
 
 SPOILED = {
     "sim-0003_first.npy: there is no such file": lambda study: (study / "sim-0003_first.npy").unlink(),
-    "60 x 5, and atlas first has": lambda study: np.save(study / "sim-0003_first.npy", np.eye(60, 5) + 1),
+    "60 x 5, and the other files have": lambda study: np.save(study / "sim-0003_first.npy", np.eye(60, 5) + 1),
     "No TR for sim-0001": lambda study: edit_table(study, lambda table: table.drop(columns="tr")),
     "one class": lambda study: edit_table(study, lambda table: table.assign(diagnosis="MDD")),
     "10 folds need 10 people": lambda study: edit_table(study, lambda table: table[:12]),

@@ -17,7 +17,7 @@ def download(tmp_path_factory):
 
 def test_hwstcls_study_has_its_size_and_cohort_and_shares_the_full_model(download):
     prepared = prepare(PAPERS["hwstcl"], load_cohort(download), Schedule(seeds=1))
-    # 7 other methods, the full model once and with our defaults, 4 + 4 + 5 variants, and 7 + 15 + 6 other points of the sweeps.
+    # 7 other methods, the full model, our defaults, 4 + 4 + 5 variants, and 7 + 15 + 6 other points of the sweeps.
     assert len(prepared.tasks) == 10 * (7 + 2 + 13 + 28)
     assert {site for task in prepared.tasks for site in prepared.cohort.sites[task.fold.train]} == {
         "S19",

@@ -94,7 +94,7 @@ def resolve_precision(precision: str, device: str) -> str:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         # Older releases of torch cannot say, and train in float32.
-        capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+        capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
         native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
     return "bfloat16" if native else "float32"
 

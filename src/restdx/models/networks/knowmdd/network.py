@@ -33,7 +33,17 @@ class AtlasGraph(NamedTuple):
 
 
 class Design(NamedTuple):
-    """The settings that shape the network, which `KnowMDD` explains."""
+    """The settings that shape the network, which `KnowMDD` explains in full.
+
+    Args:
+        attention: Whether each atlas has an attention view.
+        activations: Whether Eq. 1, 5 and 7 each end in an activation.
+        batch_norm: Whether the pooled views are batch-normalised.
+        region_readout: Whether each region has its own weights into the subgraph view.
+        contrastive_weight: The weight of the cross-atlas contrastive loss.
+        temperature: What that loss divides cosines by.
+        dropout: The share of the first graph convolution's output dropped in training.
+    """
 
     attention: bool
     activations: bool
