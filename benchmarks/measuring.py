@@ -23,10 +23,11 @@ def peak_gigabytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
 
 
-def in_fresh_processes(jobs, at_a_time=CORES, threads=1):
+def in_fresh_processes(jobs, at_a_time=CORES, threads=1, environment=()):
     """The result of each (function, *arguments), each in a process of its own."""
     before = dict(os.environ)
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads)))
+    os.environ.update(environment)
     try:
         with ProcessPoolExecutor(at_a_time, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             return [future.result() for future in [pool.submit(*job) for job in jobs]]

@@ -14,6 +14,7 @@ from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, row, s
 from scipy.io import loadmat
 
 import restdx
+from restdx.execution.workers import WORKERS_ENVIRONMENT
 
 EXTRACTED = ("aal116", "ho111", "cc200")
 
@@ -48,14 +49,16 @@ def networks(table, scratch):
     def measure(name, form, steps, fits=CORES):
         with multiprocessing.Manager() as manager:
             job = _steps_a_second, name, form, steps, CORES // fits, cohort_file, manager.Barrier(fits)
-            rates, peaks, flops = zip(*in_fresh_processes([job] * fits, fits, CORES // fits), strict=True)
+            environment = WORKERS_ENVIRONMENT if form == "restdx" else {}
+            results = in_fresh_processes([job] * fits, fits, CORES // fits, environment)
+            rates, peaks, flops = zip(*results, strict=True)
         return sum(rates), max(peaks), flops[0]
 
     heading("training steps a second", "restdx", "against", "its speed", "ratio")
-    ours, peak, flops = measure("hwstcl", "restdx", 300)
+    ours, peak, flops = measure("hwstcl", "restdx", 150)
     for label, arguments in {
         "edge lists": ("edge_list_losses", 3),
-        "dense, folds in turn": ("dense_losses", 100, 1),
+        "dense, folds in turn": ("dense_losses", 40, 1),
     }.items():
         theirs = measure("hwstcl", *arguments)[0]
         row(f"HWSTCL ({peak:.1f} GB a fit)", f"{ours:.1f}", label, f"{theirs:.2f}", f"{ours / theirs:.1f}x")
@@ -64,7 +67,7 @@ def networks(table, scratch):
     for whose, count in flops.items():
         label, rate = f"HWSTCL, GFLOP/s at {whose} {count / 1e9:.1f} a step", ours * count
         row(label, f"{rate / 1e9:.0f}", "sgemm", f"{sgemm / 1e9:.0f}", f"{rate / sgemm:.0%}")
-    (ours, peak, _), theirs = measure("knowmdd", "restdx", 600), measure("knowmdd", "edge_list_losses", 10)[0]
+    (ours, peak, _), theirs = measure("knowmdd", "restdx", 300), measure("knowmdd", "edge_list_losses", 10)[0]
     row(f"KnowMDD ({peak:.1f} GB a fit)", f"{ours:.1f}", "torch-geometric", f"{theirs:.2f}", f"{ours / theirs:.1f}x")
 
 

@@ -214,6 +214,22 @@ def test_a_network_stops_and_keeps_the_epoch_that_held_out_people_chose(name):
     np.testing.assert_array_equal(model.decision_function(cohort), stopped_there.decision_function(cohort))
 
 
+def test_the_kept_weights_are_the_epochs_average_in_which_later_ones_count_more():
+    cohort = small_cohort()
+
+    def weights(epochs, average):
+        model = quick("multi-gcn", epochs, holdout=0, average=average)
+        return model.fit(cohort, cohort.labels).weights_["head.0.weight"]
+
+    expected = np.average([weights(epochs, False) for epochs in (1, 2, 3)], axis=0, weights=[1, 2, 3])
+    np.testing.assert_allclose(weights(3, True), expected, atol=1e-6)
+
+
+def test_a_wrapper_passes_on_its_models_parts():
+    model = restdx.Harmonised(quick("knowmdd-plus", features="pearson"), regress="age")
+    assert set(run({"wrapped": model}, small_cohort()).parts("wrapped")) == {"the network", "the edge path"}
+
+
 def test_the_precision_is_recorded_and_scores_are_in_float32():
     cohort = small_cohort()
     fits = [quick("hwstcl", precision=each).fit(cohort, cohort.labels) for each in ("float32", "bfloat16")]

@@ -89,6 +89,12 @@ def test_the_papers_rows_keep_its_settings_and_last_epoch_and_one_row_has_our_de
     assert ours.get_params() == HWSTCL(atlas="first").get_params()
 
 
+def test_knowmdds_rows_have_its_stated_rate_and_a_users_patience_gets_a_hold_out():
+    (arm,) = main_models("knowmdd")["bias"].arms
+    assert {"learning_rate": 1e-4, "average": False, "holdout": 0}.items() <= arm.tasks[0].model.get_params().items()
+    assert main_models("knowmdd", patience=50)["bias"].tasks[0].model.holdout > 0
+
+
 def test_the_users_atlas_is_every_methods():
     for task in main_models("hwstcl", atlas="second")["table1"].tasks:
         assert task.model.atlases_in(small_cohort()) == ["second"]

@@ -47,7 +47,7 @@ def edge_list_losses(model, network, fc1, fc2, info, y):
     """
     views = []
     for view, measured, name in zip(network.views, (fc1, fc2), model.regions_, strict=True):
-        fc, edge_index = measured / model.spreads_[name], torch.tensor(model.graphs_[name]).nonzero().T
+        fc, edge_index = measured / model.scales_[name].spread, torch.tensor(model.graphs_[name]).nonzero().T
         batch = Batch.from_data_list([
             Data(x=torch.cat([rows, own.expand(len(rows), -1)], dim=1), edge_index=edge_index)
             for rows, own in zip(fc, info, strict=True)

@@ -9,7 +9,7 @@ from restdx.errors import InputError
 # Its `Auto` was the tangent model with other defaults.
 KINDS_1 = {"Auto": "tangent", "Tangent": "tangent", "HWSTCL": "hwstcl", "KnowMDD": "knowmdd"}
 # The settings that make today's networks what they were then.
-TRAINING_1 = {"patience": 0, "precision": "float32"}
+TRAINING_1 = {"patience": 0, "average": False, "precision": "float32"}
 NETWORKS_1 = {
     "hwstcl": TRAINING_1 | {"amplitude": False, "centre": False, "batch_norm": False, "states": "last"},
     "knowmdd": TRAINING_1 | {"activations": False, "batch_norm": False, "scaling": "none"},
@@ -67,7 +67,7 @@ def _model_1(kind: str, settings: dict[str, Any], learned: dict[str, Any]) -> An
         learned["shards_"] = 1  # Not recorded, and only a fresh fit's description uses it.
     settings |= NETWORKS_1.get(kind, {})
     if kind == "knowmdd":
-        learned |= {"window_": None, "means_": {}, "spreads_": {}}
+        learned |= {"window_": None, "scales_": {}}
     path = learned.pop("edge_path_", None)
     if path is None:
         return _model(kind, settings, learned)

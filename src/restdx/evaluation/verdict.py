@@ -131,10 +131,11 @@ def _remarks(result: Evaluation, name: str, auc: Interval, finding: Finding) -> 
         remarks.append(f"It is {relation} {REFERENCE_MODEL}: the AUCs differ by {figures}.")
     remarks += [f"Alone, {part} has AUC {own}." for part, own in result.parts(name).items()]
     # A network that never fitted its training people says nothing about the data.
-    losses = [each.fit.history[-1]["classification"] for each in result.fits_of(name) if each.fit.history]
+    curves = [[e["classification"] for e in each.fit.history if "classification" in e] for each in result.fits_of(name)]
+    losses = [min(curve) for curve in curves if curve]
     if losses and np.mean(losses) >= 0.98 * (guessing := entropy(np.bincount(result.cohort.labels))):
         remarks.append(
-            f"It barely trained: its last loss is {np.mean(losses):.3f}, and guessing gives {guessing:.3f}. Try more "
+            f"It barely trained: its lowest loss is {np.mean(losses):.3f}, and guessing gives {guessing:.3f}. Try more "
             "epochs and more patience, or another learning_rate."
         )
     return remarks

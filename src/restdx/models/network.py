@@ -1,7 +1,8 @@
 """A network as an estimator: the hold-out, the calibration, and the learned weights."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -19,8 +20,8 @@ from restdx.models.calibration import Calibration
 from restdx.models.isolation import isolated
 from restdx.models.settings import Count, CountOrZero, Fraction, NonNegative, Positive
 from restdx.models.splits import hold_out
-from restdx.models.stopping import BestEpoch
-from restdx.models.training import Inputs, Network, Stage
+from restdx.models.stopping import BestEpoch, update_average
+from restdx.models.training import Epochs, Inputs, Network, Stage
 from restdx.models.wrappers.edge_path import EdgePath
 
 MOST_AVERAGED = 500
@@ -34,6 +35,7 @@ class NetworkModel(Model):
         epochs: The most passes over the training people.
         patience: Training stops once the held-out loss has not improved for this many steps, and the best epoch is
             kept. With 0, or with nobody held out, every epoch is run and the last is kept.
+        average: Whether the weights that are scored and kept are the average over the epochs so far.
         batch_size: People in a step.
         learning_rate: The optimiser's rate.
         weight_decay: The optimiser's decay.
@@ -47,6 +49,7 @@ class NetworkModel(Model):
 
     epochs: Count = 60
     patience: CountOrZero = 150
+    average: bool = True
     batch_size: Count = 32
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 5e-4
@@ -133,34 +136,46 @@ class NetworkModel(Model):
     def _trained(self, people: Cohort, y: Array, held: Cohort, held_y: Array, observer: Observer | None) -> Network:
         """A network after all its stages, at the epoch that the held-out people choose."""
         device = training.resolve_device(self.device)
-        precision = training.resolve_precision(self.precision, device)
+        precision = self.details_["trained in"] = training.resolve_precision(self.precision, device)
         inputs, network, stages = self._inputs(people), self._build().to(device), self._stages()
-        best = BestEpoch(patience=math.ceil(self.patience / math.ceil(len(y) / self.batch_size)))
-        choosing = bool(self.patience and len(held))
         self.history_: list[dict[str, Any]] = []
-
-        def score(new: Cohort) -> Array:
-            return training.logits(network, self._inputs(new))
-
-        for stage in stages:
-            labelled = stage.name != "pretraining"
-            for losses in training.train(network, inputs, y, people.target.loss, stage, self.batch_size, precision):
+        for at, stage in enumerate(stages):
+            epochs = training.train(network, inputs, y, people.target.loss, stage, self.batch_size, precision)
+            if stage.name == "training":
+                patience = math.ceil(self.patience / math.ceil(len(y) / self.batch_size))
+                best = BestEpoch(patience) if patience and len(held) else None
+                progress = self._classifying(network, epochs, stage, best, held, held_y)
+            else:
+                progress = ((losses, stage.epochs - losses["epoch"], None) for losses in epochs)
+            for losses, left, score in progress:
                 self.history_.append(losses)
                 if observer:
-                    observer(len(self.history_) / sum(each.epochs for each in stages), score if labelled else None)
-                if choosing and labelled:
-                    scores = training.logits(network, self._inputs(held), self.batch_size, precision)
-                    # Calibrated first, as the answers will be: a network grows too sure before it ranks worse.
-                    calibrated = torch.tensor(Calibration.fit(scores, held_y)(scores))
-                    losses["held-out"] = float(people.target.loss(calibrated, torch.tensor(held_y).double()))
-                    best.consider(losses["epoch"], losses["held-out"], network)
-                    if best.is_overdue(losses["epoch"]):
-                        break
-        self.details_["trained in"] = precision
-        if choosing:
-            network.load_state_dict(best.weights)
-            self.details_["epoch chosen"] = best.epoch
+                    done, later = len(self.history_), sum(each.epochs for each in stages[at + 1 :])
+                    observer(done / (done + left + later), score)
         return network
+
+    def _classifying(
+        self, network: Network, epochs: Epochs, stage: Stage, best: BestEpoch | None, held: Cohort, held_y: Array
+    ) -> Iterator[tuple[dict[str, Any], int, Callable[[Cohort], Array] | None]]:
+        """Each epoch's losses, the fewest epochs still to come, and a scorer. It leaves the kept weights in place."""
+        kept = deepcopy(network) if self.average else network
+        for losses in epochs:
+            epoch, last = losses["epoch"], stage.epochs
+            if self.average:
+                update_average(kept, network, epoch)
+            if best:
+                scores = training.logits(kept, self._inputs(held), self.batch_size, self.details_["trained in"])
+                # Calibrated first, as the answers will be: a network grows too sure before it ranks worse.
+                calibrated = torch.tensor(Calibration.fit(scores, held_y)(scores))
+                losses["held-out"] = float(held.target.loss(calibrated, torch.tensor(held_y).double()))
+                best.consider(epoch, losses["held-out"], kept)
+                last = min(last, best.epoch + best.patience)
+            yield losses, last - epoch, lambda new: training.logits(kept, self._inputs(new))
+            if epoch >= last:
+                break
+        network.load_state_dict(best.weights if best else kept.state_dict())
+        if best:
+            self.details_["epoch chosen"] = best.epoch
 
     def _log_odds(self, cohort: Cohort) -> Array:
         return self.calibration_(training.logits(self._network, self._inputs(cohort)))

@@ -62,12 +62,14 @@ MODELS = {
         "hwstcl",
         {
             "edge_path": True,
-            "features": "correlation",
+            "hidden": 128,
+            "spatial_layers": 1,
+            "joint_layers": 1,
             "normalise": True,
             "neighbour_weight": 3.0,
             "skip": True,
             "region_vectors": 3.0,
-            "pretrain_epochs": 1,
+            "pretrain": False,
         },
     ),
     "knowmdd": Entry("knowmdd"),
@@ -178,15 +180,16 @@ def name_of(model: Model) -> str:
     return next((name for name in presets if MODELS[name].preset.items() <= settings.items()), kind)
 
 
-def shortened(model: Model) -> str:
+def shortened(model: Model, full_length: Model | None = None) -> str:
     """How a built-in network's schedule falls short of its usual one, if it does.
 
     Args:
         model: Any model.
+        full_length: The model whose schedule is the usual one; by default, the registry's of that name.
     """
     own = model.schedule()
-    usual = make_model(name_of(model)).schedule() if own and name_of(model) in MODELS else {}
-    if all(own[stage] >= epochs for stage, epochs in usual.items()):
+    usual = (full_length or make_model(name_of(model))).schedule() if own and name_of(model) in MODELS else {}
+    if all(own.get(stage, epochs) >= epochs for stage, epochs in usual.items()):
         return ""
     given, full = (" + ".join(map(str, schedule.values())) for schedule in (own, usual))
     return f"{given} of the usual {full} epochs"

@@ -1,13 +1,29 @@
-"""Choosing a network's epoch on people who were held out of its training."""
+"""Which weights a network keeps: their average over epochs, and the epoch that held-out people choose."""
 
 import math
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import nn
 
 LEAST_GAIN = 1e-3  # or groups that are already apart would be pushed further apart until the last epoch
+
+
+def update_average(average: nn.Module, network: nn.Module, epoch: int) -> None:
+    """Keep `average` at the mean of each epoch's weights, in which the k-th epoch counts k times.
+
+    One epoch's weights are noisy enough to mislead a small hold-out, and to cost accuracy.
+
+    Args:
+        average: A copy of the network, changed in place.
+        network: After that epoch.
+        epoch: Its number, from 1.
+    """
+    with torch.no_grad():
+        for mean, latest in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
+            mean.copy_(mean.lerp(latest, 2 / (epoch + 1)) if mean.is_floating_point() else latest)
 
 
 @dataclass
@@ -36,11 +52,3 @@ class BestEpoch:
         """
         if loss < self.loss - LEAST_GAIN:
             self.epoch, self.loss, self.weights = epoch, loss, deepcopy(network.state_dict())
-
-    def is_overdue(self, epoch: int) -> bool:
-        """Whether training should stop.
-
-        Args:
-            epoch: The one that has just ended.
-        """
-        return epoch - self.epoch >= self.patience

@@ -14,6 +14,7 @@ from restdx.cohort.store import Rows
 from restdx.errors import InputError
 
 Inputs = Sequence[Rows | Array]
+Epochs = Iterator[dict[str, Any]]
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -112,7 +113,7 @@ def gather(inputs: Inputs, people: Array, device: str = "cpu") -> list[Tensor]:
 
 def train(
     network: Network, inputs: Inputs, y: Array, loss: Loss, stage: Stage, batch_size: int, precision: str
-) -> Iterator[dict[str, Any]]:
+) -> Epochs:
     """Train for one more epoch each time that it is asked, and yield that epoch's mean losses.
 
     Args:

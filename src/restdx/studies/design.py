@@ -13,8 +13,12 @@ SHOWN_METRICS = ("accuracy", "sensitivity", "specificity", "f1", "auc")  # in th
 TABLE_METRICS = (*SHOWN_METRICS, "balanced_accuracy")
 QUICK_SETTINGS = {"epochs": 1, "pretrain_epochs": 1, "trees": 20}
 # The papers train on all their training people, and report the last epoch.
-PUBLISHED_TRAINING = {"holdout": 0, "patience": 0}
-PUBLISHED_SETTINGS = {"hwstcl": {"pretrain_epochs": 40, "epochs": 120, "learning_rate": 2e-3, "dropout": 0.2}}
+PUBLISHED_TRAINING = {"holdout": 0, "patience": 0, "average": False}
+PUBLISHED_SETTINGS: dict[str, dict[str, Any]] = {
+    "hwstcl": {"pretrain_epochs": 40, "epochs": 120, "learning_rate": 2e-3, "dropout": 0.2},
+    # Its section 4.1 states this rate, and its Fig. 5b then finds 0.001 better.
+    "knowmdd": {"learning_rate": 1e-4},
+}
 PartKind = Literal["table", "sweep", "explanation", "bias", "atlases"]
 
 
@@ -111,10 +115,13 @@ class Schedule:
             arm: The row.
         """
         known = make_model(arm.model).get_params()
+        own = self.settings.get(arm.model, {})
         stated = {**PUBLISHED_TRAINING, **PUBLISHED_SETTINGS.get(arm.model, {})} if arm.as_published else {}
+        if "patience" in own:  # It needs held-out people.
+            stated.pop("holdout", None)
         wanted = stated | QUICK_SETTINGS if self.quick else stated
         usual = {name: value for name, value in wanted.items() if name in known}
-        model = make_model(arm.model, **{**usual, **arm.defaults, **self.settings.get(arm.model, {}), **arm.varied})
+        model = make_model(arm.model, **{**usual, **arm.defaults, **own, **arm.varied})
         return model if self.device == "auto" else model.on_device(self.device)
 
     def overridden(self, part: Part) -> list[str]:

@@ -51,6 +51,7 @@ class Reproduced:
         design: The protocol, in words.
         caveats: How the run departs from the paper.
         outcomes: One for each part that was run.
+        precisions: What its networks trained in.
     """
 
     paper: str
@@ -58,6 +59,7 @@ class Reproduced:
     design: str
     caveats: list[str]
     outcomes: list[Outcome]
+    precisions: list[str] = field(default_factory=list)
 
 
 def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], notes: Sequence[str]) -> Outcome:

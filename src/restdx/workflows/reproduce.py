@@ -214,17 +214,19 @@ def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler:
         if predictions:
             write_csv(out / PREDICTIONS, pd.concat(predictions))
         main = prepared.parts[-1].arms[0].plan
+        caveats = _caveats(schedule, prepared.parts[-1].arms[0])
+        precisions = sorted({fit.details["trained in"] for fit in fits.values() if "trained in" in fit.details})
         design = main.protocol.describe(len({task.fold.name for task in main.tasks}), main.protocol.seeds or 1)
         finish_run(
-            folder, Reproduced(prepared.paper.name, main.cohort, design, _caveats(schedule, main), outcomes), failures
+            folder, Reproduced(prepared.paper.name, main.cohort, design, caveats, outcomes, precisions), failures
         )
     return failures
 
 
-def _caveats(schedule: Schedule, main: Plan) -> list[str]:
+def _caveats(schedule: Schedule, main: PlannedArm) -> list[str]:
     caveats = ["A smoke run (--quick): its figures mean nothing."] if schedule.quick else []
-    caveats += [f"Confounded: {reason}" for reason in Confounds(main.cohort).fatal]
-    if text := shortened(*main.models.values()):
+    caveats += [f"Confounded: {reason}" for reason in Confounds(main.plan.cohort).fatal]
+    if text := shortened(schedule.model(main.arm), Schedule().model(main.arm)):
         caveats.append(f"Shortened schedule: {text}.")
     if given := [f"{model}.{name}={value}" for model, own in schedule.settings.items() for name, value in own.items()]:
         caveats.append(f"Settings that depart from the paper: {'; '.join(given)}.")

@@ -64,6 +64,9 @@ class Wrapper(Model):
     def importance(self, cohort: Cohort) -> dict[str, Importance]:
         return self.model_.importance(self.model_._view(cohort))
 
+    def part_scores(self, cohort: Cohort) -> dict[str, Array]:
+        return self.model_.part_scores(self.model_._view(cohort))
+
     def contributions(self, person: Cohort) -> dict[str, Array]:
         return self.model_.contributions(self.model_._view(person))
 

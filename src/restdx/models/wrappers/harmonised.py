@@ -54,6 +54,9 @@ class Harmonised(Wrapper):
     def importance(self, cohort: Cohort) -> dict[str, Importance]:
         return super().importance(self._harmonised(cohort))
 
+    def part_scores(self, cohort: Cohort) -> dict[str, Array]:
+        return super().part_scores(self._harmonised(cohort))
+
     def contributions(self, person: Cohort) -> dict[str, Array]:
         return super().contributions(self._harmonised(person))
 

@@ -63,9 +63,10 @@ class GINLayer(nn.Module):
             w: The Hawkes weights between windows, (T, T).
         """
         neighbours = A @ h  # Eq. 9: the other regions in this window
-        if self.joint:
-            neighbours = neighbours + (w @ h.flatten(2)).view_as(h)  # Eq. 11: this region in earlier windows
-        return self.phi((1 + self.epsilon) * h + neighbours)
+        # This region in this window (Eq. 8), and in earlier ones (Eq. 11)
+        over_time = (1 + self.epsilon) * torch.eye(len(w)).to(w) + (w if self.joint else 0)
+        itself = over_time.expand(len(h), -1, -1) @ h.flatten(2)
+        return self.phi(itself.view_as(h) + neighbours)
 
     def phi(self, h: Tensor) -> Tensor:
         """The MLP: linear, batch normalisation (which gives the bias), ReLU, linear.

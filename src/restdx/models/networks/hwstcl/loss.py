@@ -1,12 +1,12 @@
 """The HW-CL objective, Eq. 13-16, without the N x N similarity matrices."""
 
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.linalg import vecdot
 
 
 def _similarities(Z: Tensor) -> tuple[Tensor, Tensor]:
     """From Z (B, T, N, C): each region's cosines between windows, and the sum of all squared cosines."""
-    unit = normalize(Z, dim=-1)
+    unit = Z * (vecdot(Z, Z) + 1e-12).rsqrt()[..., None]
     by_region = unit.transpose(1, 2).contiguous()
     own = by_region @ by_region.mT  # (B, N, T, T)
     # The sum over n and m of S[n, m]^2 is the inner product of the two windows' C x C Gram matrices.

@@ -13,15 +13,16 @@ from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.cohort.roles import DEMOGRAPHICS
 from restdx.errors import InputError, first_few
-from restdx.features.connectivity import fisher_z, fisher_z_edges, from_upper, welch_test
+from restdx.features.connectivity import correlation_with, fisher_z, fisher_z_edges, from_upper, welch_test
 from restdx.features.precision import USUAL_WINDOW, precision_matrix
 from restdx.models import training
 from restdx.models.base import Importance
 from restdx.models.covariates import Covariates
 from restdx.models.linear.auto import filled_window
-from restdx.models.network import MOST_AVERAGED, NetworkModel
+from restdx.models.network import NetworkModel
 from restdx.models.networks.knowmdd.network import AtlasGraph, Design, KnowMDDNetwork, View
 from restdx.models.networks.knowmdd.walks import CORE, Walker, check_seed_regions, seed_regions
+from restdx.models.networks.scaling import RowScale
 from restdx.models.settings import Count, CountOrZero, Names, NonNegative, Positive
 from restdx.models.training import Inputs
 
@@ -62,6 +63,7 @@ class KnowMDD(NetworkModel):
         temperature: What the contrastive loss divides cosines by; lower is sharper.
         epochs: The most passes over the training people, with their labels.
         patience: How many steps to wait for a lower held-out loss; 0 runs every epoch and keeps the last.
+        average: Whether the weights that are scored and kept are the average over the epochs so far.
         batch_size: People in each training step.
         learning_rate: The optimiser's step size.
         weight_decay: The optimiser's penalty on large weights.
@@ -98,8 +100,7 @@ class KnowMDD(NetworkModel):
         "seeds_": dict[str, Array],
         "pooling_": dict[str, Array],
         "window_": int | None,
-        "means_": dict[str, Array],
-        "spreads_": dict[str, float],
+        "scales_": dict[str, RowScale],
     }
 
     def describe(self) -> list[str]:
@@ -148,14 +149,10 @@ class KnowMDD(NetworkModel):
 
     def _learn_scale(self, cohort: Cohort) -> None:
         self.window_ = filled_window(cohort, self.regions_) if self.features == "partial" else None
-        self.means_: dict[str, Array] = {}
-        self.spreads_: dict[str, float] = {}
-        for name, fc in zip(self.regions_, self._inputs(cohort), strict=False):
-            sample = fc[np.arange(0, len(cohort), math.ceil(len(cohort) / MOST_AVERAGED))].astype(np.float32)
-            if self.scaling == "standard":
-                self.means_[name] = sample.mean(axis=0)
-            if self.scaling != "none":
-                self.spreads_[name] = float(np.sqrt(sample.var(axis=0).mean())) or 1.0
+        self.scales_: dict[str, RowScale] = {}
+        if self.scaling != "none":
+            for name, rows in zip(self.regions_, self._inputs(cohort), strict=False):
+                self.scales_[name] = RowScale.fit(rows, centre=self.scaling == "standard")
 
     def _walker(self, name: str) -> Walker:
         return Walker(self.graphs_[name], self.seeds_[name], self.walk_length_)
@@ -175,8 +172,7 @@ class KnowMDD(NetworkModel):
                 self.graphs_[name],
                 self._walker(name) if self.walks else None,
                 self.pooling_[name],
-                self.means_.get(name),
-                self.spreads_.get(name, 1.0),
+                self.scales_.get(name, RowScale()),
             )
             for name in self.regions_
         ]
@@ -193,9 +189,18 @@ class KnowMDD(NetworkModel):
     def importance(self, cohort: Cohort) -> dict[str, Importance]:
         """Section 4.7: the training groups' differences, and the attention that each region receives.
 
+        Attention goes to the regions that vary most, whatever the labels. So what a region gets beyond an even share
+        counts as far as it follows the logit.
+
         Args:
             cohort: The people on whom the attention is measured.
         """
+        return self._importance(cohort, training.logits(self._network, self._inputs(cohort), self.batch_size))
+
+    def importance_as_published(self, cohort: Cohort) -> dict[str, Importance]:
+        return self._importance(cohort, None) if self.attention else {}
+
+    def _importance(self, cohort: Cohort, logits: Array | None) -> dict[str, Importance]:
         network, inputs = self._network, self._inputs(cohort)
         assert isinstance(network, KnowMDDNetwork)
         result = {}
@@ -205,8 +210,12 @@ class KnowMDD(NetworkModel):
             if view.attention:
                 batches = np.array_split(np.arange(len(cohort)), math.ceil(len(cohort) / 32))
                 received = [view.attention.received(view.scaled(*training.gather([fc], people))) for people in batches]
-                regions = torch.cat(received).mean(dim=(0, 1)).numpy() * len(regions)
+                shares = torch.cat(received)[:, 0].numpy() * len(regions)
+                regions = shares.mean(axis=0)
                 method = "mean attention that the region receives, where 1 is an even share"
+                if logits is not None:
+                    regions = 1 + (regions - 1).clip(0) * correlation_with(logits, shares) ** 2
+                    method += ", and any more counts by its squared correlation with the logit"
             edges, shown = from_upper(self.t_values_[name]), round(ATTENDED_SHARE * len(regions))
             result[name] = Importance(edges, regions, "Welch's t, patients against controls in training", method, shown)
         return result

@@ -8,7 +8,8 @@ from torch.nn.functional import cross_entropy, linear, mish, normalize, relu
 
 from restdx.arrays import Array
 from restdx.models.networks.knowmdd.walks import Walker
-from restdx.models.networks.ops import dropout_mask, for_products, seeded_generator, with_self_loops
+from restdx.models.networks.ops import dropout_mask, seeded_generator, with_self_loops
+from restdx.models.networks.scaling import RowScale, Scaled
 from restdx.models.training import Network
 
 LIFTED, GCN_WIDTH, VIEW = 64, 128, 32
@@ -21,15 +22,13 @@ class AtlasGraph(NamedTuple):
         graph: Which regions are connected, (N, N) boolean.
         walker: The source of random walks, or None where all regions are pooled.
         pooling: Each region's mean weight over many walks, (N,).
-        mean: What is subtracted from the connectivity, (N, N), if anything.
-        spread: What it is then divided by.
+        scale: What the connectivity is brought to.
     """
 
     graph: Array
     walker: Walker | None
     pooling: Array
-    mean: Array | None
-    spread: float
+    scale: RowScale
 
 
 class Design(NamedTuple):
@@ -100,12 +99,10 @@ class View(nn.Module):
 
     propagation: Tensor
     mean_pooling: Tensor
-    mean: Tensor | None
 
     def __init__(self, graph: AtlasGraph, covariates: int, design: Design) -> None:
         super().__init__()
-        self.walker, self.spread = graph.walker, graph.spread
-        self.register_buffer("mean", None if graph.mean is None else torch.tensor(graph.mean), persistent=False)
+        self.walker, self.scaled = graph.walker, Scaled(graph.scale)
         self.register_buffer("propagation", with_self_loops(torch.tensor(graph.graph).float()), persistent=False)
         self.register_buffer("mean_pooling", torch.tensor(graph.pooling).float(), persistent=False)
         self.lift = nn.Linear(len(graph.graph) + covariates, LIFTED)
@@ -115,14 +112,6 @@ class View(nn.Module):
         if self.readout:
             # With so many weights, a random start would be noise that training never removes.
             nn.init.zeros_(self.readout.weight)
-
-    def scaled(self, fc: Tensor) -> Tensor:
-        """Connectivity on the training people's scale.
-
-        Args:
-            fc: As measured, (B, N, N).
-        """
-        return for_products((fc if self.mean is None else fc - self.mean) / self.spread)
 
     def pooling(self, people: int) -> Tensor:
         """Each region's pooling weight, (B, N): from new walks while training, their fixed mean otherwise.
