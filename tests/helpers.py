@@ -53,7 +53,8 @@ def with_columns(cohort, **columns):
 
 def quick(name, epochs=2, **settings):
     known = restdx.make_model(name).get_params()
-    short = {"epochs": epochs, "pretrain_epochs": 1, "trees": 30, "hidden": 16, "embedding": 16, "device": "cpu"}
+    short = {"epochs": epochs, "trees": 30, "hidden": 16, "embedding": 16, "device": "cpu"}
+    short |= dict.fromkeys(("pretrain_epochs", "adversarial_epochs", "mask_epochs"), 1)
     return restdx.make_model(name, **{key: value for key, value in short.items() if key in known} | settings)
 
 

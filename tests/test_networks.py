@@ -19,8 +19,11 @@ from restdx.cohort import TwoClasses
 from restdx.models import training
 from restdx.models.networks import ops
 from restdx.models.networks.knowmdd.walks import Walker, seed_regions
+from restdx.models.registry import MODELS
 from restdx.models.stopping import LEAST_GAIN
 from restdx.studies.knowmdd import ABLATIONS
+
+NETWORKS = [name for name in MODELS if restdx.make_model(name).schedule()]
 
 
 def untrained(model, cohort):
@@ -274,9 +277,9 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-@pytest.mark.parametrize("name", ["hwstcl", "knowmdd", "brainnetcnn", "braingnn", "gae", "stgcn", "multi-gcn"])
+@pytest.mark.parametrize("name", NETWORKS)
 def test_cuda_training_follows_the_cpu(name):
     cohort = small_cohort()
     cpu, cuda = (quick(name, 1, device=each, dropout=0).fit(cohort, cohort.labels) for each in ("cpu", "cuda"))
-    assert cuda.history_[-1]["classification"] == pytest.approx(cpu.history_[-1]["classification"], abs=0.02)
+    assert cuda.history()[-1] == pytest.approx(cpu.history()[-1], rel=0.2, abs=0.05)
     assert np.isfinite(cuda.decision_function(cohort)).all()

@@ -17,8 +17,8 @@ def download(tmp_path_factory):
 
 def test_hwstcls_study_has_its_size_and_cohort_and_shares_the_full_model(download):
     prepared = prepare(PAPERS["hwstcl"], load_cohort(download), Schedule(seeds=1))
-    # 7 other methods, the full model, our defaults, 4 + 4 + 5 variants, and 7 + 15 + 6 other points of the sweeps.
-    assert len(prepared.tasks) == 10 * (7 + 2 + 13 + 28)
+    # 13 other methods, the full model, our defaults, 4 + 4 + 5 variants, and 7 + 15 + 6 other points of the sweeps.
+    assert len(prepared.tasks) == 10 * (13 + 2 + 13 + 28)
     assert {site for task in prepared.tasks for site in prepared.cohort.sites[task.fold.train]} == {
         "S19",
         "S20",
@@ -53,6 +53,12 @@ def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper
     page = (tmp_path / "out/report.html").read_text()
     assert "smoke run" in page and "[70.43]" not in page and page.count("(biased)") == 1
     assert "s defaults)" in page and "Balanced ACC" in page
+    table = pd.read_csv(tmp_path / "out/tables/table1.csv").set_index("method")
+    assert table["basis"].notna().all() and "Skipped" not in page.partition("Table 1")[2].partition("<h2")[0]
+    if paper == "hwstcl":
+        assert len(table) == 16 and np.isnan(table.loc["Long-Interval STGC", "accuracy"]) and "[67.53]" in page
+    else:
+        assert len(table) == 2 * 4 + 7 + 1 and table.loc["MISO-DNN, first + second", "basis"] == "restdx's stand-in"
     own = {"hwstcl": "fig4-as-published/first_connections.pdf", "knowmdd": "fig2/second.pdf"}[paper]
     assert (tmp_path / "out/figures" / own).is_file()
 
@@ -93,6 +99,12 @@ def test_knowmdds_rows_have_its_stated_rate_and_a_users_patience_gets_a_hold_out
     (arm,) = main_models("knowmdd")["bias"].arms
     assert {"learning_rate": 1e-4, "average": False, "holdout": 0}.items() <= arm.tasks[0].model.get_params().items()
     assert main_models("knowmdd", patience=50)["bias"].tasks[0].model.holdout > 0
+
+
+def test_gcn_is_one_model_in_both_of_knowmdds_tables():
+    parts = main_models("knowmdd")
+    first, second = (next(a for a in parts[name].arms if a.arm.label.startswith("GCN")) for name in ("table1", "fig4"))
+    assert [task.key for task in first.tasks] == [task.key for task in second.tasks]
 
 
 def test_the_users_atlas_is_every_methods():

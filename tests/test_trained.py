@@ -13,11 +13,9 @@ from restdx.models.identity import description
 from restdx.models.registry import MODELS
 from restdx.workflows.predict import load_people
 
-TRAINABLE = [name for name, entry in MODELS.items() if entry.kind != "confounds"]
-
 
 def trained(model, cohort=None):
-    return restdx.train(model, cohort or small_cohort(), folds=2, jobs=1, progress=False)
+    return restdx.train(model, cohort or small_cohort(), folds=2, jobs=1, progress=False, allow_confounded=True)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +26,7 @@ def tangent(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [*((name, {}) for name in TRAINABLE), ("tangent", {"combat": True, "regress": "age"})]
+    ("name", "settings"), [*((name, {}) for name in MODELS), ("tangent", {"combat": True, "regress": "age"})]
 )
 def test_a_saved_model_answers_as_it_did_and_holds_nobodys_data(tmp_path, name, settings):
     cohort = small_cohort(43)

@@ -33,6 +33,7 @@ def _restdx(
 for command in (
     *(studies.demo, data.simulate, data.inspect, studies.evaluate, studies.report),
     *(models.train, models.predict, models.explain, models.serve, data.extract, studies.reproduce),
+    models.models,
 ):
     app.command()(with_groups(command))
 app.add_typer(data.fetch, name="fetch")

@@ -1,5 +1,6 @@
 """The commands that make and use a model file."""
 
+import textwrap
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -31,6 +32,25 @@ if TYPE_CHECKING:
 def _show(model: "TrainedModel") -> None:
     reasons = [] if model.verdict.finding == "supported" else model.verdict.reasons
     print(" ".join([model.describe(), *reasons]))
+
+
+def models(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Explain this model's settings.")] = None,
+) -> None:
+    """List the models, with their settings and defaults."""
+    from restdx.models.catalogue import listing
+    from restdx.models.registry import MODELS, announced_models
+
+    for each in [name] if name else [*MODELS, *announced_models()]:
+        found = listing(each)
+        lines = [f"{setting.name}={setting.default}" for setting in found.settings]
+        if name:
+            lines = [f"{line}: {setting.meaning}" for line, setting in zip(lines, found.settings, strict=True)]
+        print(f"{each} ({found.basis})")
+        for line in [found.summary, *(lines if name else [" ".join(lines)])]:
+            print(textwrap.fill(line, 110, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False))
+        print()
+    print("Change one with --set MODEL.NAME=VALUE." + ("" if name else " `restdx models NAME` explains them."))
 
 
 def train(

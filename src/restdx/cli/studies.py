@@ -120,6 +120,7 @@ def _show(result: "Evaluation", out: Path) -> None:
         names = {"auc": "AUC", "auc_low": "low", "auc_high": "high", "accuracy": "ACC", "balanced_accuracy": "BACC"}
         names |= {"sensitivity": "SEN", "specificity": "SPEC", "f1": "F1", "within_site_auc": "site AUC"}
         table = result.summary().filter(list(names)).rename(columns=names).rename_axis(None)
+        table["basis"] = [result.models[name].basis for name in table.index]
         print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))
         if result.warnings:
             print(f"\nAbout the data\n{bullets(result.warnings)}")

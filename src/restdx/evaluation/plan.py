@@ -15,7 +15,7 @@ from restdx.execution.tasks import Fit, Task
 from restdx.files import digest
 from restdx.models.base import Model
 from restdx.models.identity import description, version_of
-from restdx.models.registry import shortened
+from restdx.models.registry import basis_of, shortened
 
 USUAL_PERMUTATIONS = 199
 MOST_PERMUTATIONS = 9999
@@ -48,7 +48,11 @@ class Plan:
         """
         facts = {
             name: ModelFacts(
-                description(model), bool(model.atlases_in(self.cohort)), name in baselines, shortened(model)
+                description(model),
+                bool(model.atlases_in(self.cohort)),
+                name in baselines,
+                shortened(model),
+                basis_of(model),
             )
             for name, model in self.models.items()
         }

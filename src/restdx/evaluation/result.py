@@ -27,12 +27,14 @@ class ModelFacts(NamedTuple):
         reads_scans: False for a model of the table's columns alone.
         baseline: Whether it was added for comparison, and not asked for.
         shortened: How its schedule fell short of the usual one, if it did.
+        basis: How far it can be trusted to be the model of that name.
     """
 
     settings: dict[str, Any]
     reads_scans: bool
     baseline: bool
     shortened: str = ""
+    basis: str = ""
 
 
 class Tested(NamedTuple):

@@ -73,7 +73,12 @@ def correlation_matrix(scan: Recording) -> Array:
     return scan.correlations.copy() if isinstance(scan, Connectome) else pearson(scan.values)
 
 
-def _fisher(r: Array) -> Array:
+def fisher(r: Array) -> Array:
+    """Fisher's z with a zero diagonal.
+
+    Args:
+        r: Correlations, (..., regions, regions).
+    """
     return with_diagonal(np.arctanh(np.clip(r, -LARGEST_R, LARGEST_R)), 0)
 
 
@@ -83,7 +88,7 @@ def fisher_z(scan: Recording) -> Array:
     Args:
         scan: One person's series or matrix.
     """
-    return _fisher(correlation_matrix(scan))
+    return fisher(correlation_matrix(scan))
 
 
 def fisher_z_edges(scan: Recording) -> Array:
@@ -184,7 +189,7 @@ def window_strengths(scan: Scan, windows: int) -> Array:
     r = pearson(scan.windows(windows)[0])
     alive = np.einsum("tii->ti", r) > 0.5
     pairs = with_diagonal(alive[:, :, None] & alive[:, None, :], False)
-    z = _fisher(r)
+    z = fisher(r)
     low = np.where(pairs, z, 10).min(axis=(1, 2), keepdims=True)
     high = np.where(pairs, z, -10).max(axis=(1, 2), keepdims=True)
     return np.asarray(pairs * (z - low) / (high - low + np.float32(1e-6)))

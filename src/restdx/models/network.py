@@ -78,9 +78,7 @@ class NetworkModel(Model):
         return copy
 
     def schedule(self) -> dict[str, int]:
-        stages = {stage.name: stage.epochs for stage in self._stages()}
-        first = {"pretrain_epochs": stages["pretraining"]} if "pretraining" in stages else {}
-        return first | {"epochs": self.epochs}
+        return {stage.setting: stage.epochs for stage in self._stages()}
 
     def history(self) -> list[dict[str, Any]]:
         return self.history_

@@ -20,6 +20,8 @@ from restdx.models.settings import validated
 ENTRY_POINTS = "restdx.models"
 REFERENCE_MODEL = DEFAULT_MODEL  # what every other model is compared with
 ALL_CONFOUNDS_MODEL = "confounds"
+FROM_CODE, FROM_TEXT, STAND_IN = "follows the authors' code", "follows a description", "restdx's stand-in"
+OURS, USERS = "restdx's own", "your own"
 
 
 class Entry(NamedTuple):
@@ -28,10 +30,12 @@ class Entry(NamedTuple):
     Args:
         kind: Its class, as a key of `CLASSES`.
         preset: Where its settings differ from that class's.
+        basis: How far it can be trusted to be the model of that name.
     """
 
     kind: str
     preset: Mapping[str, Any] = {}
+    basis: str = OURS
 
 
 # Model files name a class by its key here. Each is imported on use: the linear models never wait for torch.
@@ -47,6 +51,20 @@ CLASSES = {
     "gae": "networks.baselines.gae.GAE",
     "stgcn": "networks.baselines.stgcn.STGCN",
     "multi-gcn": "networks.baselines.multi_gcn.MultiGCN",
+    "ibgnn": "networks.baselines.ibgnn.IBGNN",
+    "gnnma": "networks.baselines.gnnma.GNNMA",
+    "stagcn": "networks.baselines.stagcn.STAGCN",
+    "esta": "networks.baselines.esta.ESTA",
+    "temporal-bcgcn": "networks.baselines.temporal_bcgcn.TemporalBCGCN",
+    "msstan": "networks.baselines.msstan.MSSTAN",
+    "ssgan": "networks.baselines.ssgan.SSGAN",
+    "wgan-gp": "networks.baselines.wgan_gp.WGANGP",
+    "gc-gan": "networks.baselines.gc_gan.GCGAN",
+    "miso-dnn": "networks.baselines.miso_dnn.MISODNN",
+    "mmtgcn": "networks.baselines.mmtgcn.MMTGCN",
+    "lee2024": "networks.baselines.lee2024.Lee2024",
+    "bnt": "networks.baselines.bnt.BNT",
+    "stagin": "networks.baselines.stagin.STAGIN",
     "confounds": "linear.columns.Columns",
     "on-features": "on_features.OnFeatures",
     "calibrated": "wrappers.calibrated.Calibrated",
@@ -56,8 +74,8 @@ CLASSES = {
 }
 MODELS = {
     "auto": Entry("auto"),
-    "tangent": Entry("tangent"),
-    "hwstcl": Entry("hwstcl"),
+    "tangent": Entry("tangent", basis=FROM_TEXT),
+    "hwstcl": Entry("hwstcl", basis=FROM_TEXT),
     "hwstcl-plus": Entry(
         "hwstcl",
         {
@@ -72,7 +90,7 @@ MODELS = {
             "pretrain": False,
         },
     ),
-    "knowmdd": Entry("knowmdd"),
+    "knowmdd": Entry("knowmdd", basis=FROM_TEXT),
     "knowmdd-plus": Entry(
         "knowmdd",
         {
@@ -84,7 +102,29 @@ MODELS = {
             "learning_rate": 3e-4,
         },
     ),
-    **{name: Entry(name) for name in ("svm", "forest", "brainnetcnn", "braingnn", "gae", "stgcn", "multi-gcn")},
+    **{
+        name: Entry(name, basis=FROM_TEXT)
+        for name in ("svm", "forest", "brainnetcnn", "braingnn", "gae", "stgcn", "ssgan", "wgan-gp")
+    },
+    **{
+        name: Entry(name, basis=FROM_CODE)
+        for name in (
+            "ibgnn",
+            "gnnma",
+            "stagcn",
+            "esta",
+            "temporal-bcgcn",
+            "msstan",
+            "gc-gan",
+            "mmtgcn",
+            "lee2024",
+            "bnt",
+            "stagin",
+        )
+    },
+    "miso-dnn": Entry("miso-dnn", basis=STAND_IN),
+    "multi-gcn": Entry("multi-gcn"),
+    "mgrl": Entry("multi-gcn", {"flatten": True}, STAND_IN),
     "demographics": Entry("confounds", {"columns": DEMOGRAPHICS}),
     "motion": Entry("confounds", {"columns": ("mean_fd",)}),
     "site": Entry("confounds", {"columns": ("site",)}),
@@ -178,6 +218,17 @@ def name_of(model: Model) -> str:
         return f"{kind}-plus"
     presets = (name for name, entry in MODELS.items() if entry.kind == kind and entry.preset)
     return next((name for name in presets if MODELS[name].preset.items() <= settings.items()), kind)
+
+
+def basis_of(model: Model) -> str:
+    """How far a model can be trusted to be the one that its name suggests.
+
+    Args:
+        model: Any model.
+    """
+    if built_in_kind(type(model.innermost())) in (None, "on-features"):
+        return USERS
+    return MODELS[name].basis if (name := name_of(model)) in MODELS else OURS
 
 
 def shortened(model: Model, full_length: Model | None = None) -> str:

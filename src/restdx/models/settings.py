@@ -2,7 +2,8 @@
 
 from dataclasses import fields
 from functools import cache
-from typing import Annotated, Any, get_type_hints
+from types import NoneType
+from typing import Annotated, Any, get_args, get_type_hints
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
@@ -34,6 +35,10 @@ def _adapters(model: type) -> dict[str, TypeAdapter[Any]]:
     return {field.name: adapter_for(hints[field.name]) for field in fields(model)}
 
 
+def _is_optional(model: type, name: str) -> bool:
+    return NoneType in get_args(get_type_hints(model)[name])
+
+
 def validated(model: type, label: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings as the types that the model's class declares.
 
@@ -47,6 +52,8 @@ def validated(model: type, label: str, settings: dict[str, Any]) -> dict[str, An
     for name, value in settings.items():
         if name not in adapters:
             raise unknown(f"setting of {label}", name, adapters)
+        if isinstance(value, str) and value.lower() == "none" and _is_optional(model, name):
+            value = None
         try:
             result[name] = adapters[name].validate_python([value])[0]
         except ValidationError as error:

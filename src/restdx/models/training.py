@@ -1,7 +1,7 @@
 """The one training loop that all networks share."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,15 +18,31 @@ Epochs = Iterator[dict[str, Any]]
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
-class Stage(NamedTuple):
-    """A run of epochs with one optimiser.
+class Player(NamedTuple):
+    """A part of a network that has an optimiser and a loss of its own, as a generator has.
 
     Args:
-        name: "pretraining", which uses no labels, or "training".
+        name: The network's attribute that holds it. `Network.losses` gets this in place of the stage's name.
+        pace: Its rate, as a multiple of the stage's.
+        every: It takes a step on one batch in so many.
+    """
+
+    name: str
+    pace: float = 1.0
+    every: int = 1
+
+
+class Stage(NamedTuple):
+    """A run of epochs.
+
+    Args:
+        name: "training" is what classifies, and may stop early. Any other, such as "pretraining", runs in full.
         epochs: Passes over the training people.
         learning_rate: The optimiser's rate.
         weight_decay: The optimiser's decay.
         optimiser: Its class.
+        rate: What the rate is multiplied by, given the number of epochs that are done.
+        players: The parts that take turns on each batch. Without any, one optimiser trains the whole network.
     """
 
     name: str
@@ -34,10 +50,19 @@ class Stage(NamedTuple):
     learning_rate: float
     weight_decay: float
     optimiser: Callable[..., torch.optim.Optimizer] = torch.optim.Adam
+    rate: Callable[[int], float] = lambda epoch: 1.0
+    players: tuple[Player, ...] = ()
+
+    @property
+    def setting(self) -> str:
+        """The model's setting that gives its number of epochs."""
+        return {"training": "epochs", "pretraining": "pretrain_epochs"}.get(self.name, f"{self.name}_epochs")
 
 
 class Network(nn.Module):
-    """What the loop trains."""
+    """What the loop trains. While it does, `epoch` is the number of the stage's epochs that are done."""
+
+    epoch = 0
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor | None]:
         """Each person's logit, and any self-supervised loss, already weighted.
@@ -59,7 +84,7 @@ class Network(nn.Module):
         """The terms whose sum is minimised.
 
         Args:
-            stage: The stage's name.
+            stage: The stage's name, or the player's.
             inputs: A batch of each of the model's inputs.
             y: Those people's target values.
             loss: The target's loss, of logits and values.
@@ -121,31 +146,47 @@ def train(
         inputs: Each has a row for every person.
         y: Their target values.
         loss: The target's loss.
-        stage: Its optimiser, and the most epochs.
+        stage: Its optimisers, and the most epochs.
         batch_size: The most people in a step.
         precision: "bfloat16" or "float32". The weights stay in float32 either way.
     """
     device = _device_of(network)
-    optimiser = stage.optimiser(
-        network.parameters(), lr=stage.learning_rate, weight_decay=stage.weight_decay, fused=True
-    )
+    optimisers = {}
+    for player in stage.players or [Player(stage.name)]:
+        part = network.get_submodule(player.name) if stage.players else network
+        optimisers[player] = stage.optimiser(part.parameters(), lr=0.0, weight_decay=stage.weight_decay, fused=True)
+    steps = 0
     for epoch in range(1, stage.epochs + 1):
         network.train()
+        network.epoch = epoch - 1
+        for player, optimiser in optimisers.items():
+            optimiser.param_groups[0]["lr"] = stage.learning_rate * player.pace * stage.rate(epoch - 1)
         totals: dict[str, Any] = defaultdict(float)
+        people: Counter[str] = Counter()
         # Even batches: a last one of two or three people would upset batch normalisation.
         for batch in torch.randperm(len(y)).tensor_split(math.ceil(len(y) / batch_size)):
             *tensors, labels = gather([*inputs, y], batch.numpy(), device)
-            with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
-                terms = network.losses(stage.name, tensors, labels, loss)
-            optimiser.zero_grad()
-            torch.stack(list(terms.values())).sum().backward()
-            optimiser.step()
-            for name, term in terms.items():
-                totals[name] += term.detach().float() * len(batch)
-        losses = {name: float(total) / len(y) for name, total in totals.items()}
+            for player, optimiser in optimisers.items():
+                if steps % player.every:
+                    continue
+                with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
+                    terms = network.losses(player.name, tensors, labels, loss)
+                _step(optimiser, torch.stack(list(terms.values())).sum())
+                for name, term in terms.items():
+                    totals[name] += term.detach().float() * len(batch)
+                    people[name] += len(batch)
+            steps += 1
+        losses = {name: float(total) / people[name] for name, total in totals.items()}
         if not all(map(math.isfinite, losses.values())):
             raise FloatingPointError(f"The loss diverged in epoch {epoch}. Lower the learning rate.")
         yield {"stage": stage.name, "epoch": epoch, **losses}
+
+
+def _step(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    # Only its own weights get a gradient: a generator's loss passes through its opponent.
+    torch.autograd.backward(loss, inputs=[each for each in optimiser.param_groups[0]["params"] if each.requires_grad])
+    optimiser.step()
 
 
 def logits(network: Network, inputs: Inputs, batch_size: int = 1, precision: str = "float32") -> Array:

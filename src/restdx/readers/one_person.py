@@ -49,7 +49,12 @@ def load_person(
         session: Which of several sessions to read: its name, "first" or "last"; or "join" for all as one.
     """
     images = [path for path in paths if is_image(path)]
-    scans = _from_images(images, atlases, tr, session) if images else _from_series(paths, atlases, tr, rows, session)
+    if not atlases:  # A model of the table's columns reads no scan, and the files only name the person.
+        scans = {}
+    elif images:
+        scans = _from_images(images, atlases, tr, session)
+    else:
+        scans = _from_series(paths, atlases, tr, rows, session)
     names = [name for path in images or paths if (name := _person_name(path, atlases))]
     labelled = [path for path in paths if atlases_named(path.name, atlases) or "_rois_" in path.name]
     if len({_person_name(path, atlases) for path in labelled} - {""}) > 1:
@@ -65,9 +70,8 @@ def load_person(
             if level.casefold() == value.casefold():
                 people[key] = level
     stores = {atlas: ScanStore(atlases[atlas], [Scan.join(runs)]) for atlas, runs in scans.items()}
-    return Cohort(
-        with_scan_columns(people, stores), stores, np.arange(1), provenance=Provenance(people["participant_id"][0])
-    )
+    people = with_scan_columns(people, stores) if stores else people
+    return Cohort(people, stores, np.arange(1), provenance=Provenance(people["participant_id"][0]))
 
 
 def _person_name(path: Path, atlases: Iterable[str]) -> str:

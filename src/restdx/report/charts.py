@@ -96,14 +96,15 @@ def learning_curves(histories: Sequence[pd.DataFrame]) -> Figure:
     Args:
         histories: One for each fit, with a row for each epoch.
     """
-    terms = [name for name in ("pretraining", "classification", "auxiliary", "held-out") if name in histories[0]]
+    terms = list(histories[0].columns.drop(["stage", "epoch"]))
     figure, all_axes = panels(len(terms), 9, 2.6)
     for term, axes in zip(terms, all_axes, strict=True):
-        curves = pd.concat([h.dropna(subset=term).set_index("epoch")[term] for h in histories if term in h], axis=1)
+        curves = pd.concat([h[term].dropna().reset_index(drop=True) for h in histories if term in h], axis=1)
+        curves.index += 1
         axes.plot(curves.iloc[:, :20], color="#c9d0d6", linewidth=0.6)
         # Fits stop at different epochs, and a mean of those that went on would mislead.
         axes.plot(curves.mean(axis=1, skipna=False), marker="o" if len(curves) < 10 else "")
-        axes.set(title=f"{term.capitalize()} loss", xlabel="Epoch")
+        axes.set(title=term.capitalize(), xlabel="Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 

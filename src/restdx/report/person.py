@@ -34,7 +34,8 @@ def person_page(model: TrainedModel, person: Cohort, answer: Answer, atlas: str 
     }
     context["facts"] = person.people.filter(["tr", "frames", *model.covariates]).iloc[0].dropna().to_dict()
     if answer.probability is not None:
-        context |= _meaning(model, answer.probability) | _figures(model, person, atlas or next(iter(model.atlases)))
+        context |= _meaning(model, answer.probability)
+        context |= _figures(model, person, atlas or next(iter(model.atlases))) if model.atlases else {"atlas": None}
     return render("person.html", **context)
 
 

@@ -72,7 +72,11 @@ def _as_printed(table: pd.DataFrame) -> pd.DataFrame:
         text += f" ± {100 * spread:.1f}" if pd.notna(spread) else ""
         return text + (f" [{100 * published:.2f}]" if pd.notna(published) else "")
 
-    labels = table.loc[:, :"people"].map(lambda value: f"{value:g}" if isinstance(value, float) else value)
+    labels = (
+        table.loc[:, :"people"]
+        .map(lambda value: f"{value:g}" if isinstance(value, float) else value, "ignore")
+        .fillna("–")
+    )
     shown = labels.loc[:, (labels != "").any()].assign(
         **{
             f"{HEADINGS[metric]} (%)": [cell(row, metric) for _, row in table.iterrows()]
@@ -82,6 +86,7 @@ def _as_printed(table: pd.DataFrame) -> pd.DataFrame:
     )
     if "auc_low" in table:
         shown["AUC, 95% interval"] = [
-            f"{100 * a:.1f} to {100 * b:.1f}" for a, b in table[["auc_low", "auc_high"]].to_numpy()
+            f"{100 * a:.1f} to {100 * b:.1f}" if pd.notna(a) else "–"
+            for a, b in table[["auc_low", "auc_high"]].to_numpy()
         ]
     return shown

@@ -11,7 +11,7 @@ from restdx.readers.layouts import rest_meta_mdd
 
 SHOWN_METRICS = ("accuracy", "sensitivity", "specificity", "f1", "auc")  # in the papers' order
 TABLE_METRICS = (*SHOWN_METRICS, "balanced_accuracy")
-QUICK_SETTINGS = {"epochs": 1, "pretrain_epochs": 1, "trees": 20}
+QUICK_SETTINGS = {"epochs": 1, "pretrain_epochs": 1, "adversarial_epochs": 1, "mask_epochs": 1, "trees": 20}
 # The papers train on all their training people, and report the last epoch.
 PUBLISHED_TRAINING = {"holdout": 0, "patience": 0, "average": False}
 PUBLISHED_SETTINGS: dict[str, dict[str, Any]] = {
@@ -19,6 +19,9 @@ PUBLISHED_SETTINGS: dict[str, dict[str, Any]] = {
     # Its section 4.1 states this rate, and its Fig. 5b then finds 0.001 better.
     "knowmdd": {"learning_rate": 1e-4},
 }
+ABOUT_BASELINES = (
+    "The other methods have restdx's default sizes and schedules, which for several are smaller than the originals'."
+)
 PartKind = Literal["table", "sweep", "explanation", "bias", "atlases"]
 
 
@@ -60,6 +63,7 @@ class Part(NamedTuple):
         arms: Its rows or points.
         setting: What a sweep varies.
         remark: What a reader must know beside it.
+        quoted: Rows that cannot be run, by label, with the paper's figures.
     """
 
     name: str
@@ -68,6 +72,7 @@ class Part(NamedTuple):
     arms: Sequence[Arm]
     setting: str = ""
     remark: str = ""
+    quoted: Mapping[str, Mapping[str, float]] = {}
 
 
 def with_our_defaults(main: Arm) -> Arm:

@@ -6,6 +6,7 @@ from restdx.cohort import Cohort
 from restdx.cohort.selections import selection
 from restdx.models.registry import make_model
 from restdx.studies.design import (
+    ABOUT_BASELINES,
     SHOWN_METRICS,
     Arm,
     Paper,
@@ -23,9 +24,15 @@ TABLES: dict[tuple[str, str], list[Row]] = {
         ("SVM", "svm", {}, (56.60, 60.87, 51.51, 60.49, 56.19)),
         ("RF", "forest", {}, (54.67, 62.18, 45.91, 53.91, 53.91)),
         ("BrainGNN", "braingnn", {}, (65.18, 73.74, 52.91, 69.11, 63.32)),
+        ("IBGNN", "ibgnn", {}, (63.28, 73.79, 50.28, 69.11, 62.28)),
         ("GAE-FCNN", "gae", {}, (66.19, 74.60, 54.84, 70.30, 64.50)),
         ("BrainNetCNN", "brainnetcnn", {}, (64.40, 72.90, 51.70, 68.50, 62.40)),
+        ("GNNMA", "gnnma", {}, (65.70, 74.05, 54.20, 69.70, 63.80)),
         ("STGCN", "stgcn", {}, (61.21, 74.69, 40.71, 65.35, 48.81)),
+        ("STAGCN", "stagcn", {}, (66.04, 74.45, 53.37, 69.55, 58.80)),
+        ("ESTA", "esta", {}, (65.92, 73.23, 57.10, 70.04, 63.62)),
+        ("Temporal-BCGCN", "temporal-bcgcn", {}, (68.01, 74.20, 58.80, 71.86, 64.72)),
+        ("MSSTAN", "msstan", {}, (68.65, 74.67, 59.45, 71.63, 67.06)),
         ("HWSTCL", "hwstcl", {}, FULL),
         ("tangent (not in the paper)", "tangent", {}, ()),
     ],
@@ -56,6 +63,11 @@ ABOUT_AUC = (
     "In several rows of its Table I, the paper's AUC equals (SEN + SPEC) / 2. That is balanced accuracy, so compare "
     "its AUC with both of ours."
 )
+LONG_INTERVAL = dict(zip(SHOWN_METRICS, (0.6753, 0.7352, 0.5791, 0.7069, 0.6509), strict=True))
+ABOUT_LONG_INTERVAL = (
+    "Long-Interval STGC is not run, because no description or code of it was found. Its figures are the paper's, on "
+    "REST-meta-MDD."
+)
 SWEEPS: dict[tuple[str, str, str], list[float]] = {
     ("fig3a", "Fig. 3a. Number of windows", "windows"): [4, 6, 8, 10, 12, 16, 24, 32],
     ("fig3b", "Fig. 3b. Connectivity threshold", "tau"): [step / 100 for step in range(35, 51)],
@@ -85,7 +97,11 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
         for (name, title), rows in TABLES.items()
     )
     return [
-        first._replace(arms=[*first.arms, with_our_defaults(main)]),
+        first._replace(
+            arms=[*first.arms, with_our_defaults(main)],
+            remark=f"{ABOUT_AUC} {ABOUT_BASELINES} {ABOUT_LONG_INTERVAL}",
+            quoted={"Long-Interval STGC": LONG_INTERVAL},
+        ),
         *others,
         *(
             Part(name, title, "sweep", [arm(f"{value:g}", "hwstcl", {setting: value}) for value in values], setting)
@@ -96,6 +112,5 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
     ]
 
 
-HWSTCL_STUDY = Paper(
-    "HWSTCL", ("hwstcl", "svm", "forest", "braingnn", "gae", "brainnetcnn", "stgcn", "tangent"), 10, 10, parts
-)
+MODELS = tuple(dict.fromkeys(model for rows in TABLES.values() for _, model, _, _ in rows))
+HWSTCL_STUDY = Paper("HWSTCL", MODELS, 10, 10, parts)

@@ -6,7 +6,16 @@ from typing import Any
 
 from restdx.cohort import Cohort
 from restdx.cohort.selections import selection
-from restdx.studies.design import Arm, Paper, Part, Schedule, bias_part, is_rest_meta_mdd, with_our_defaults
+from restdx.studies.design import (
+    ABOUT_BASELINES,
+    Arm,
+    Paper,
+    Part,
+    Schedule,
+    bias_part,
+    is_rest_meta_mdd,
+    with_our_defaults,
+)
 
 # Section 4.3. The first three have no contrastive loss, which is what sets the third apart from "-DMN".
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -18,7 +27,16 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "KnowMDD-Info": {"covariates": ()},
 }
 PUBLISHED_TRANSFER = {"S21": 0.6410, "S25": 0.6711}
-COMPARED = {"GCN": "multi-gcn", "KnowMDD": "knowmdd", "tangent (not in the paper)": "tangent"}
+OF_ONE_ATLAS = {"SSGAN": "ssgan", "GAE-FCNN": "gae", "WGAN-GP": "wgan-gp", "GC-GAN": "gc-gan"}
+OF_TWO_ATLASES = {
+    "GCN": "knowmdd",  # with the settings of the ablation of that name
+    "MGRL": "mgrl",
+    "MISO-DNN": "miso-dnn",
+    "MMTGCN": "mmtgcn",
+    "Lee 2024": "lee2024",
+    "KnowMDD": "knowmdd",
+    "tangent (not in the paper)": "tangent",
+}
 
 
 def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
@@ -45,9 +63,15 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
         return Arm(label, model, varied, {"atlases": pair} | walk, where, curve=" + ".join(pair))
 
     comparison = [
-        arm(f"{label}, {' + '.join(pair)}", pair, model) for pair in pairs for label, model in COMPARED.items()
+        arm(f"{label}, {' + '.join(pair)}", pair, model, **ABLATIONS.get(label, {}))
+        for pair in pairs
+        for label, model in OF_TWO_ATLASES.items()
     ]
-    singles = [Arm(f"GAE-FCNN, {atlas}", "gae", {"atlas": atlas}, where=where) for atlas in list(cohort.atlases)[:3]]
+    singles = [
+        Arm(f"{label}, {atlas}", model, {"atlas": atlas}, where=where)
+        for atlas in list(cohort.atlases)[:3]
+        for label, model in OF_ONE_ATLAS.items()
+    ]
     ours = with_our_defaults(arm(f"KnowMDD, {' + '.join(main_pair)}"))
     transfers = [
         arm(f"{source} to {site}")._replace(
@@ -62,7 +86,13 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
     rates = [arm(f"{rate:g}", pair, learning_rate=rate) for pair in pairs for rate in (1e-4, 1e-3, 1e-2)]
     return [
         Part("fig2", "Fig. 2. The atlases", "atlases", []),
-        Part("table1", "Table 1. Methods and pairs of atlases", "table", [*comparison, *singles, ours]),
+        Part(
+            "table1",
+            "Table 1. Methods and pairs of atlases",
+            "table",
+            [*singles, *comparison, ours],
+            remark=ABOUT_BASELINES,
+        ),
         Part(
             "fig4",
             "Fig. 4. Ablations",
@@ -88,4 +118,4 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
     ]
 
 
-KNOWMDD_STUDY = Paper("KnowMDD", ("knowmdd", "multi-gcn", "gae", "tangent"), 5, 1, parts)
+KNOWMDD_STUDY = Paper("KnowMDD", tuple(dict.fromkeys([*OF_TWO_ATLASES.values(), *OF_ONE_ATLAS.values()])), 5, 1, parts)

@@ -85,7 +85,12 @@ def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], notes: Sequen
     elif part.kind == "bias":
         found.table = pd.DataFrame([row for _, result in whole for row in _epoch_bias(result)])
     else:
-        found.table = pd.DataFrame([_row(part, arm, result) for arm, result in whole])
+        quoted = [
+            {"method": label, "basis": "published, not run"}
+            | {f"published_{name}": value for name, value in row.items()}
+            for label, row in part.quoted.items()
+        ]
+        found.table = pd.DataFrame([*(_row(part, arm, result) for arm, result in whole), *(quoted if whole else [])])
     return found
 
 
@@ -102,7 +107,9 @@ def _row(part: Part, arm: Arm, result: Evaluation) -> dict[str, object]:
     among = result.tested.sites == arm.site if arm.site else np.ones(len(result.tested), bool)
     y = result.tested.labels[among]
     row: dict[str, object] = (
-        {"curve": arm.curve, part.setting: float(arm.label)} if part.setting else {"method": arm.label}
+        {"curve": arm.curve, part.setting: float(arm.label)}
+        if part.setting
+        else {"method": arm.label, "basis": result.models[name].basis}
     )
     row["people"] = len(y)
     for metric in TABLE_METRICS:

@@ -61,8 +61,6 @@ def train(
     ((name, asked),) = models.items()
     cohort = prepared(cohort, group, confounds)
     asked.check(cohort)
-    if not asked.atlases_in(cohort):
-        raise InputError(f"{name} reads no scan, so it is only a baseline. Train a model of the scans.")
     with showing_progress(progress):
         if from_run:
             result = _judged_again(earlier_evaluation(Path(from_run), name, asked, cohort), name)

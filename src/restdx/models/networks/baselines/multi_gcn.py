@@ -1,4 +1,4 @@
-"""One GCN for each atlas, with their features joined: the design of MGRL (Chu et al. 2022)."""
+"""One GCN for each atlas, with their features joined."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ from restdx.models.networks.baselines.layers import GCN, WIDTH, Density, classif
 from restdx.models.networks.ops import with_self_loops
 from restdx.models.training import Inputs, Network
 
+FLATTENED = 16  # features of each region, where all regions reach the classifier
+
 
 class MultiGCNNetwork(Network):
     """A GCN for each atlas, and one classifier.
@@ -21,30 +23,34 @@ class MultiGCNNetwork(Network):
     Args:
         sizes: Each atlas's number of regions.
         dropout: The share of the classifier's hidden units dropped in training.
+        flatten: Whether each atlas's regions are joined, or summed up by their mean and maximum.
     """
 
-    def __init__(self, sizes: list[int], dropout: float) -> None:
+    def __init__(self, sizes: list[int], dropout: float, flatten: bool) -> None:
         super().__init__()
-        self.gcns = nn.ModuleList(map(GCN, sizes))
-        self.head = classifier(2 * WIDTH * len(sizes), dropout)
+        self.gcns = nn.ModuleList(GCN(size, FLATTENED if flatten else WIDTH) for size in sizes)
+        self.pool = nn.Flatten() if flatten else mean_and_max
+        self.head = classifier(FLATTENED * sum(sizes) if flatten else 2 * WIDTH * len(sizes), dropout)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
         atlases = zip(self.gcns, inputs[::2], inputs[1::2], strict=True)
-        return self.head(torch.cat([mean_and_max(gcn(X, with_self_loops(A)).relu()) for gcn, X, A in atlases], 1)), None
+        return self.head(torch.cat([self.pool(gcn(X, with_self_loops(A)).relu()) for gcn, X, A in atlases], 1)), None
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class MultiGCN(NetworkModel, MultiAtlas):
-    """One GCN for each atlas, with their features joined: the design of MGRL (Chu et al. 2022).
+    """One GCN for each atlas, with their features joined.
 
     The other settings are `NetworkModel`'s.
 
     Args:
         atlases: The atlases to use; by default, all that the cohort has.
         density: The share of each person's connections, the strongest, that make their graph.
+        flatten: Whether the classifier gets every region's features, and not their mean and maximum.
     """
 
     density: Density = 0.1
+    flatten: bool = False
 
     def describe(self) -> list[str]:
         return ["one graph convolutional network for each atlas"]
@@ -53,4 +59,4 @@ class MultiGCN(NetworkModel, MultiAtlas):
         return [each for name in self.regions_ for each in rows_and_graph(cohort, name, self.density)]
 
     def _build(self) -> Network:
-        return MultiGCNNetwork([len(regions) for regions in self.regions_.values()], self.dropout)
+        return MultiGCNNetwork([len(regions) for regions in self.regions_.values()], self.dropout, self.flatten)
