@@ -27,6 +27,7 @@ WORKERS_ENVIRONMENT = {
     # Otherwise glibc returns each large tensor to the kernel, and every step faults its pages back in.
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # and keeps them in large pages
 }
 
 

@@ -66,17 +66,17 @@ class GINLayer(nn.Module):
         # This region in this window (Eq. 8), and in earlier ones (Eq. 11)
         over_time = (1 + self.epsilon) * torch.eye(len(w)).to(w) + (w if self.joint else 0)
         itself = over_time.expand(len(h), -1, -1) @ h.flatten(2)
-        return self.phi(itself.view_as(h) + neighbours)
+        return self.phi(neighbours.add_(itself.view_as(h)))
 
     def phi(self, h: Tensor) -> Tensor:
         """The MLP: linear, batch normalisation (which gives the bias), ReLU, linear.
 
         Args:
-            h: Each node's aggregated features, (B, T, N, width).
+            h: Each node's aggregated features, (B, T, N, width). They are centred in place.
         """
         if self.centre:
             # Sums over most of the brain are nearly the same for every region. What sets one apart is the rest.
-            h = h - h.mean(dim=2, keepdim=True)
+            h += h.sum(dim=2, keepdim=True) / -h.shape[2]  # less the mean, with the cheapest gradient
         nodes = h.flatten(0, 2)
         output: Tensor = self.second(self.norm(self.first(nodes)).relu_())
         return output.view(*h.shape[:3], -1)
