@@ -14,7 +14,7 @@ from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, row, s
 from scipy.io import loadmat
 
 import restdx
-from restdx.execution.workers import WORKERS_ENVIRONMENT
+from restdx.processes import ENVIRONMENT as WORKERS_ENVIRONMENT
 
 EXTRACTED = ("aal116", "ho111", "cc200")
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from restdx.models.wrappers.harmonised import Harmonised
     from restdx.models.wrappers.search import Search
     from restdx.readers import load_cohort
+    from restdx.workflows.adapt import adapt
+    from restdx.workflows.compare import compare
     from restdx.workflows.evaluate import evaluate
     from restdx.workflows.explain import explain
     from restdx.workflows.report import rebuild_report
@@ -39,6 +41,8 @@ _HOMES = {
     "Search": "models.wrappers.search",
     "Tangent": "models.linear.tangent",
     "TrainedModel": "deployment.trained",
+    "adapt": "workflows.adapt",
+    "compare": "workflows.compare",
     "evaluate": "workflows.evaluate",
     "explain": "workflows.explain",
     "load_cohort": "readers",
@@ -62,6 +66,8 @@ __all__ = [
     "Tangent",
     "TrainedModel",
     "__version__",
+    "adapt",
+    "compare",
     "evaluate",
     "explain",
     "load_cohort",

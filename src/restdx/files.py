@@ -12,6 +12,8 @@ from restdx.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+SCRATCH = ".restdx-scratch-"
+
 
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Write a file whole or not at all, replacing any that is there.
@@ -28,15 +30,26 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
-    """Write a table; text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """Write a table that a spreadsheet opens as it is.
 
     Args:
         path: The CSV file.
+        table: Written without its index.
+    """
+    write_atomically(path, as_csv(table))
+
+
+def as_csv(table: "pd.DataFrame") -> bytes:
+    """A table's file; text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Args:
         table: Written without its index.
     """
 
@@ -46,7 +59,9 @@ def write_csv(path: Path, table: "pd.DataFrame") -> None:
 
     text = {name: column.map(as_text) for name, column in table.select_dtypes(exclude="number").items()}
     safe = table.assign(**{str(name): column for name, column in text.items()}).rename(columns=as_text)
-    write_atomically(path, safe.to_csv(index=False, lineterminator="\n"))
+    content = safe.to_csv(index=False, lineterminator="\n")
+    # Without a byte order mark, Excel reads any other letter in the machine's own code page.
+    return content.encode("ascii" if content.isascii() else "utf-8-sig")
 
 
 def require_unused(path: Path) -> None:
@@ -55,7 +70,7 @@ def require_unused(path: Path) -> None:
     Args:
         path: Where output is to go.
     """
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+    if path.is_file() or (path.is_dir() and any(not each.name.startswith(SCRATCH) for each in path.iterdir())):
         raise InputError(f"{path} already exists, and restdx overwrites nothing. Move it or choose another.")
 
 

@@ -31,8 +31,8 @@ def _restdx(
 
 
 for command in (
-    *(studies.demo, data.simulate, data.inspect, studies.evaluate, studies.report),
-    *(models.train, models.predict, models.explain, models.serve, data.extract, studies.reproduce),
+    *(studies.demo, data.simulate, data.inspect, studies.evaluate, studies.compare, studies.report),
+    *(models.train, models.adapt, models.predict, models.explain, models.serve, data.extract, studies.reproduce),
     models.models,
 ):
     app.command()(with_groups(command))

@@ -1,6 +1,8 @@
 """The commands that make and use a model file."""
 
 import textwrap
+from collections import Counter
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +20,7 @@ from restdx.cli.options import (
     Plugins,
     Settings,
     Splits,
+    TargetColumn,
     announced,
     load_plugins,
     pairs,
@@ -62,6 +65,10 @@ def train(
     machines: Machines,
     model: Annotated[str, Option(metavar="NAME", help="A model's name, or FILE.py:CLASS.")] = DEFAULT_MODEL,
     from_run: Annotated[Path | None, Option(metavar="DIR", help="Take the performance from this evaluation.")] = None,
+    target: TargetColumn = None,
+    specificity: Annotated[
+        float | None, Option(metavar="SHARE", help="Set the threshold for this, such as 0.9.")
+    ] = None,
     allow_confounded: Annotated[bool, Option("--allow-confounded", help="Train even if it is confounded.")] = False,
 ) -> None:
     """Fit one model on everyone, and save it with its cross-validated performance."""
@@ -75,7 +82,13 @@ def train(
         raise InputError("A model file holds one model. Give one name as --model.")
     require_savable(*models.values())
     trained = train(
-        models, study.load(data), from_run=from_run, allow_confounded=allow_confounded, **vars(splits), **vars(machines)
+        models,
+        study.load(data, target),
+        from_run=from_run,
+        specificity=specificity,
+        allow_confounded=allow_confounded,
+        **vars(splits),
+        **vars(machines),
     )
     trained.save(out)
     _show(trained)
@@ -88,35 +101,67 @@ def predict(
     out: Annotated[Path, Option(metavar="CSV", help="The table to write.")],
     people: People,
     report: Annotated[Path | None, Option(metavar="DIR", help="Also write a page for each person.")] = None,
-    covariate: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="For one person: age=34.")] = None,
+    covariate: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="For one person: age=34, or participant_id=A1.")
+    ] = None,
+    prevalence: Annotated[float | None, Option(metavar="SHARE", help="Of patients, among those scored.")] = None,
     plugins: Plugins = None,
 ) -> None:
     """Score new people. No diagnosis is needed."""
-    from restdx.deployment.trained import as_table, load_model
+    from restdx.deployment.trained import load_model
     from restdx.files import require_new_file, require_unused, write_csv
+    from restdx.folders import new_folder
     from restdx.workflows.predict import load_people, write_pages
 
     require_new_file(out)
     if report:
         require_unused(report)
     load_plugins(plugins)
-    model = load_model(file)
+    model = load_model(file) if prevalence is None else load_model(file).at_prevalence(prevalence)
     cohort = announced(load_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **people.keywords()))
     answers = model.answers(cohort)
-    table = as_table(answers)
-    write_csv(out, table)
-    if report:
-        write_pages(model, cohort, answers, report)
+    table = model.table(answers)
+    with new_folder(report) if report else nullcontext() as pages:
+        if pages:
+            write_pages(model, cohort, answers, pages, file.stem)
+        write_csv(out, table)
     _show(model)
-    if len(table) == 1:
-        row = table.iloc[0]
-        detail = row["reason"] or f"probability of {model.classes[1]} {row['probability']:.3f}"
-        print(f"{row['participant_id']}: {row['decision']} ({detail}). {row['warnings']}".strip())
+    if prevalence:
+        cleared, found = model.predictive_values(prevalence)
+        print(
+            f"Where {prevalence:.3g} of people are patients, the answer {model.classes[1]!r} is right "
+            f"{found:.0%} of the time, and {model.classes[0]!r} {cleared:.0%}."
+        )
+    if len(answers) == 1:
+        print(f"{answers[0].participant_id}: {model.in_words(answers[0])}. {'; '.join(answers[0].warnings)}".strip())
     else:
-        print(", ".join(f"{count} {decision}" for decision, count in table["decision"].value_counts().items()) + ".")
+        counts = Counter(answer.decision or "predicted" for answer in answers)
+        print(", ".join(f"{count} {decision}" for decision, count in counts.most_common()) + ".")
         if warned := sum(answer.warnings != model.standing_warnings for answer in answers):
             print(f"{warned} of {len(answers)} have quality warnings, which are in the table.")
     print(f"For research, not for diagnosis.\nPredictions: {out}" + (f"\nPages: {report}" if report else ""))
+
+
+def adapt(
+    file: ModelFile,
+    data: Data,
+    out: Annotated[Path, Option(metavar="FILE", help="The new model file to write.")],
+    people: Diagnosed,
+    plugins: Plugins = None,
+) -> None:
+    """Move a model's scores and norms to your scanner, from its controls or from unlabelled scans."""
+    from restdx.deployment.trained import load_model
+    from restdx.files import require_new_file
+    from restdx.workflows.adapt import adapt
+    from restdx.workflows.predict import load_for
+
+    require_new_file(out)
+    load_plugins(plugins)
+    model = load_model(file)
+    adapted = adapt(model, announced(load_for(model, data, labelled=None, **people.keywords())))
+    adapted.save(out)
+    _show(adapted)
+    print(f"Every score moves by {adapted.shift:+.3f}: {adapted.cautions[-1]}.\nModel: {out}")
 
 
 def explain(
@@ -126,17 +171,21 @@ def explain(
     people: Diagnosed,
     machines: Machines,
     folds: Annotated[int, Option(metavar="N", help="Refits that show how stable a finding is; 0 for none.")] = 5,
+    regions: Annotated[list[str] | None, Option(metavar="ATLAS=FILE", help="Names and places to show.")] = None,
     plugins: Plugins = None,
 ) -> None:
     """Show the connections and regions that drive a model."""
     from restdx.deployment.trained import load_model
-    from restdx.readers import load_cohort
     from restdx.workflows.explain import explain
+    from restdx.workflows.predict import load_for
 
     load_plugins(plugins)
     model = load_model(file)
-    cohort = load_cohort(data, atlases=list(model.atlases), regions=model.atlases, labelled=None, **people.keywords())
-    explanations = explain(model, announced(cohort), folds=folds, out=out, **vars(machines))
+    cohort, tables = (
+        load_for(model, data, labelled=None, **people.keywords()),
+        pairs("--regions", regions, "ATLAS=FILE"),
+    )
+    explanations = explain(model, announced(cohort), folds=folds, regions=tables, out=out, **vars(machines))
     _show(model)
     for name, found in explanations.items():
         print(f"\n{name}\n{found.connections.head(5).to_string(index=False, float_format='{:.3g}'.format)}")

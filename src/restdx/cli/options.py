@@ -22,6 +22,7 @@ ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model file from `re
 Plugins = Annotated[
     list[Path] | None, Option("--plugin", metavar="FILE.py", help="The file that defines your own model's class.")
 ]
+TargetColumn = Annotated[str | None, Option(metavar="COLUMN", help="A number to predict in place of the diagnosis.")]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 
 
@@ -78,6 +79,10 @@ class People:
         None
     )
     rows: Annotated[Literal["frames", "regions"] | None, Option(help="What a series file's rows are.")] = None
+    values: Annotated[
+        Literal["correlations", "fisher-z", "covariances"] | None, Option(help="What a file of matrices holds.")
+    ] = None
+    measures: Annotated[Path | None, Option(metavar="FILE", help="A table of numbers to use beside the scans.")] = None
     column: Annotated[
         list[str] | None, Option(metavar="NAME=HEADING", help='Which column is which: age="Current Age".')
     ] = None
@@ -114,13 +119,16 @@ class CohortOptions(Diagnosed):
                 words += [f"--{name}", str(value)] if value else []
         return words
 
-    def load(self, data: Path, **changes: Any) -> "Cohort":
+    def load(self, data: Path, target: str | None = None, **changes: Any) -> "Cohort":
         """Read a cohort, and say who is in it.
 
         Args:
             data: Its folder or table.
+            target: A column of numbers to predict. The people then need no diagnosis.
             **changes: Options of `load_cohort` that replace these.
         """
+        if target:
+            return announced(self.read(data, labelled=None, **changes).predicting(target))
         return announced(self.read(data, **changes))
 
     def read(self, data: Path, **changes: Any) -> "Cohort":

@@ -8,12 +8,24 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from restdx.cli.options import CohortOptions, Data, Machines, OutFolder, Settings, Splits, announced, dotted
+from restdx.cli.options import (
+    CohortOptions,
+    Data,
+    Machines,
+    OutFolder,
+    Settings,
+    Splits,
+    TargetColumn,
+    announced,
+    dotted,
+)
 from restdx.errors import InputError, concerning
 from restdx.models import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from restdx.evaluation.result import Evaluation
+
+DEMO_PEOPLE = 160
 
 
 def demo(
@@ -26,7 +38,12 @@ def demo(
     from restdx.workflows.evaluate import evaluate
 
     models = {name: make_model(name, **schedule) for name, schedule in DEMO_MODELS.items()}
-    _show(evaluate(models, announced(simulate(120)), folds=4, out=out, **vars(machines)), out)
+    _show(
+        evaluate(
+            models, announced(simulate(DEMO_PEOPLE, effect=0.22, motion_bias=0.3)), folds=4, out=out, **vars(machines)
+        ),
+        out,
+    )
 
 
 def evaluate(
@@ -37,6 +54,9 @@ def evaluate(
     study: CohortOptions,
     machines: Machines,
     model: Annotated[str, Option(metavar="A,B", help="Models' names, or your own as FILE.py:CLASS.")] = DEFAULT_MODEL,
+    target: TargetColumn = None,
+    sizes: Annotated[str, Option(metavar="A,B", help="Draw a learning curve at these numbers of people.")] = "",
+    adapt: Annotated[int, Option(metavar="N", help="Also adapt to N people of each test site.")] = 0,
     test: Annotated[Path | None, Option(metavar="DATA", help="Transfer: test on this other cohort.")] = None,
     test_participants: Annotated[Path | None, Option(metavar="FILE", help="That cohort's table of people.")] = None,
     test_tr: Annotated[str | None, Option(metavar="SECONDS", help="That cohort's TR.")] = None,
@@ -59,15 +79,37 @@ def evaluate(
     models = settings.models(model, [REFERENCE_MODEL] if baselines else [])
     for name, grid in dotted("--search", search, list(models)).items():
         models[name] = Search(model=models[name], grid={key: list(values.split(",")) for key, values in grid.items()})
-    cohort = study.load(data)
+    if not all(size.strip().isdecimal() for size in sizes.split(",") if size.strip()):
+        raise InputError(f"--sizes is {sizes!r}. Give whole numbers, such as 100,200,400.")
+    cohort = study.load(data, target)
     # The table and the TR are the first cohort's alone. Its groups and confounds are applied to both, once joined.
     own = {"participants": test_participants, "tr": test_tr, "group": None, "confounds": ""}
     with concerning("The test cohort (whose options are --test-participants and --test-tr)"):
-        others = study.load(test, **own) if test else test_where
+        others = study.load(test, target, **own) if test else test_where
     options = vars(splits) | vars(machines)
+    options.update(adapt=adapt, sizes=list(map(int, sizes.replace(",", " ").split())))
     _show(
         evaluate(models, cohort, test=others, permutations=permutations, baselines=baselines, out=out, **options), out
     )
+
+
+def compare(
+    data: Data,
+    out: OutFolder,
+    study: CohortOptions,
+    target: TargetColumn = None,
+    permutations: Annotated[int, Option(metavar="N", help="For the tests over all connections.")] = 5000,
+    threshold: Annotated[float, Option(metavar="P", help="For the network-based statistic's components.")] = 0.001,
+    seed: Annotated[int, Option(metavar="N", help="Which permutations.")] = 0,
+) -> None:
+    """Find the connections that differ between the groups, with the confounds held fixed."""
+    from restdx.workflows.compare import compare
+
+    result = compare(study.load(data, target), permutations=permutations, threshold=threshold, seed=seed, out=out)
+    print(textwrap.fill(str(result), 110), end="\n\n")
+    if result.cohort.provenance.simulated:
+        print("Simulated data: these figures say nothing about real people.\n")
+    print(f"Report: {out / 'report.html'}")
 
 
 def reproduce(
@@ -100,7 +142,7 @@ def reproduce(
 
 
 def report(
-    run: Annotated[Path, Argument(metavar="RUN", help="The folder of evaluate, explain or reproduce.")],
+    run: Annotated[Path, Argument(metavar="RUN", help="The folder of evaluate, compare, explain or reproduce.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder to write to. [default: RUN]")] = None,
 ) -> None:
     """Write a finished run's pages again, with no fit and no scans."""
@@ -119,9 +161,13 @@ def _show(result: "Evaluation", out: Path) -> None:
             print("Simulated data: these figures say nothing about real people.\n")
         names = {"auc": "AUC", "auc_low": "low", "auc_high": "high", "accuracy": "ACC", "balanced_accuracy": "BACC"}
         names |= {"sensitivity": "SEN", "specificity": "SPEC", "f1": "F1", "within_site_auc": "site AUC"}
+        names |= {"correlation": "r", "correlation_low": "low", "correlation_high": "high", "mae": "error"}
+        names |= {"mae_of_guessing": "of guessing", "within_site_correlation": "site r"}
         table = result.summary().filter(list(names)).rename(columns=names).rename_axis(None)
         table["basis"] = [result.models[name].basis for name in table.index]
         print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))
+        if len(result.learning_curve):
+            print(f"\nLearning curve\n{result.learning_curve.to_string(index=False, float_format='{:.3f}'.format)}")
         if result.warnings:
             print(f"\nAbout the data\n{bullets(result.warnings)}")
         print(f"\nReport: {out / 'report.html'}")

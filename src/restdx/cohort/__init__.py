@@ -2,6 +2,6 @@
 
 from restdx.cohort.cohort import Cohort, Exclusion, Provenance
 from restdx.cohort.roles import CLINICAL_COLUMNS, Roles
-from restdx.cohort.targets import Target, TwoClasses
+from restdx.cohort.targets import Continuous, Target, TwoClasses
 
-__all__ = ["CLINICAL_COLUMNS", "Cohort", "Exclusion", "Provenance", "Roles", "Target", "TwoClasses"]
+__all__ = ["CLINICAL_COLUMNS", "Cohort", "Continuous", "Exclusion", "Provenance", "Roles", "Target", "TwoClasses"]

@@ -18,7 +18,7 @@ from restdx.features.scan import Scan
 
 UNLIKENESS, DRIFT = "unlikeness to the cohort", "strong drift"
 SAMPLED_REGIONS, FEWEST_REGIONS, SAMPLED_PEOPLE = 64, 40, 200
-FEWEST_REGIONS_TO_ORDER, MOST_REGIONS_TO_SEARCH = 16, 450
+FEWEST_REGIONS_TO_ORDER, MOST_REGIONS_TO_SEARCH, RANKED_REGIONS = 16, 450, 200
 # Down to this share of the usual likeness, a scan is not unlike: an illness may do as much.
 USUAL_SHARE = 0.7
 ABOVE_THE_BAND = 0.14  # Hz
@@ -39,6 +39,12 @@ def scan_facts(cohort: Cohort) -> pd.DataFrame:
         facts["TR"] = [own[0].tr for own in scans]
         facts["low-pass filtering"] = ["yes" if _is_filtered(own[0]) else "no" for own in scans]
         facts[DRIFT] = ["yes" if any(map(_drifts, own[0].split())) else "no" for own in scans]
+    else:
+        # Its rank is all that a matrix shows of its scan's length.
+        matrices = [correlation_matrix(each)[:RANKED_REGIONS, :RANKED_REGIONS] for each in cohort.recordings()]
+        facts["rank of the matrix"] = [int(np.sum(np.linalg.eigvalsh(each) > 1e-3)) for each in matrices]
+    for name, table in cohort.measures.items():
+        facts[f"missing {name}"] = table.isna().mean(axis=1).to_numpy()
     dead = np.hstack([[scan.dead for scan in cohort.recordings(name)] for name in cohort.atlases])
     facts["dead regions"] = dead.sum(axis=1)
     if len(np.unique(dead[dead.any(axis=1)], axis=0)) > 1:
@@ -129,7 +135,7 @@ def atlases_in_two_orders(cohort: Cohort) -> list[str]:
     Args:
         cohort: With diagnoses.
     """
-    found, labels = [], cohort.labels
+    found, labels = [], cohort.strata
     for name, atlas in cohort.atlases.items():
         if len(atlas) >= FEWEST_REGIONS_TO_ORDER and np.bincount(labels, minlength=2).min() >= 2:
             first, second = (_mean_connectivity(cohort[labels == label].recordings(name)) for label in (0, 1))

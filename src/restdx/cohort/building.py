@@ -10,6 +10,7 @@ from restdx.arrays import Array
 from restdx.atlases import KNOWN_ATLASES, Atlas, known_atlas
 from restdx.cohort.cohort import Cohort, Provenance
 from restdx.cohort.store import ScanStore
+from restdx.cohort.targets import TwoClasses
 from restdx.errors import InputError, first_few, raise_all
 from restdx.features.connectome import Connectome, Recording
 from restdx.features.scan import Scan
@@ -69,7 +70,8 @@ def from_arrays(
             problems.append(f"The measures {name} hold text in {first_few(texts)}. Give numbers alone.")
     raise_all(problems)
     tables = {name: measured.reset_index(drop=True) for name, measured in measures.items()}
-    return Cohort(with_scan_columns(table, stores), stores, np.arange(size), measures=tables)
+    provenance = Provenance(matrix_values="correlations" if matrices else None)
+    return Cohort(with_scan_columns(table, stores), stores, np.arange(size), provenance=provenance, measures=tables)
 
 
 def with_scan_columns(people: pd.DataFrame, stores: Mapping[str, ScanStore]) -> pd.DataFrame:
@@ -107,7 +109,8 @@ def joined(first: Cohort, second: Cohort) -> Cohort:
         )
     ids = second.people["participant_id"]
     others = second.people.assign(participant_id=ids.mask(ids.isin(first.ids), ids + " (2)"))
-    others[first.target.column] = np.take(first.classes, second.labels)
+    if isinstance(first.target, TwoClasses):
+        others[first.target.column] = np.take(first.classes, second.labels)
     a, b = first.provenance, second.provenance
     return replace(
         first,
@@ -122,6 +125,7 @@ def joined(first: Cohort, second: Cohort) -> Cohort:
             a.exclusions + b.exclusions,
             a.notes + b.notes,
             account=a.account + b.account,
+            matrix_values=a.matrix_values,
         ),
         measures={
             name: pd.concat([table, second.measures[name]], ignore_index=True)

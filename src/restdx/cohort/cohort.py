@@ -14,9 +14,9 @@ from restdx.arrays import Array
 from restdx.atlases import Atlas
 from restdx.cohort.account import Account
 from restdx.cohort.filters import matches
-from restdx.cohort.roles import CLINICAL_COLUMNS, Roles, is_outcome, is_site_like, plain_name
+from restdx.cohort.roles import Roles, is_outcome, is_site_like, plain_name
 from restdx.cohort.store import Rows, ScanStore
-from restdx.cohort.targets import Target, TwoClasses
+from restdx.cohort.targets import Continuous, Target, TwoClasses
 from restdx.errors import InputError, first_few, unknown
 from restdx.features.connectome import Recording
 from restdx.features.scan import Scan
@@ -51,6 +51,8 @@ class Provenance:
         low_pass: The publisher's filter in Hz, where that is known.
         rescans: The IDs of pairs of scans that look like one person's; None until it has been searched for them.
         account: What became of every file and column, and what was inferred.
+        matrix_values: What its files of matrices held, such as "fisher-z".
+        conditions: What its people were selected by.
     """
 
     name: str = "cohort"
@@ -62,6 +64,8 @@ class Provenance:
     low_pass: float | None = None
     rescans: tuple[tuple[str, str], ...] | None = None
     account: Account = field(default_factory=Account)
+    matrix_values: str | None = None
+    conditions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,7 +147,9 @@ class Cohort:
         """One sentence on who is in it."""
         text = f"{len(self):,} simulated " if self.provenance.simulated else f"{len(self):,} "
         text += "person" if len(self) == 1 else "people"
-        if self.labelled:
+        if self.labelled and isinstance(self.target, Continuous):
+            text += f" ({self.target.heading} {self.labels.min():.4g} to {self.labels.max():.4g})"
+        elif self.labelled:
             text += f" ({self.labels.sum()} {self.classes[1]}, {(1 - self.labels).sum()} {self.classes[0]})"
         if (sites := len(set(self.sites))) > 1:
             text += f" at {sites} sites"
@@ -151,8 +157,8 @@ class Cohort:
 
     @property
     def classes(self) -> tuple[str, str]:
-        """The controls' name, then the patients'."""
-        return self.target.classes
+        """The controls' name, then the patients'. For a number, those of its lower and higher half."""
+        return self.target.classes if isinstance(self.target, TwoClasses) else self.target.sides
 
     @property
     def labelled(self) -> bool:
@@ -166,10 +172,15 @@ class Cohort:
 
     @property
     def labels(self) -> Array:
-        """1 for a patient, 0 for a control."""
+        """1 for a patient and 0 for a control; or the number that is predicted."""
         if not self.labelled:
             raise InputError(f"{self.provenance.name} has no diagnoses. Give a table that has them: --participants.")
         return self.target.values(self.people)
+
+    @property
+    def strata(self) -> Array:
+        """The labels; or for a number, 0 in its lower half and 1 in its higher."""
+        return self.target.strata(self.labels)
 
     @property
     def sites(self) -> Array:
@@ -180,7 +191,8 @@ class Cohort:
     @property
     def confounds(self) -> list[str]:
         """The table's columns that are confounds: by their role, or because they say how a scan was taken."""
-        return [name for name in self.people.columns if name in self.roles.confounds or is_site_like(str(name))]
+        others = self.people.columns.drop(self.target.column, errors="ignore")
+        return [name for name in others if name in self.roles.confounds or is_site_like(str(name))]
 
     @property
     def groups(self) -> Array:
@@ -319,6 +331,24 @@ class Cohort:
         cohort = replace(self, roles=roles)
         return cohort.grouped_by(group) if group else cohort
 
+    def predicting(self, column: str) -> "Cohort":
+        """The cohort whose target is a number, among those who have it. The diagnosis becomes a confound.
+
+        Args:
+            column: Such as "hamd".
+        """
+        name = self.column(column, "--target")
+        values = self.people[name]
+        if not pd.api.types.is_numeric_dtype(values) or values.nunique() < 3:
+            raise InputError(
+                f"--target takes a column of numbers, and {column} has {first_few(values.dropna().unique()) or 'none'}."
+                " Correct any text in it; for two groups, use --label."
+            )
+        diagnosis = "diagnosis" if "diagnosis" in self.people else "listed_diagnosis"
+        roles = replace(self.roles, confounds=tuple(dict.fromkeys([*self.roles.confounds, diagnosis])))
+        lacking = [Exclusion(person, f"no {column}") for person in self.people["participant_id"][values.isna()]]
+        return replace(self.without(lacking), target=Continuous(name, column), roles=roles)
+
     def name_of(self, typed: str) -> str:
         """The name of the column that the user means, by restdx's name for it or by their own heading.
 
@@ -385,7 +415,8 @@ class Cohort:
             condition: Such as "site == 'S20' and age >= 18".
         """
         failing = self.people["participant_id"][~matches(self.people, condition, self.roles.headings)]
-        return self.without([Exclusion(name, f"does not meet {condition}") for name in failing])
+        kept = self.without([Exclusion(name, f"does not meet {condition}") for name in failing])
+        return kept.noting(conditions=tuple(dict.fromkeys([*self.provenance.conditions, condition])))
 
     def noting(self, **changes: Any) -> "Cohort":
         """The cohort with another provenance.
@@ -397,10 +428,10 @@ class Cohort:
 
     def for_the_record(self) -> "Cohort":
         """What a run keeps of it: the columns that reports use, and no scan or measure."""
-        kept = {"participant_id", self.target.column, self.roles.site, *self.confounds, *CLINICAL_COLUMNS}
+        kept = {"participant_id", self.target.column, self.roles.site, *self.confounds}
         return replace(
             self,
-            people=self.people[[name for name in self.people.columns if name in kept]],
+            people=self.people[[name for name in self.people.columns if name in kept or is_outcome(name)]],
             stores={name: ScanStore(atlas, []) for name, atlas in self.atlases.items()},
             measures={},
         )

@@ -13,6 +13,7 @@ from restdx.cohort.acquisition import atlases_in_two_orders, scan_facts
 from restdx.cohort.cohort import Cohort
 from restdx.cohort.metrics import auc
 from restdx.cohort.roles import is_site_like
+from restdx.cohort.targets import Continuous
 
 DIFFERS, HELD_FIXED = 0.05, 0.2  # p; the second is generous, since holding one too many fixed costs little
 FIXES_AUC, FIXES_P = 0.9, 1e-4
@@ -60,12 +61,12 @@ class Confounds:
     """
 
     def __init__(self, cohort: Cohort, facts: pd.DataFrame | None = None) -> None:
-        self.cohort, self.y = cohort, cohort.labels
+        self.cohort, self.y, self.strata = cohort, cohort.labels, cohort.strata
         columns = [
             *cohort.people.filter(cohort.confounds).items(),
             *(scan_facts(cohort) if facts is None else facts).items(),
         ]
-        measured = (_measured(str(name), column, self.y) for name, column in columns)
+        measured = (_measured(str(name), column, self.y, self.strata) for name, column in columns)
         self.each = [each for each in measured if each]
 
     @property
@@ -107,6 +108,8 @@ class Confounds:
             "both groups' series the same way."
             for name in atlases_in_two_orders(self.cohort)
         ]
+        if isinstance(self.cohort.target, Continuous):  # Whatever sets its halves apart, it varies within each.
+            return reasons
         reasons += [
             f"The diagnosis is all but fixed by {each}: that alone gives AUC {each.auc:.2f} (patients "
             f"{each.patients}, controls {each.controls})."
@@ -114,7 +117,7 @@ class Confounds:
             if each.fixes
         ]
         if not reasons and self.held_fixed:
-            p, together = _tells_apart(self.design, self.y)
+            p, together = _tells_apart(self.design, self.y, self.strata)
             if together >= FIXES_AUC and p < FIXES_P:
                 names = ", ".join(each.name for each in self.held_fixed)
                 reasons.append(f"The diagnosis is all but fixed by {names} together: they give AUC {together:.2f}.")
@@ -123,23 +126,23 @@ class Confounds:
     def table(self) -> pd.DataFrame:
         """One row for each confound."""
         rows = [(each.name, each.patients, each.controls, int(np.sum(~each.known)), each.p) for each in self.each]
-        return pd.DataFrame(rows, columns=["variable", "patients", "controls", "missing", "p"])
+        return pd.DataFrame(rows, columns=["variable", *self.cohort.target.sides[::-1], "missing", "p"])
 
 
-def _measured(name: str, column: pd.Series, y: Array) -> Confound | None:
+def _measured(name: str, column: pd.Series, y: Array, strata: Array) -> Confound | None:
     """None for a column that is the same for all who have it, or that hardly anyone has."""
     known = column.notna().to_numpy()
     values = column[known]
     numeric = pd.api.types.is_numeric_dtype(column) and not is_site_like(name)
     terms = _curve(values.to_numpy(float)) if numeric and values.nunique() > FEW_VALUES else _levels(values)
-    counts = np.bincount(y[known], minlength=2)
+    counts = np.bincount(strata[known], minlength=2)
     if not terms.shape[1] or counts.max() < FEWEST_KNOWN:
         return None
     design = np.zeros((len(y), terms.shape[1]))
     design[known] = terms - terms.mean(axis=0)
     top = values.mode().iloc[0]
     shown = []
-    for group in (values[y[known] == label] for label in (1, 0)):
+    for group in (values[strata[known] == label] for label in (1, 0)):
         if not len(group):
             shown.append("not known")
         else:
@@ -148,7 +151,7 @@ def _measured(name: str, column: pd.Series, y: Array) -> Confound | None:
             )
     if not known.all() and counts.min() < FEWEST_KNOWN:
         return Confound(name, design, known, shown[0], shown[1], np.nan, np.nan)
-    p, left_out = _tells_apart(np.column_stack([np.ones(len(terms)), terms]), y[known])
+    p, left_out = _tells_apart(np.column_stack([np.ones(len(terms)), terms]), y[known], strata[known])
     return Confound(name, design, known, shown[0], shown[1], p, left_out)
 
 
@@ -164,8 +167,8 @@ def _levels(values: pd.Series) -> Array:
     return pd.get_dummies(text.where(text.duplicated(keep=False), ""), drop_first=True).to_numpy(float)
 
 
-def _tells_apart(design: Array, y: Array) -> tuple[float, float]:
-    """The p of least squares on these terms, and its leave-one-out AUC."""
+def _tells_apart(design: Array, y: Array, strata: Array) -> tuple[float, float]:
+    """The p of least squares on these terms, and its leave-one-out AUC for the strata."""
     basis, sizes, _ = np.linalg.svd(design, full_matrices=False)
     basis = basis[:, sizes > 1e-8 * sizes[0]]
     terms, spare = basis.shape[1] - 1, len(y) - basis.shape[1]
@@ -175,7 +178,7 @@ def _tells_apart(design: Array, y: Array) -> tuple[float, float]:
     unexplained = max(residuals @ residuals, 1e-12)
     p = stats.f.sf((len(y) * y.var() - unexplained) / terms / (unexplained / spare), terms, spare)
     # The F test is far too sure where a few people are split exactly: no p is below one labelling's chance.
-    p = max(p, 1 / comb(len(y), y.sum()))
+    p = max(p, 1 / comb(len(y), strata.sum()))
     spare_weight = 1 - np.vecdot(basis, basis)
     left_out = np.where(spare_weight > 1e-6, y - residuals / spare_weight.clip(1e-6), y.mean())
-    return float(p), auc(y, left_out.round(6)).value
+    return float(p), auc(strata, left_out.round(6)).value

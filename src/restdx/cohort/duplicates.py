@@ -149,7 +149,8 @@ def without_duplicates(cohort: Cohort) -> Cohort:
     ends = np.array([pair[:2] for pair in pairs], int).reshape(-1, 2)
     _, groups = connected_components(coo_array((np.ones(len(ends)), ends.T), shape=(len(cohort),) * 2))
     ids, labels = cohort.ids, cohort.labels
-    exclusions = []
+    differing = "opposite diagnoses" if cohort.target.column == "diagnosis" else f"another {cohort.target.column}"
+    disagreeing, exclusions = f"duplicate scan with {differing}", []
     for person in np.unique(ends):
         copies = np.flatnonzero(groups == groups[person])
         pair = next(pair for pair in pairs if person in pair[:2])
@@ -158,7 +159,7 @@ def without_duplicates(cohort: Cohort) -> Cohort:
             f"(series r = {pair.series_r:.2f}, connectivity r = {pair.connectivity_r:.2f})"
         )
         if len(set(labels[copies])) > 1:
-            exclusions.append(Exclusion(ids[person], "duplicate scan with opposite diagnoses", detail))
+            exclusions.append(Exclusion(ids[person], disagreeing, detail))
         elif person != copies[-1]:
             exclusions.append(Exclusion(ids[person], "duplicate scan", detail))
     return cohort.without(exclusions).noting(screened=True)

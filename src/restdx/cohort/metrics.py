@@ -158,8 +158,45 @@ def within_site_auc(y: Array, p: Array, sites: Array) -> Estimate:
     return Estimate(float(value), influence, 1 / noise if noise else 0.0)
 
 
-# These only rank people, so they are given standard scores in place of probabilities.
-RANKING_METRICS = ("auc", "within_site_auc")
+def correlation(y: Array, predicted: Array) -> Estimate:
+    """Pearson's correlation of the values and their predictions; 0 where either does not vary.
+
+    Args:
+        y: Each person's value.
+        predicted: Their prediction.
+    """
+    if min(y.std(), predicted.std()) < 1e-9:
+        return Estimate(0.0, np.zeros(len(y)))
+    a, b = ((each - each.mean()) / each.std() for each in (y, predicted))
+    r = float(np.mean(a * b))
+    return Estimate(r, (a * b - r * (a**2 + b**2) / 2) / len(y))
+
+
+def within_site_correlation(y: Array, predicted: Array, sites: Array) -> Estimate:
+    """The same, once each site's mean is taken from both.
+
+    Args:
+        y: Each person's value.
+        predicted: Their prediction.
+        sites: Each person's site.
+    """
+    codes = np.unique(sites, return_inverse=True)[1]
+    return correlation(*(each - (np.bincount(codes, each) / np.bincount(codes))[codes] for each in (y, predicted)))
+
+
+def mean_absolute_error(y: Array, predicted: Array) -> Estimate:
+    """How far a prediction is from the value, on average.
+
+    Args:
+        y: Each person's value.
+        predicted: Their prediction.
+    """
+    return _ratio(np.abs(y - predicted), np.ones(len(y)))
+
+
+# These only order people, so they are given standard scores in place of probabilities or predictions.
+RANKING_METRICS = ("auc", "within_site_auc", "correlation", "within_site_correlation")
+VALUE_METRICS: dict[str, Metric] = {"correlation": correlation, "mae": mean_absolute_error}
 METRICS: dict[str, Metric] = {
     metric.__name__: metric for metric in (auc, accuracy, balanced_accuracy, sensitivity, specificity, f1)
 }

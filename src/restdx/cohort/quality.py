@@ -14,6 +14,7 @@ from restdx.cohort.confounds import Confounds
 from restdx.cohort.duplicates import find_duplicates
 from restdx.cohort.poor_scans import describe_fault, faults_of, worst_scans
 from restdx.cohort.rescans import with_rescans_grouped
+from restdx.cohort.targets import Continuous
 from restdx.errors import first_few
 from restdx.features.spectra import filter_edge, mean_spectrum
 
@@ -36,6 +37,7 @@ class Inspection:
         spectra: For each row of `filters`, power from 0 to half a cycle a frame.
         dead: The regions without signal, and in how many people.
         worst: Everyone whose scan has a fault, worst first.
+        facts: What restdx measured of each person's scan.
     """
 
     cohort: Cohort
@@ -46,6 +48,7 @@ class Inspection:
     spectra: dict[str, Array]
     dead: pd.DataFrame
     worst: pd.DataFrame
+    facts: pd.DataFrame
 
     @property
     def balance(self) -> pd.DataFrame:
@@ -113,16 +116,17 @@ def inspect(cohort: Cohort) -> Inspection:
         *cohort.provenance.notes,
     ]
     return Inspection(
-        cohort, findings, _sites(cohort), confounds, filters, spectra, dead, worst_scans(faults, cohort.ids)
+        cohort, findings, _sites(cohort), confounds, filters, spectra, dead, worst_scans(faults, cohort.ids), facts
     )
 
 
 def _unbalanced(confounds: Confounds) -> list[str]:
+    lower, higher = confounds.cohort.target.sides
     return confounds.fatal + [
-        f"The groups differ in {each} (patients {each.patients}, controls {each.controls}; p = {each.p:.2g}), so a "
+        f"The groups differ in {each} ({higher} {each.patients}, {lower} {each.controls}; p = {each.p:.2g}), so a "
         "model may learn that instead."
         for each in confounds.differing
-        if not each.fixes
+        if not (each.fixes and confounds.fatal)
     ]
 
 
@@ -142,9 +146,10 @@ def _span(values: pd.Series) -> str:
 
 
 def _sites(cohort: Cohort) -> pd.DataFrame:
-    rows = []
+    rows, strata = [], cohort.strata if cohort.labelled else np.empty(0)
+    named = list(enumerate(cohort.classes))[::-1] if cohort.labelled else []
     for site, here in cohort.people.groupby(cohort.sites, sort=False):
-        groups = {name: (here["diagnosis"] == name).sum() for name in cohort.classes[::-1]} if cohort.labelled else {}
+        groups = {name: (strata[here.index] == at).sum() for at, name in named}
         motion = {"median FD": here["mean_fd"].median()} if "mean_fd" in here else {}
         lengths = {"TR": _span(here["tr"]), "frames": _span(here["frames"])} if "frames" in here else {}
         dead = {"with dead regions": (here["dead_regions"] > 0).sum()}
@@ -208,7 +213,7 @@ def _commonly_dead(dead: pd.DataFrame) -> list[str]:
 
 
 def _one_sided_sites(cohort: Cohort) -> list[str]:
-    if not cohort.labelled:
+    if not cohort.labelled or isinstance(cohort.target, Continuous):
         return []
     classes = pd.Series(cohort.labels).groupby(cohort.sites, sort=False).nunique()
     sites = first_few(classes.index[classes < 2])

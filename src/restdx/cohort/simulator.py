@@ -5,6 +5,7 @@ Patients alone have one extra source, shared by sixteen regions (connectivity), 
 to a region's own signal.
 """
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from restdx.arrays import Array
 from restdx.atlases import Atlas, atlas_names, known_atlas
 from restdx.cohort.cohort import Cohort
 from restdx.errors import InputError
-from restdx.files import file_name, require_unused
+from restdx.files import file_name, write_atomically
+from restdx.folders import new_folder
 
 # Medial frontal cortex and striatum. Neighbours, because HWSTCL's distance prior mutes far connections.
 PLANTED = tuple(
@@ -58,11 +60,12 @@ def simulate(
     seed: int = 0,
     atlases: Sequence[str] | str = ("aal116", "ho112", "cc200"),
     site_bias: float = 0.0,
+    motion_bias: float = 0.0,
 ) -> Cohort:
     """A simulated cohort of patients and controls, with a planted effect of known place and size.
 
     Patients alone have one extra source, shared by sixteen regions of the medial frontal cortex and striatum.
-    Age, sex, education and motion are drawn without regard to the diagnosis.
+    Age, sex, education and, without `motion_bias`, motion are drawn without regard to the diagnosis.
 
     Args:
         people: How many, from 2 to 100,000. About half are patients, unless `site_bias` tips the balance.
@@ -75,6 +78,7 @@ def simulate(
             them come from the same sources.
         site_bias: How closely diagnosis is tied to site, from 0 to 1. At 0 each site is half patients; at 1 the sites
             hold only patients and only controls in turn. With `effect=0`, it shows whether a model learns site.
+        motion_bias: How much more the patients move: 0.3 is 30% more. It shows in the table, and not in the scans.
 
     Returns:
         A cohort with diagnoses, marked as simulated.
@@ -99,7 +103,7 @@ def simulate(
         "age": rng.uniform(18, 65, people).round(),
         "sex": rng.choice(["F", "M"], people),
         "education": rng.normal(13, 3, people).clip(5, 22).round(),
-        "mean_fd": rng.lognormal(-2.4, 0.4, people).round(3),
+        "mean_fd": (rng.lognormal(-2.4, 0.4, people) * (1 + max(motion_bias, 0) * labels)).round(3),
     })  # fmt: skip
     trs, frames = np.array(SITE_SCANS)[site % len(SITE_SCANS)].T
     centres = rng.uniform((0, -90, -30), (60, 60, 65), (SOURCES, 3))
@@ -150,14 +154,14 @@ def write_cohort(cohort: Cohort, folder: Path) -> Path:
     Returns:
         The cohort table's path.
     """
-    require_unused(folder)
     table = cohort.people.assign(simulated="yes")
-    for name in cohort.atlases:
-        (folder / name).mkdir(parents=True)
-        table[f"series_{name}"] = [f"{name}/{file_name(person)}_{name}.1D" for person in cohort.ids]
-        for path, scan in zip(table[f"series_{name}"], cohort.scans(name), strict=True):
-            np.savetxt(folder / path, scan.values, "%.4f", "\t", header="simulated by restdx")
     planted = [(name, atlas.names[at]) for name, atlas in cohort.atlases.items() for at in planted_regions(atlas)]
-    pd.DataFrame(planted, columns=["atlas", "region"]).to_csv(folder / "planted.tsv", sep="\t", index=False)
-    table.to_csv(folder / "cohort.tsv", sep="\t", index=False)
+    with new_folder(folder) as staging:
+        for name in cohort.atlases:
+            table[f"series_{name}"] = [f"{name}/{file_name(person)}_{name}.1D" for person in cohort.ids]
+            for path, scan in zip(table[f"series_{name}"], cohort.scans(name), strict=True):
+                np.savetxt(text := io.BytesIO(), scan.values, "%.4f", "\t", header="simulated by restdx")
+                write_atomically(staging / path, text.getvalue())
+        for name, content in {"planted": pd.DataFrame(planted, columns=["atlas", "region"]), "cohort": table}.items():
+            write_atomically(staging / f"{name}.tsv", content.to_csv(sep="\t", index=False))
     return folder / "cohort.tsv"

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
 from restdx.features.connectome import Recording
 from restdx.files import digest
 from restdx.fingerprints import fingerprint
+from restdx.folders import lock_at
 
 MOST_FEATURES_KEPT = 6
 MOST_SCANS_MULTIPLIED = 4000
@@ -158,7 +158,7 @@ class ScanStore:
             memory = np.zeros(size + people, np.uint8)
         else:
             path = self.folder / key
-            with FileLock(f"{path}.lock"), path.open("ab") as file:
+            with lock_at(path.with_suffix(".lock"), timeout=600), path.open("ab") as file:
                 # Real zeros: writing through the map into a sparse file would crash on a full disk.
                 while (missing := size + people - file.tell()) > 0:
                     file.write(bytes(min(missing, 1 << 22)))

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from restdx.arrays import Array
-from restdx.cohort.metrics import METRICS, Metric
+from restdx.cohort.metrics import METRICS, VALUE_METRICS, Metric
 from restdx.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,6 +54,24 @@ class TwoClasses:
         """
         return y
 
+    @property
+    def sides(self) -> tuple[str, str]:
+        """What the people of stratum 0 and of stratum 1 are called."""
+        return "controls", "patients"
+
+    @property
+    def directions(self) -> tuple[str, str]:
+        """What it means that a connection goes against the target, and with it."""
+        return "weaker in patients", "stronger in patients"
+
+    def reference(self, y: Array) -> Array:
+        """Whom a person is compared with: the controls.
+
+        Args:
+            y: Each person's value.
+        """
+        return np.asarray(y == 0)
+
     def link(self, scores: Any) -> Array:
         """Probabilities.
 
@@ -80,4 +98,87 @@ class TwoClasses:
         return METRICS
 
 
-Target: TypeAlias = TwoClasses
+@dataclass(frozen=True)
+class Continuous:
+    """A number, such as a symptom score. A model's score is its prediction, in the number's own units.
+
+    It has the methods of `TwoClasses`.
+
+    Args:
+        column: The column that holds it.
+        heading: What the user calls that column.
+    """
+
+    column: str
+    heading: str
+
+    def values(self, people: pd.DataFrame) -> Array:
+        """Each person's number.
+
+        Args:
+            people: A table that has the target's column.
+        """
+        return people[self.column].to_numpy(float)
+
+    def encode(self, y: Any) -> tuple[Array, Array]:
+        """No classes, and the numbers.
+
+        Args:
+            y: One number for each person.
+        """
+        values = np.asarray(y, float)
+        if not np.isfinite(values).all() or len(np.unique(values)) < 2:
+            raise InputError(f"Fitting {self.heading} needs a number for each person, and they must differ.")
+        return np.empty(0), values
+
+    def strata(self, y: Array) -> Array:
+        """0 for the lower half, and 1 for the higher. Ties go to whichever side makes the halves more even.
+
+        Args:
+            y: Each person's value.
+        """
+        above, from_middle = y > np.median(y), y >= np.median(y)
+        return np.asarray(above if above.mean() >= 1 - from_middle.mean() else from_middle, int)
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """What the people of stratum 0 and of stratum 1 are called."""
+        return f"lower {self.heading}", f"higher {self.heading}"
+
+    @property
+    def directions(self) -> tuple[str, str]:
+        """What it means that a connection goes against the target, and with it."""
+        return f"weaker with higher {self.heading}", f"stronger with higher {self.heading}"
+
+    def reference(self, y: Array) -> Array:
+        """Whom a person is compared with: everyone.
+
+        Args:
+            y: Each person's value.
+        """
+        return np.ones(len(y), bool)
+
+    def link(self, scores: Any) -> Array:
+        """The predictions, which the scores already are.
+
+        Args:
+            scores: A model's.
+        """
+        return np.asarray(scores, float)
+
+    def loss(self, scores: "Tensor", y: "Tensor") -> "Tensor":
+        """What a network minimises: the mean squared error.
+
+        Args:
+            scores: Each person's prediction.
+            y: Each person's value.
+        """
+        return (scores - y).square().mean()
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """Each takes the values and the predictions. The first is the one to maximise."""
+        return VALUE_METRICS
+
+
+Target: TypeAlias = TwoClasses | Continuous

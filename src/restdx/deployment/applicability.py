@@ -1,6 +1,6 @@
 """What the training people's scans are like in one atlas, and whether a new scan is like them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,15 +41,16 @@ class Applicability:
         Args:
             cohort: Those people.
             atlas: The atlas's name.
-            y: 0 or 1 for each.
+            y: Each one's diagnosis. For a number, everyone counts as a control.
         """
         edges, scans = cohort.features(fisher_z_edges, atlas), cohort.recordings(atlas)
-        controls = edges[y == 0]
+        is_control = cohort.target.reference(y)
+        controls = edges[is_control]
         mean, count = controls.mean(axis=0), len(controls)
         # A control is compared with the mean of the others, as a new person would be.
         likeness = [
-            _likeness(scan, own, mean if label else (count * mean - own) / (count - 1))
-            for scan, own, label in zip(scans, edges, y, strict=True)
+            _likeness(scan, own, (count * mean - own) / (count - 1) if control else mean)
+            for scan, own, control in zip(scans, edges, is_control, strict=True)
         ]
         usual = float(np.median(likeness))
         return cls(
@@ -60,6 +61,15 @@ class Applicability:
             float(np.quantile([scan.dead.mean() for scan in scans], 0.95)),
             float(np.quantile([_seconds(scan) for scan in scans], 0.05)),
         )
+
+    def moved_towards(self, local: Array, trust: float) -> "Applicability":
+        """The norms for another scanner. Their spread, and the bounds past which it cannot say, stay the training's.
+
+        Args:
+            local: The mean Fisher z of each connection, in people scanned there.
+            trust: How far to move, from 0 to 1.
+        """
+        return replace(self, control_mean=(1 - trust) * self.control_mean + trust * local)
 
     def deviations(self, scan: Recording) -> Array:
         """Each connection's distance from the controls' mean, in their standard deviations; 0 for a dead one.

@@ -1,5 +1,7 @@
 """From the JSON of each earlier format of model file to the next one's."""
 
+import math
+from statistics import NormalDist
 from typing import Any
 
 from restdx.deployment.files import Content
@@ -38,9 +40,19 @@ def _from_format_1(state: Any) -> Any:
         "finding": "not shown",
         "reasons": [reason],
         "headline": "AUC",
-        "auc": trained["performance"]["auc"],
+        "estimate": trained["performance"]["auc"],
     }
+    trained["training"] |= {"usual_scores": _usual_scores(trained), "matrices": None}
     return trained
+
+
+def _usual_scores(trained: Any) -> list[float]:
+    """Format 1 kept none. Calibrated log-odds that are normal in each class have these, at its AUC."""
+    patients, controls = trained["training"]["patients"], trained["training"]["controls"]
+    gap = 2 * NormalDist().inv_cdf(min(max(trained["performance"]["auc"][0], 0.5), 0.999)) ** 2
+    of_controls = math.log(patients / controls) - gap / 2
+    means = of_controls + gap * patients / (patients + controls), of_controls
+    return [mean / trained["confidence"] for mean in means]
 
 
 def _value_1(value: Any) -> Any:

@@ -4,22 +4,28 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.special import logit
 from threadpoolctl import threadpool_limits
 from typing_extensions import TypedDict
 
 from restdx.atlases import Atlas
-from restdx.cohort import Cohort, Target
+from restdx.cohort import Cohort, Continuous, Target
+from restdx.cohort.poor_scans import HIGH_MOTION
 from restdx.deployment.applicability import Applicability
 from restdx.deployment.codec import Reader, Writer
 from restdx.deployment.files import read_file, write_file
 from restdx.deployment.migrations import migrated
 from restdx.errors import InputError, concerning, first_few
-from restdx.evaluation.finding import MEANINGS, Verdict
+from restdx.evaluation.finding import Verdict
+from restdx.evaluation.statistics import Interval
 from restdx.features.scan import Scan
 from restdx.files import require_new_file
 from restdx.models.base import Model
 from restdx.progress import tracked
+from restdx.readers.one_person import LAYOUT as ONE_PERSON
+from restdx.readers.options import MatrixValues
 
 CANNOT_SAY = "cannot say"
 
@@ -31,9 +37,10 @@ class Answer:
     Args:
         participant_id: Who.
         probability: Of the patients' class; None where the model cannot say.
-        decision: A class's name, or "cannot say".
+        decision: A class's name, or "cannot say". For a model of a number it is empty, unless it cannot say.
         reason: Why it cannot say.
         warnings: What weakens the answer.
+        prediction: For a model of a number, that and its 95% interval; None where it cannot say.
     """
 
     participant_id: str
@@ -41,23 +48,15 @@ class Answer:
     decision: str
     reason: str = ""
     warnings: list[str] = field(default_factory=list)
-
-
-def as_table(answers: list[Answer]) -> pd.DataFrame:
-    """One row a person.
-
-    Args:
-        answers: From `TrainedModel.answers`.
-    """
-    rows = [vars(answer) | {"warnings": "; ".join(answer.warnings)} for answer in answers]
-    return pd.DataFrame(rows).astype({"probability": float})
+    prediction: Interval | None = None
 
 
 class Training(TypedDict):
     """Whom a model learned from.
 
-    The `cohort`'s name, whether it is `simulated`, its numbers of `patients` and `controls`, and the mean and
-    standard deviation of each of the model's numeric `covariates`.
+    The `cohort`'s name, whether it is `simulated`, its numbers of `patients` and `controls` (for a number, of its
+    higher and lower half), and the mean and standard deviation of each of the model's numeric `covariates`. Also the
+    mean out-of-fold score of everyone and of the controls (`usual_scores`), and what its `matrices` held, if any.
     """
 
     cohort: str
@@ -65,6 +64,8 @@ class Training(TypedDict):
     patients: int
     controls: int
     covariates: dict[str, list[float]]
+    usual_scores: tuple[float, float]
+    matrices: MatrixValues | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,9 +83,14 @@ class TrainedModel:
         tr_range: The shortest and longest TR in training; NaN for matrices.
         confidence: Multiplies the log-odds, so that they match what cross-validation found.
         training: Whom it learned from.
-        performance: The `protocol`, and [value, low, high] for `auc`, `sensitivity` and `specificity`.
+        performance: The `protocol`, and [value, low, high] for `auc`, `sensitivity` and `specificity`; or for
+            `correlation` and `mae`.
         verdict: Whether that performance is real.
         cautions: What else is repeated with each answer.
+        threshold: From this score up, a person is classed as a patient.
+        errors: For a number, what is added to a prediction for the two ends of its 95% interval.
+        shift: What `adapt` adds to every score.
+        prevalence: The share of patients that probabilities are for; by default, the training people's.
     """
 
     name: str
@@ -98,6 +104,10 @@ class TrainedModel:
     performance: dict[str, Any]
     verdict: Verdict
     cautions: tuple[str, ...] = ()
+    threshold: float = 0.0
+    errors: tuple[float, float] = (0.0, 0.0)
+    shift: float = 0.0
+    prevalence: float | None = None
 
     def __repr__(self) -> str:
         return f"<TrainedModel {self.name}, on {self.training['cohort']}; atlases {', '.join(self.atlases)}>"
@@ -108,45 +118,107 @@ class TrainedModel:
 
     def record(self) -> str:
         """Whom it learned from, and how well it did."""
-        patients = "simulated patients" if self.training["simulated"] else "patients"
-        if self.classes[1] != "patient":
-            patients += f" ({self.classes[1]})"
-        auc, sensitivity, specificity = (
-            self.verdict.auc,
-            self.performance["sensitivity"],
-            self.performance["specificity"],
-        )
-        interval = f" ({auc.low:.2f} to {auc.high:.2f})" if auc.low >= 0 else ""
+        own, training = self.verdict.estimate, self.training
+        simulated = "simulated " if training["simulated"] else ""
+        interval = "" if np.isnan(own.low) else f" ({own.low:.2f} to {own.high:.2f})"
+        measured = f"By {self.performance['protocol']}: {self.verdict.headline} {own.value:.2f}{interval}"
+        if isinstance(self.target, Continuous):
+            return (
+                f"This is {self.name}, trained to predict {self.target.heading} on "
+                f"{training['patients'] + training['controls']} {simulated}people. {measured}, mean absolute error "
+                f"{self.performance['mae'][0]:.3g}."
+            )
+        disorder = "" if self.classes[1] == "patient" else f" ({self.classes[1]})"
+        chosen = " Its threshold was set for that specificity, which these figures allow for." if self.threshold else ""
         return (
-            f"This is {self.name}, trained on {self.training['patients']} {patients} and "
-            f"{self.training['controls']} controls. By {self.performance['protocol']}: {self.verdict.headline} "
-            f"{auc.value:.2f}{interval}, sensitivity {sensitivity[0]:.0%}, specificity {specificity[0]:.0%}."
+            f"This is {self.name}, trained on {training['patients']} {simulated}patients{disorder} and "
+            f"{training['controls']} controls. {measured}, sensitivity {self.performance['sensitivity'][0]:.0%}, "
+            f"specificity {self.performance['specificity'][0]:.0%}.{chosen}"
         )
 
     @property
     def classes(self) -> tuple[str, str]:
         """The controls' name, then the patients'."""
-        return self.target.classes
+        return self.target.sides if isinstance(self.target, Continuous) else self.target.classes
+
+    @property
+    def matrices(self) -> MatrixValues | None:
+        """For a model of connectivity matrices, what its training files held."""
+        return self.training["matrices"]
+
+    @property
+    def training_share(self) -> float:
+        """The share of its training people who were patients."""
+        return self.training["patients"] / (self.training["patients"] + self.training["controls"])
+
+    def at_prevalence(self, prevalence: float) -> "TrainedModel":
+        """The model whose probabilities are for a group with this share of patients. Its decisions stay the same.
+
+        Args:
+            prevalence: Between 0 and 1.
+        """
+        if isinstance(self.target, Continuous) or not 0 < prevalence < 1:
+            raise InputError("--prevalence is a share between 0 and 1, such as 0.1, for a model of two classes.")
+        return replace(self, prevalence=prevalence)
+
+    def predictive_values(self, prevalence: float) -> tuple[float, float]:
+        """How often the answer "control" is right, and how often "patient" is.
+
+        Args:
+            prevalence: The share of patients among those who are scored.
+        """
+        # Half a person each way, so that a small sample without errors never promises certainty.
+        counts = {"sensitivity": self.training["patients"], "specificity": self.training["controls"]}
+        sensitivity, specificity = ((self.performance[name][0] * n + 0.5) / (n + 1) for name, n in counts.items())
+        found, cleared = prevalence * sensitivity, (1 - prevalence) * specificity
+        return cleared / (cleared + prevalence - found), found / (found + 1 - prevalence - cleared)
 
     @property
     def standing_warnings(self) -> list[str]:
         """What is repeated with every answer: any finding but "supported", and the cautions."""
         if self.verdict.finding == "supported":
             return list(self.cautions)
-        return [f'the model\'s finding is "{self.verdict.finding}": {MEANINGS[self.verdict.finding]}', *self.cautions]
+        return [f'the model\'s finding is "{self.verdict.finding}": {self.verdict.meaning}', *self.cautions]
 
     @property
     def covariates(self) -> dict[str, list[str]]:
         """Each column that the model reads, with the texts that it knows unless it is a number."""
         return self.estimator.columns_used()
 
-    def predict(self, cohort: Cohort) -> pd.DataFrame:
+    def predict(self, cohort: Cohort, prevalence: float | None = None) -> pd.DataFrame:
         """One row a person: participant_id, probability, decision, reason and warnings.
+
+        For a number, `prediction`, `low` and `high` stand in place of the probability and decision.
 
         Args:
             cohort: The people to score. They need no diagnosis.
+            prevalence: The share of patients that the probabilities are for; by default, the training people's.
         """
-        return as_table(self.answers(cohort))
+        return self.table((self if prevalence is None else self.at_prevalence(prevalence)).answers(cohort))
+
+    def in_words(self, answer: Answer) -> str:
+        """An answer, for a terminal.
+
+        Args:
+            answer: One that it gave.
+        """
+        if answer.prediction:
+            value, low, high = answer.prediction
+            return f"{self.target.column} {value:.3g} (95% interval {low:.3g} to {high:.3g})"
+        return f"{answer.decision} ({answer.reason or f'probability of {self.classes[1]} {answer.probability:.3f}'})"
+
+    def table(self, answers: list[Answer]) -> pd.DataFrame:
+        """The same from answers that it gave.
+
+        Args:
+            answers: From `answers`.
+        """
+        table = pd.DataFrame([vars(answer) | {"warnings": "; ".join(answer.warnings)} for answer in answers])
+        ends = [each or (np.nan,) * 3 for each in table.pop("prediction")]
+        if not isinstance(self.target, Continuous):
+            return table.astype({"probability": float})
+        numbers = pd.DataFrame(ends, columns=["prediction", "low", "high"])
+        return pd.concat([table["participant_id"], numbers, table[["reason", "warnings"]]], axis=1)
 
     def answers(self, cohort: Cohort) -> list[Answer]:
         """What `predict` gives, as a list.
@@ -174,6 +246,8 @@ class TrainedModel:
             if cohort.has_series(name) != (self.applicability[name].seconds > 0):
                 kind = "matrices" if cohort.has_series(name) else "series"
                 raise InputError(f"The model was trained on {kind} in {name}. Give the same for these people.")
+        if self.estimator.reads_measures() and not cohort.measures:
+            raise InputError("The model needs these people's measures too. Give them with --measures FILE.")
         if absent := [name for name in self.covariates if not cohort.has_column(name)]:
             raise InputError(
                 f"The model needs {first_few(absent)}, and nobody here has it. Add it to the table of people, or for "
@@ -202,10 +276,15 @@ class TrainedModel:
             if (distance := abs(pd.to_numeric(row[name], errors="coerce") - mean) / spread) > 4:
                 far = f"{name} is {row[name]}, far from the training people's {mean:.3g} (SD {spread:.2g})"
                 (refusals if distance > 15 else warnings).append(far)
+        warnings += _about_the_scan(person, self.estimator.reads_measures())
         if refusals:
             return Answer(person.ids[0], None, CANNOT_SAY, "; ".join(refusals), warnings)
-        probability = float(self.target.link(self.confidence * self.estimator.decision_function(person)[0]))
-        return Answer(person.ids[0], probability, self.classes[int(probability >= 0.5)], "", warnings)
+        score = float(self.estimator.decision_function(person)[0]) + self.shift
+        if isinstance(self.target, Continuous):
+            return Answer(person.ids[0], None, "", "", warnings, Interval(score, *(score + end for end in self.errors)))
+        rarer = logit(self.prevalence) - logit(self.training_share) if self.prevalence else 0.0
+        probability = float(self.target.link(self.confidence * score + rarer))
+        return Answer(person.ids[0], probability, self.classes[int(score >= self.threshold)], "", warnings)
 
     def save(self, path: str | Path) -> None:
         """Write the model file.
@@ -216,6 +295,18 @@ class TrainedModel:
         require_new_file(Path(path))
         writer = Writer()
         write_file(Path(path), writer.plain(self), writer.arrays)
+
+
+def _about_the_scan(person: Cohort, with_measures: bool) -> list[str]:
+    notes = person.provenance.notes if person.provenance.layout == ONE_PERSON else ()
+    warnings = [note[0].lower() + note[1:].removesuffix(".") for note in notes]
+    if "mean_fd" in person.people and (motion := person.people["mean_fd"].iloc[0]) >= HIGH_MOTION:
+        warnings.append(
+            f"the head moved {motion:.2f} mm a frame on average, and from {HIGH_MOTION} mm that distorts a scan"
+        )
+    if with_measures and (missing := sum(int(table.isna().sum().sum()) for table in person.measures.values())):
+        warnings.append(f"{missing} measures are missing, so the model does without them")
+    return warnings
 
 
 def load_model(path: str | Path) -> TrainedModel:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
-from restdx.cohort import Cohort
+from restdx.cohort import Cohort, Target, TwoClasses
+from restdx.evaluation.finding import Verdict
 from restdx.features.connectivity import from_upper, upper
 from restdx.models.base import Importance
 
@@ -31,6 +32,7 @@ class Explanation:
         networks: The sum over each network; empty where the atlas names none.
         refits: How many there were.
         agreement: The mean correlation of two refits' maps of connections.
+        directions: What a negative value means, and what a positive one does; None where values have no sign.
     """
 
     atlas: Atlas
@@ -40,6 +42,7 @@ class Explanation:
     networks: pd.DataFrame
     refits: int
     agreement: float
+    directions: tuple[str, str] | None
 
     @property
     def regions_stand_out(self) -> bool:
@@ -55,6 +58,7 @@ class Explained:
     Args:
         name: The model's.
         description: Whom it learned from, and how well it did.
+        verdict: Whether that is real.
         simulated: Whether it learned from simulated people.
         cautions: What must be said before anything else.
         cohort: The people on whom it was measured.
@@ -63,6 +67,7 @@ class Explained:
 
     name: str
     description: str
+    verdict: Verdict
     simulated: bool
     cautions: list[str]
     cohort: Cohort
@@ -90,17 +95,19 @@ def strongest_pairs(edges: Array, count: int) -> tuple[Array, Array]:
     return np.transpose(np.triu_indices(len(edges), 1))[top], upper(edges)[top]
 
 
-def connection_table(atlas: Atlas, edges: Array, count: int) -> pd.DataFrame:
+def connection_table(atlas: Atlas, edges: Array, count: int, directions: tuple[str, str] | None) -> pd.DataFrame:
     """The connections that are largest in size, by their regions' names.
 
     Args:
         atlas: The regions.
         edges: (regions, regions).
         count: How many to list.
+        directions: What a negative value means, and what a positive one does; None where values have no sign.
     """
     pairs, values = strongest_pairs(edges, count)
     first, second = np.array(atlas.names)[pairs.T]
-    return pd.DataFrame({"region_a": first, "region_b": second, "value": values})
+    table = pd.DataFrame({"region_a": first, "region_b": second, "value": values})
+    return table.assign(direction=np.take(directions, values > 0)) if directions else table
 
 
 def importance_in(fits: Sequence[Saved], atlas: str) -> list[Importance]:
@@ -124,19 +131,23 @@ def mean_importance(refits: Sequence[Importance]) -> Importance:
     return refits[0]._replace(edges=edges, regions=regions)
 
 
-def explanation_of(atlas: Atlas, importance: Importance, refits: Sequence[Importance] = ()) -> Explanation:
+def explanation_of(
+    atlas: Atlas, importance: Importance, refits: Sequence[Importance] = (), target: Target | None = None
+) -> Explanation:
     """Name the top connections and regions, and see which recur.
 
     Args:
         atlas: The regions.
         importance: The model's.
         refits: The same from fits to other folds.
+        target: What the model predicts; by default, two classes.
     """
     # As a run's results hold them, so that its pages are the same when they are rebuilt.
     importance = importance._replace(edges=importance.edges.astype(float), regions=importance.regions.astype(float))
     refit_edges = [upper(refit.edges) for refit in refits]
     top = largest(upper(importance.edges), TOP_CONNECTIONS)
-    connections = connection_table(atlas, importance.edges, TOP_CONNECTIONS)
+    directions = (target or TwoClasses()).directions if importance.signed else None
+    connections = connection_table(atlas, importance.edges, TOP_CONNECTIONS, directions)
     best = largest(importance.regions, importance.regions_shown)
     regions = atlas.regions.filter(["name", "network", "x", "y", "z"]).iloc[best].rename(columns={"name": "region"})
     regions["value"] = importance.regions[best]
@@ -145,7 +156,9 @@ def explanation_of(atlas: Atlas, importance: Importance, refits: Sequence[Import
         regions["stability"] = np.mean([np.isin(best, largest(r.regions, len(best))) for r in refits], axis=0)
     pairs = [np.corrcoef(*pair)[0, 1] for pair in combinations(refit_edges[:MOST_REFITS_COMPARED], 2)]
     agreement = float(np.mean(pairs)) if pairs else float("nan")
-    return Explanation(atlas, importance, connections, regions, _networks(atlas, importance), len(refits), agreement)
+    return Explanation(
+        atlas, importance, connections, regions, _networks(atlas, importance), len(refits), agreement, directions
+    )
 
 
 def _networks(atlas: Atlas, importance: Importance) -> pd.DataFrame:

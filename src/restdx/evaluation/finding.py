@@ -11,6 +11,11 @@ MEANINGS: dict[Finding, str] = {
     "confounded": "something other than the illness tells the groups apart, so the figures are no evidence of it",
     "not shown": "there is too little evidence that the scans tell the groups apart",
 }
+MEANINGS_FOR_A_NUMBER: dict[Finding, str] = {
+    "supported": "the scans predict the target, and no known confound explains it",
+    "confounded": "something other than the brain predicts the target, so the figures are no evidence that scans do",
+    "not shown": "there is too little evidence that the scans predict the target",
+}
 
 
 @dataclass(frozen=True)
@@ -20,21 +25,26 @@ class Verdict:
     Args:
         finding: "supported", "confounded" or "not shown".
         reasons: Whole sentences, the weightiest first.
-        headline: The metric that it rests on: "AUC", or "AUC within site" where site predicts the diagnosis.
-        auc: That metric.
+        headline: The metric that it rests on: "AUC" or "correlation"; "within site" where site predicts the target.
+        estimate: That metric.
         beyond_confounds: The correlation of score and diagnosis with the confounds held fixed.
     """
 
     finding: Finding
     reasons: list[str]
     headline: str
-    auc: Interval
+    estimate: Interval
     beyond_confounds: Interval | None = None
 
     @property
     def sentence(self) -> str:
         """The finding, and what it means."""
-        return f"{self.finding.capitalize()}: {MEANINGS[self.finding]}."
+        return f"{self.finding.capitalize()}: {self.meaning}."
+
+    @property
+    def meaning(self) -> str:
+        """What the finding means."""
+        return (MEANINGS_FOR_A_NUMBER if self.headline.startswith("correlation") else MEANINGS)[self.finding]
 
     def __str__(self) -> str:
         return " ".join([self.sentence, *self.reasons])

@@ -4,13 +4,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from restdx.arrays import Array
-from restdx.cohort import Cohort
+from restdx.cohort import Cohort, Continuous
+from restdx.cohort.metrics import correlation
 from restdx.errors import InputError
 from restdx.evaluation.protocols import Protocol, shuffled_labels
 from restdx.evaluation.result import Evaluation, ModelFacts, Tested
+from restdx.evaluation.values import ValueEvaluation
 from restdx.execution.tasks import Fit, Task
 from restdx.files import digest
 from restdx.models.base import Model
@@ -19,6 +22,7 @@ from restdx.models.registry import basis_of, shortened
 
 USUAL_PERMUTATIONS = 199
 MOST_PERMUTATIONS = 9999
+FEWEST_TRAINED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,7 @@ class Plan:
         facts = {
             name: ModelFacts(
                 description(model),
-                bool(model.atlases_in(self.cohort)),
+                bool(model.atlases_in(self.cohort)) or model.reads_measures(),
                 name in baselines,
                 shortened(model),
                 basis_of(model),
@@ -57,18 +61,49 @@ class Plan:
             for name, model in self.models.items()
         }
         tested = [
-            Tested(task.name, task.seed, task.fold.name, task.fold.test, replace(fits[task.key], shuffled_scores=[]))
+            Tested(
+                task.name,
+                task.seed,
+                task.fold.name,
+                task.fold.test,
+                replace(fits[task.key], shuffled_scores=[]),
+                len(task.labels),
+            )
             for task in self.tasks
         ]
-        nulls = {name: aucs for name in self.models if (aucs := self._null_aucs(name, fits))}
-        return Evaluation(self.cohort, self.protocol, facts, tested, nulls)
+        nulls = {name: aucs for name in self.models if (aucs := self._nulls(name, fits))}
+        kind = ValueEvaluation if isinstance(self.cohort.target, Continuous) else Evaluation
+        return kind(self.cohort, self.protocol, facts, tested, nulls)
 
-    def _null_aucs(self, name: str, fits: Mapping[str, Fit]) -> list[float]:
+    def with_fewer(self, people: int, names: Collection[str]) -> "Plan":
+        """The same folds, each trained on a sample of its training people. A smaller sample is part of a larger one.
+
+        Args:
+            people: How many train each fit.
+            names: The models that take part.
+        """
+        most, strata, tasks = min(len(task.fold.train) for task in self.tasks), self.cohort.strata, []
+        if not FEWEST_TRAINED <= people <= most:
+            raise InputError(
+                f"--sizes has {people}. Give sizes of {FEWEST_TRAINED} to {most}, which every fold trains on."
+            )
+        for task in (task for task in self.tasks if task.name in names):
+            order = np.random.default_rng(int(digest(task.seed, task.fold.name)[:7], 16)).permutation(len(task.labels))
+            # Each stratum's people are spread evenly along the order, so that any start of it is balanced.
+            places = pd.Series(order).groupby(strata[task.fold.train]).rank(pct=True).to_numpy()
+            kept = np.sort(np.argsort(places, kind="stable")[:people])
+            fold = task.fold._replace(train=task.fold.train[kept])
+            tasks.append(replace(task, fold=fold, labels=task.labels[kept], shuffles=task.shuffles[:0, kept]))
+        return replace(self, models={name: self.models[name] for name in names}, tasks=tasks)
+
+    def _nulls(self, name: str, fits: Mapping[str, Fit]) -> list[float]:
         tasks = [task for task in self.tasks if task.name == name and len(task.shuffles)]
         if not tasks or any(fits[task.key].error for task in tasks):
             return []
         labels = self.shuffles[:, np.concatenate([task.fold.test for task in tasks])]
         scores = np.hstack([fits[task.key].shuffled_scores for task in tasks])
+        if isinstance(self.cohort.target, Continuous):
+            return [correlation(*pair).value for pair in zip(labels, scores, strict=True)]
         # Mann and Whitney's form of the AUC, for all at once.
         patients, controls = labels.sum(axis=1), (1 - labels).sum(axis=1)
         rank_sums = (rankdata(scores, axis=1) * labels).sum(axis=1)
@@ -93,7 +128,7 @@ def plan(
     seeds = {}
     for name, model in models.items():
         model.check(cohort)
-        repeats = model.is_light() and model.atlases_in(cohort)
+        repeats = model.is_light() and (model.atlases_in(cohort) or model.reads_measures())
         seeds[name] = protocol.seeds or (protocol.usual_seeds(len(cohort)) if repeats else 1)
     splits = [first, *(protocol.split(cohort, seed) for seed in range(1, max(seeds.values())))]
     labels, scans = cohort.labels, cohort.digest()

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
-from restdx.cohort import Cohort
+from restdx.cohort import Cohort, Continuous
 from restdx.cohort.filters import matches
 from restdx.errors import InputError, first_few, unknown
 from restdx.execution.tasks import Fold
 from restdx.models.splits import assign_folds
 
 MOST_SEEDS = 1000
+FEWEST_LOCAL, FEWEST_LEFT_TO_TEST = 5, 4
 MOST_USUAL_SEEDS, PEOPLE_TESTED = 10, 2500
 
 
@@ -26,12 +27,14 @@ class Protocol:
         folds: Their number, for kfold.
         seeds: How many times it is repeated; by default once, and for light models `usual_seeds` times.
         test: A condition. Those who meet it are tested once, instead of a cross-validation.
+        adapt: How many of each test site's people the score is also adapted to, in place of being tested.
     """
 
     cv: str = "kfold"
     folds: int = 10
     seeds: int | None = None
     test: str | None = None
+    adapt: int = 0
 
     def __post_init__(self) -> None:
         if self.cv not in ("kfold", "site") and not self.cv.startswith("column:"):
@@ -40,6 +43,8 @@ class Protocol:
             raise InputError(f"Use --folds of 2 or more, and --seeds of 1 to {MOST_SEEDS:,}.")
         if self.test and self.cv != "kfold":
             raise InputError("Transfer has one split, so --cv does not apply. Leave out one or the other.")
+        if self.adapt and (self.adapt < FEWEST_LOCAL or not (self.cv == "site" or self.test)):
+            raise InputError(f"--adapt takes {FEWEST_LOCAL} people or more, and goes with --cv site or a transfer.")
 
     @property
     def draws_folds(self) -> bool:
@@ -61,7 +66,7 @@ class Protocol:
             cohort: The people, with their diagnoses.
             seed: Which repeat.
         """
-        labels, tested_in = cohort.labels, self._tested_in(cohort, seed)
+        labels, tested_in = cohort.strata, self._tested_in(cohort, seed)
         folds = []
         for name in pd.unique(tested_in.dropna().sort_values()):
             tested = (tested_in == name).to_numpy()
@@ -69,11 +74,19 @@ class Protocol:
             fold = Fold(str(name).removesuffix(".0"), np.flatnonzero(~related), np.flatnonzero(tested))
             if (counts := np.bincount(labels[fold.train], minlength=2)).min() < 2:
                 raise InputError(
-                    f"Fold {fold.name} would train on {counts[1]} patients and {counts[0]} controls, and needs two "
+                    f"Fold {fold.name} would train on {_counted(cohort, counts)}, and needs two "
                     "of each. Nobody trains who may be related to a test person. Add people, or split them another way."
                 )
-            folds.append(fold)
+            folds.append(self._with_local(fold, cohort.groups) if self.adapt else fold)
+        if self.adapt and not any(len(fold.local) for fold in folds):
+            raise InputError(f"No test site has {self.adapt + FEWEST_LEFT_TO_TEST} people. Give a smaller --adapt.")
         return folds
+
+    def _with_local(self, fold: Fold, groups: Array) -> Fold:
+        """They are drawn without regard to their diagnosis. A site that is too small is tested whole."""
+        local = np.sort(np.random.default_rng(0).permutation(fold.test)[: self.adapt])
+        others = fold.test[~np.isin(groups[fold.test], groups[local])]
+        return fold._replace(test=others, local=local) if len(others) >= FEWEST_LEFT_TO_TEST else fold
 
     def describe(self, folds: int, seeds: int = 1) -> str:
         """The design, in words.
@@ -97,10 +110,12 @@ class Protocol:
         if self.test:
             tested = matches(cohort.people, self.test, cohort.roles.headings)
             if len(set(cohort.labels[tested])) < 2:
-                raise InputError(f"The test people ({self.test}) must include patients and controls.")
+                raise InputError(
+                    f"The test people ({self.test}) must include {' and '.join(cohort.target.sides[::-1])}."
+                )
             return pd.Series(np.where(tested, "test", None))  # type: ignore[call-overload]
         if self.cv == "kfold":
-            _require_enough(cohort.labels, self.folds)
+            _require_enough(cohort, self.folds)
             return pd.Series(assign_folds(cohort, cohort.labels, self.folds, seed))
         column = cohort.roles.site if self.cv == "site" else cohort.name_of(self.cv.removeprefix("column:"))
         if column not in cohort.people:
@@ -114,12 +129,15 @@ class Protocol:
         return groups
 
 
-def _require_enough(labels: Array, folds: int) -> None:
-    if (counts := np.bincount(labels, minlength=2)).min() < folds:
+def _counted(cohort: Cohort, counts: Array) -> str:
+    return f"{counts[1]} {cohort.target.sides[1]} and {counts[0]} {cohort.target.sides[0]}"
+
+
+def _require_enough(cohort: Cohort, folds: int) -> None:
+    if (counts := np.bincount(cohort.strata, minlength=2)).min() < folds:
         fix = f"Use --folds {counts.min()}, or add people." if counts.min() > 2 else "Add people."
         raise InputError(
-            f"{folds} folds need {folds} people in each class, and there are {counts[1]} patients and "
-            f"{counts[0]} controls. {fix}"
+            f"{folds} folds need {folds} people in each class, and there are {_counted(cohort, counts)}. {fix}"
         )
 
 
@@ -147,7 +165,8 @@ def shuffled_labels(cohort: Cohort, folds: list[Fold], count: int) -> Array:
     free = (units.groupby("site")["y"].transform("nunique") > 1).sum()
     if not free or (blocks["y"].transform("nunique") > 1).sum() < free / 2:
         count = 0
-    shuffles, rng = np.tile(units["y"].to_numpy(np.int8), (count, 1)), np.random.default_rng(0)
+    kind = float if isinstance(cohort.target, Continuous) else np.int8
+    shuffles, rng = np.tile(units["y"].to_numpy(kind), (count, 1)), np.random.default_rng(0)
     for members in blocks.indices.values():
         shuffles[:, members] = rng.permuted(shuffles[:, members], axis=1)
     return shuffles[:, units.index.get_indexer(pd.Index(people["unit"]))]

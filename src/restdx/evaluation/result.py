@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.metrics import RANKING_METRICS, Metric, auc, average, within_site_auc
+from restdx.cohort.metrics import RANKING_METRICS, Metric, average, within_site_auc
 from restdx.evaluation import statistics
 from restdx.evaluation.finding import Verdict
 from restdx.evaluation.protocols import Protocol
@@ -46,6 +46,7 @@ class Tested(NamedTuple):
         fold: The fold's name.
         people: The test people's positions in the cohort.
         fit: What the fit left.
+        trained: How many people it was trained on; 0 if that was not kept.
     """
 
     model: str
@@ -53,6 +54,7 @@ class Tested(NamedTuple):
     fold: str
     people: Array
     fit: Fit
+    trained: int = 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,22 +66,27 @@ class Evaluation:
         protocol: How they were split.
         models: By name.
         fits: One for each model, seed and fold.
-        null_aucs: For each model that was refitted to shuffled labels, each refit's AUC on the first seed's folds.
+        nulls: For each model that was refitted to shuffled labels, each refit's headline metric in the first repeat.
         lacking: What a run of an earlier format did not keep.
         verdicts: For each model, whether its result is real.
         warnings: What `inspect` finds in the cohort.
         balance: How the tested groups differ in each confound.
+        learning_curve: The headline metric of each model at each number of training people that was asked for.
     """
 
     cohort: Cohort
     protocol: Protocol
     models: dict[str, ModelFacts]
     fits: list[Tested]
-    null_aucs: dict[str, list[float]] = field(default_factory=dict)
+    nulls: dict[str, list[float]] = field(default_factory=dict)
     lacking: str = ""
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     balance: pd.DataFrame = field(default_factory=pd.DataFrame)
+    learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    headline: ClassVar[str] = "auc"
+    truth_column: ClassVar[str] = "label"
 
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(self.models)} on {len(self.tested)} people>"
@@ -154,6 +161,17 @@ class Evaluation:
         """The same as standard scores, on which folds can be pooled without bias. The AUC is of these."""
         return self._by_seed(lambda fit: ((np.array(fit.scores) - fit.scale[0]) / fit.scale[1]).round(9))
 
+    def folds_of(self, name: str) -> Array:
+        """A number for the fold in which each person was tested, (seeds, tested people).
+
+        Args:
+            name: The model's.
+        """
+        table = np.zeros((len(self.scores[name]), len(self.cohort)), int)
+        for number, each in enumerate(self.fits_of(name)):
+            table[each.seed, each.people] = number
+        return table[:, self._rows]
+
     def values(self, name: str, metric: str) -> Array:
         """What a metric is computed from, (seeds, tested people).
 
@@ -180,7 +198,7 @@ class Evaluation:
             values = tables[each.model][each.seed, np.searchsorted(self._rows, each.people)].tolist()
             for person, value in zip(each.people.tolist(), values, strict=True):
                 rows.append((ids[person], each.model, each.seed, each.fold, labels[person], value))
-        return pd.DataFrame(rows, columns=["participant_id", "model", "seed", "fold", "label", column])
+        return pd.DataFrame(rows, columns=["participant_id", "model", "seed", "fold", self.truth_column, column])
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
@@ -189,26 +207,36 @@ class Evaluation:
         return pd.DataFrame([
             {"model": name, "seed": seed, "people": len(y)}
             | {label: metric(y, self.values(name, label)[seed]).value for label, metric in self._all_metrics.items()}
-            | {"brier": np.mean((p - y) ** 2), "calibration_slope": statistics.calibration_slope(y, p)}
+            | self._checks(y, p)
             for name, table in self.probabilities.items()
             for seed, p in enumerate(table)
         ])  # fmt: skip
+
+    def _checks(self, y: Array, p: Array) -> dict[str, float]:
+        return {"brier": np.mean((p - y) ** 2), "calibration_slope": statistics.calibration_slope(y, p)}
 
     @cached_property
     def _all_metrics(self) -> dict[str, Metric]:
         sites, metrics = self.tested.sites, self.cohort.target.metrics
         return metrics | ({"within_site_auc": partial(within_site_auc, sites=sites)} if len(set(sites)) > 1 else {})
 
-    def interval(self, name: str, metric: str = "auc", among: Array | slice = slice(None)) -> Interval:
+    def interval(
+        self, name: str, metric: str | None = None, among: Array | slice = slice(None), independent: bool = False
+    ) -> Interval:
         """A metric's mean over seeds, with its 95% interval.
 
         Args:
             name: The model's.
-            metric: A column of `metrics`, such as "sensitivity".
+            metric: A column of `metrics`, such as "sensitivity"; by default the AUC, or the correlation.
             among: Which of the tested people; by default, all.
+            independent: Whether one fit scored them all, so that none of them trained another's.
         """
-        y, by_seed = self.tested.labels[among], self.values(name, metric)[:, among]
-        return statistics.metric_interval(self._all_metrics[metric], y, by_seed, self.folds, self.tested.groups[among])
+        metric = metric or self.headline
+        return self._interval(metric, self.values(name, metric), among, 1 if independent else self.folds)
+
+    def _interval(self, metric: str, by_seed: Array, among: Array | slice, folds: int) -> Interval:
+        y, groups = self.tested.labels[among], self.tested.groups[among]
+        return statistics.metric_interval(self._all_metrics[metric], y, by_seed[:, among], folds, groups)
 
     def parts(self, name: str) -> dict[str, Interval]:
         """For a model that adds up others, such as a network and its edge path, each part's AUC alone.
@@ -216,22 +244,26 @@ class Evaluation:
         Args:
             name: The model's.
         """
-        fits, people, aucs = self.fits_of(name), self.tested, {}
+        fits, aucs = self.fits_of(name), {}
         for part in fits[0].fit.part_scores:
             table = np.zeros((len(self.scores[name]), len(self.cohort)))
             for each in fits:
                 table[each.seed, each.people] = each.fit.part_scores[part]
-            aucs[part] = statistics.metric_interval(auc, people.labels, table[:, self._rows], self.folds, people.groups)
+            aucs[part] = self._interval(self.headline, table[:, self._rows], slice(None), self.folds)
         return aucs
 
-    def difference(self, first: str, second: str) -> tuple[Interval, float]:
-        """One model's AUC less another's, paired by person, and its p.
+    def difference(self, first: str, second: str, metric: str | None = None) -> tuple[Interval, float]:
+        """One model's metric less another's, paired by person, and its p.
 
         Args:
             first: A model's name.
             second: The one that it is set against.
+            metric: By default the headline one.
         """
-        a, b = (average([auc(self.tested.labels, p) for p in self.scores[name]]) for name in (first, second))
+        metric, y = metric or self.headline, self.tested.labels
+        a, b = (
+            average([self._all_metrics[metric](y, p) for p in self.values(name, metric)]) for name in (first, second)
+        )
         return statistics.difference_interval((a - b).by_group(self.tested.groups), statistics.inflation(self.folds))
 
     @cached_property
@@ -241,8 +273,8 @@ class Evaluation:
         The refits are on one draw of folds, and so vary more than a mean over seeds. That errs on the safe side.
         """
         result = {}
-        for name in (name for name in self.names if name in self.null_aucs):
-            null = np.array(self.null_aucs[name])
+        for name in (name for name in self.names if name in self.nulls):
+            null = np.array(self.nulls[name])
             result[name] = (1 + int(np.sum(null >= self.interval(name).value - 1e-12))) / (1 + len(null))
         return result
 
@@ -252,8 +284,8 @@ class Evaluation:
             return pd.DataFrame()
         table = self.metrics.drop(columns=["seed", "people"]).groupby("model", sort=False).mean()
         intervals = [self.interval(name) for name in self.names]
-        table.insert(1, "auc_low", [each.low for each in intervals])
-        table.insert(2, "auc_high", [each.high for each in intervals])
+        table.insert(1, f"{self.headline}_low", [each.low for each in intervals])
+        table.insert(2, f"{self.headline}_high", [each.high for each in intervals])
         table["permutation_p"] = [self.permutation_p.get(name, np.nan) for name in self.names]
         return table
 
@@ -264,4 +296,4 @@ class Evaluation:
             if first not in self.baselines:
                 interval, p = self.difference(first, second)
                 rows.append((first, second, *interval, p))
-        return pd.DataFrame(rows, columns=["model", "against", "auc_difference", "low", "high", "p"])
+        return pd.DataFrame(rows, columns=["model", "against", f"{self.headline}_difference", "low", "high", "p"])

@@ -55,7 +55,23 @@ def proportion_interval(estimate: Estimate, inflate: float, fewest: int) -> Inte
     """
     p = estimate.value
     people = p * (1 - p) / estimate.variance if estimate.variance > 1e-12 else fewest
-    n = min(people, estimate.information) / inflate
+    return _wilson(p, min(people, estimate.information) / inflate)
+
+
+def share_interval(share: float, variance: float, inflate: float, people: int) -> Interval:
+    """Wilson's interval, where the variance comes from resampling.
+
+    Args:
+        share: The estimate.
+        variance: Its variance.
+        inflate: What that is multiplied by.
+        people: Whom it is a share of. It is never worth more than they are.
+    """
+    worth = share * (1 - share) / variance if variance > 1e-12 and 0 < share < 1 else people
+    return _wilson(share, min(worth, people) / inflate)
+
+
+def _wilson(p: float, n: float) -> Interval:
     centre, half = p + Z**2 / (2 * n), Z * np.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
     return Interval(p, *(float(np.clip(end / (1 + Z**2 / n), 0, 1)) for end in (centre - half, centre + half)))
 
@@ -75,6 +91,27 @@ def metric_interval(metric: Metric, y: Array, by_seed: Array, folds: int, groups
     if fewest < FEWEST_FOR_AN_INTERVAL or np.isnan(estimate.value):
         return Interval(estimate.value, np.nan, np.nan)
     return proportion_interval(estimate, inflation(folds), fewest)
+
+
+def value_interval(metric: Metric, y: Array, by_seed: Array, folds: int, groups: Array, bounded: bool) -> Interval:
+    """The same for a predicted number.
+
+    Args:
+        metric: Such as `correlation`.
+        y: Each person's value.
+        by_seed: (seeds, people) out-of-fold predictions.
+        folds: Their number in a repeat.
+        groups: Each person's.
+        bounded: Whether the metric is a correlation.
+    """
+    estimate, people = average([metric(y, each) for each in by_seed]).by_group(groups), len(set(groups))
+    if people < 2 * FEWEST_FOR_AN_INTERVAL:
+        return Interval(estimate.value, np.nan, np.nan)
+    if not bounded:
+        return difference_interval(estimate, inflation(folds))[0]
+    # Fisher's interval, at the number of people that gives this variance, if that is fewer than there are.
+    worth = (1 - estimate.value**2) ** 2 / (estimate.variance + 1e-12)
+    return correlation_interval(estimate.value, min(people - 3, int(worth)), inflation(folds))
 
 
 def difference_interval(difference: Estimate, inflate: float) -> tuple[Interval, float]:
@@ -103,10 +140,10 @@ def correlation_interval(r: float, freedom: int, inflate: float) -> Interval:
 
 
 def partial_correlation(y: Array, p: Array, design: Array, inflate: float) -> Interval:
-    """The correlation of diagnosis with the rank of the score, once the confounds are out of both.
+    """The correlation of the target with the rank of the score, once the confounds are out of both.
 
     Args:
-        y: 0 or 1 for each person.
+        y: Each person's value.
         p: Their scores.
         design: (people, columns) the confounds, with a constant.
         inflate: What the variance is multiplied by.

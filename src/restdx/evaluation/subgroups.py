@@ -7,24 +7,25 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from restdx.arrays import Array
-from restdx.cohort import CLINICAL_COLUMNS, Cohort
+from restdx.cohort import CLINICAL_COLUMNS, Cohort, TwoClasses
 from restdx.evaluation import statistics
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.values import ValueEvaluation
 
 GROUPINGS = ("site", "sex", "age", "medication", "first_episode")
 FEWEST_WITH_SEVERITY = 10
 
 
 def _groups(cohort: Cohort) -> Iterator[tuple[str, str, Array]]:
-    controls = cohort.labels == 0
+    controls = cohort.labels == 0 if isinstance(cohort.target, TwoClasses) else np.zeros(len(cohort), bool)
     for name in GROUPINGS:
         name = cohort.roles.site if name == "site" else name
-        if name not in cohort.people or cohort.people[name].nunique() < 2:
+        if name not in cohort.people or name == cohort.target.column or cohort.people[name].nunique() < 2:
             continue
         column = cohort.people[name]
         if name == "age":
             thirds = column.groupby(pd.qcut(column, 3, duplicates="drop"), observed=True)
-            groups = {f"{ages.min():.0f} to {ages.max():.0f}": ages.index for _, ages in thirds}
+            groups = {f"aged {ages.min():g}–{ages.max():g}": ages.index for _, ages in thirds}
         else:
             groups = {str(value): members.index for value, members in column.groupby(column)}
         for value, members in groups.items():
@@ -33,13 +34,27 @@ def _groups(cohort: Cohort) -> Iterator[tuple[str, str, Array]]:
 
 
 def subgroups(result: Evaluation, model: str) -> pd.DataFrame:
-    """A model's AUC, sensitivity and specificity in each part of the cohort.
+    """A model's AUC, sensitivity and specificity in each part of the cohort; or its correlation and error.
 
     Args:
         result: The evaluation.
         model: The model's name.
     """
     y = result.tested.labels
+    if isinstance(result, ValueEvaluation):
+        found = [
+            (
+                name,
+                value,
+                int(among.sum()),
+                *result.interval(model, None, among),
+                result.interval(model, "mae", among).value,
+            )
+            for name, value, among in _groups(result.tested)
+        ]
+        return pd.DataFrame(
+            found, columns=["by", "group", "people", "correlation", "correlation_low", "correlation_high", "mae"]
+        )
     rows = [
         (
             name,
@@ -62,6 +77,8 @@ def severity(result: Evaluation, model: str) -> tuple[statistics.Interval, int] 
         result: The evaluation.
         model: The model's name.
     """
+    if isinstance(result, ValueEvaluation):
+        return None
     hamd = result.tested.people.get("hamd", pd.Series(np.nan, result.tested.people.index)).to_numpy(float)
     rated = (result.tested.labels == 1) & ~np.isnan(hamd)
     scores = result.scores[model].mean(axis=0)[rated]

@@ -1,17 +1,20 @@
 """Running tasks on dask.distributed, with no shared disk."""
 
+import time
 from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any
 from uuid import uuid4
 
-from distributed import Client, WorkerPlugin, as_completed, get_worker
+from distributed import Client, WorkerPlugin, get_worker
 
 from restdx.cohort import Cohort
-from restdx.errors import InputError
+from restdx.errors import InputError, first_few
 from restdx.execution.tasks import Fit, Task, run_task
 from restdx.models.identity import version_of
 from restdx.progress import say
 
-SECONDS_TO_CONNECT = 15
+SECONDS_TO_CONNECT, SECONDS_BETWEEN_LOOKS, MOST_SECONDS_PAUSED = 15, 0.1, 30
 
 
 class CohortHolder(WorkerPlugin):
@@ -44,7 +47,7 @@ def on_cluster(tasks: Sequence[Task], cohort: Cohort, address: str) -> Iterator[
         client.register_plugin(CohortHolder(cohort), name)
         try:
             futures = {client.submit(_run, task, name, pure=False): task for task in tasks}
-            for future in as_completed(futures, loop=client.loop):
+            for future in _as_they_end(client, list(futures)):
                 try:
                     fit = future.result()
                 except Exception as error:  # The fit itself raises nothing: its workers kept dying, or it was lost.
@@ -52,6 +55,33 @@ def on_cluster(tasks: Sequence[Task], cohort: Cohort, address: str) -> Iterator[
                 yield futures.pop(future), fit
         finally:
             client.unregister_worker_plugin(name)
+
+
+def _as_they_end(client: Client, futures: list[Any]) -> Iterator[Any]:
+    """A worker that dask has paused for memory never resumes, since what it holds is the cohort and its features."""
+    paused_since: dict[str, float] = {}
+    for look in count():
+        ended = [future for future in futures if future.done()]
+        yield from ended
+        if not (futures := list(set(futures) - set(ended))):
+            return
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+        if look % 10:
+            continue
+        paused = [address for address, status in client.run(_status, on_error="ignore").items() if status == "paused"]
+        for address in paused:
+            if address not in paused_since:
+                say(f"The worker {address} is paused, because it is near its memory limit.")
+        paused_since = {address: paused_since.get(address, time.monotonic()) for address in paused}
+        if stuck := [each for each, since in paused_since.items() if time.monotonic() - since > MOST_SECONDS_PAUSED]:
+            raise OSError(
+                f"dask has paused {first_few(stuck)} for memory, and its fits cannot go on. "
+                "The finished fits are kept. Start the workers with --memory-limit 0, or with more memory each"
+            )
+
+
+def _status(dask_worker: Any) -> str:
+    return str(dask_worker.status.name)
 
 
 def _run(task: Task, name: str) -> Fit:

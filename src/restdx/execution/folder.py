@@ -6,14 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from restdx.errors import InputError, first_few
 from restdx.execution.tasks import Fit, Task
-from restdx.files import write_atomically
+from restdx.files import SCRATCH, write_atomically
+from restdx.folders import locked
 from restdx.progress import say
 
 FORMAT = 2
@@ -28,7 +26,6 @@ SCORES = "scores.csv"
 VERDICT = "verdict.json"
 EXCLUSIONS = "exclusions.csv"
 ACCOUNT = "account.csv"
-SCRATCH = ".scratch-"
 
 
 @dataclass(frozen=True)
@@ -76,12 +73,6 @@ class RunFolder:
         if self.path:
             write_atomically(self.path / RUN, json.dumps({"format": FORMAT, **self.request, **facts}, indent=2))
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        """A folder that lasts as long as the context."""
-        with TemporaryDirectory(prefix=SCRATCH, dir=self.path, ignore_cleanup_errors=True) as name:
-            yield Path(name).absolute()
-
     def _file(self, task: Task) -> Path:
         assert self.path
         return self.path / FITS / f"{task.key[:32]}.json"
@@ -109,21 +100,6 @@ def claim(path: Path | None, request: Mapping[str, Any]) -> Iterator[RunFolder]:
             if changed or not (path / RUN).exists():
                 folder.record()
         yield folder
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Keep other runs out of a folder.
-
-    Args:
-        path: A folder that exists.
-    """
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(path / ".lock", timeout=0))
-        except Timeout:
-            raise InputError(f"Another run is writing to {path}. Wait for it, or choose another --out.") from None
-        yield
 
 
 def read_run(path: Path) -> dict[str, Any]:

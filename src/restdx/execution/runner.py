@@ -13,6 +13,7 @@ from restdx.errors import InputError
 from restdx.execution import workers
 from restdx.execution.folder import RunFolder
 from restdx.execution.tasks import Fit, Task
+from restdx.folders import scratch_folder
 from restdx.progress import Bar, say
 
 
@@ -46,6 +47,8 @@ def run_tasks(tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resource
     """
     distinct = {task.key: task for task in tasks}
     fits = {key: fit for key, task in distinct.items() if (fit := folder.saved(task))}
+    if not resources.scheduler:
+        fits = _of_this_device(fits, distinct)
     waiting = [task for key, task in distinct.items() if key not in fits]
     if fits:
         say(f"Resuming: {len(fits)} of {len(distinct)} fits are already done.")
@@ -65,6 +68,20 @@ def run_tasks(tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resource
     return fits
 
 
+def _of_this_device(fits: dict[str, Fit], tasks: dict[str, Task]) -> dict[str, Fit]:
+    """A CPU and a GPU round differently, so an unfinished model's fits from the other are done again."""
+    unfinished = {task.name: task.model for key, task in tasks.items() if key not in fits}
+    devices = {name: model.trains_on() for name, model in unfinished.items()}
+    stale = {
+        key
+        for key, fit in fits.items()
+        if (here := devices.get(tasks[key].name)) and fit.details.get("trained on", here) != here
+    }
+    if stale:
+        say(f"{len(stale)} fits were trained on another kind of device, so they are done again.")
+    return {key: fit for key, fit in fits.items() if key not in stale}
+
+
 def _execute(
     tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resources: Resources, on_progress: workers.OnProgress
 ) -> Generator[tuple[Task, Fit], None, None]:
@@ -82,7 +99,7 @@ def _execute(
     if (count := workers.worker_count(tasks, cohort, resources.jobs)) == 1:
         yield from workers.in_this_process(tasks, cohort, on_progress)
     else:
-        with folder.scratch() as scratch:
+        with scratch_folder(folder.path) as scratch:
             yield from workers.in_processes(tasks, cohort, count, scratch, on_progress)
 
 

@@ -30,11 +30,13 @@ class Fold(NamedTuple):
         name: As it is in `predictions.csv`.
         train: The positions of those who train.
         test: The positions of those who are scored.
+        local: Those of the test site whom the score is adapted to. They are not tested.
     """
 
     name: str
     train: Array
     test: Array
+    local: Array = np.empty(0, int)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,7 @@ class Task:
     @cached_property
     def key(self) -> str:
         """Equal for tasks that give equal results."""
-        arrays = (self.fold.train, self.fold.test, self.labels, self.shuffles)
+        arrays = (self.fold.train, self.fold.test, self.fold.local, self.labels, self.shuffles)
         content = [hashlib.sha256(each.tobytes()).hexdigest() for each in arrays]
         return digest(self.version, self.data, self.random_state, content, self.trace, self.explain)
 
@@ -87,6 +89,7 @@ class Fit:
 
     Args:
         scores: The test people's log-odds.
+        local_scores: Those of the fold's local people.
         scale: What to subtract from them, and divide by, to get standard scores.
         shuffled_scores: The standard scores from each refit to shuffled labels.
         part_scores: The standard scores of each part of the model alone, if it has parts.
@@ -101,6 +104,7 @@ class Fit:
     """
 
     scores: list[float] = field(default_factory=list)
+    local_scores: list[float] = field(default_factory=list)
     scale: tuple[float, float] = (0.0, 1.0)
     shuffled_scores: list[list[float]] = field(default_factory=list)
     part_scores: dict[str, list[float]] = field(default_factory=dict)
@@ -136,7 +140,7 @@ def run_light_task(task: Task, cohort: Cohort, progress: Callable[[float], None]
     """
     started = time.perf_counter()
     try:
-        fit = _fit(task, cohort[task.fold.train], cohort[task.fold.test], progress)
+        fit = _fit(task, cohort[task.fold.train], cohort[np.r_[task.fold.test, task.fold.local]], progress)
     except Exception as error:
         fit = Fit(error=f"{type(error).__name__}: {error}")
     fit.seconds = time.perf_counter() - started
@@ -158,10 +162,15 @@ def _fit(task: Task, train: Cohort, test: Cohort, progress: Callable[[float], No
         scores = model.fit_and_permute(train, task.labels, task.shuffles, test, observe)
     if scores.shape[1:] != test.shape or not np.isfinite(scores).all():
         raise ValueError("The model must give one finite score for each person.")
-    fit.scores, fit.shuffled_scores = scores[0].tolist(), scores[1:].round(4).tolist()
+    scores, local = np.split(scores, [len(task.fold.test)], axis=1)
+    fit.scores, fit.local_scores, fit.shuffled_scores = (
+        scores[0].tolist(),
+        local[0].tolist(),
+        scores[1:].round(4).tolist(),
+    )
     fit.scale = model.scale()
     fit.history, fit.details, fit.methods = model.history(), to_plain(model.details_), model.describe()
-    fit.part_scores = {name: values.tolist() for name, values in model.part_scores(test).items()}
+    fit.part_scores = {name: values.tolist() for name, values in model.part_scores(test[: len(fit.scores)]).items()}
     if task.explain:
         fit.importance = _as_lists(model.importance(train))
         fit.published_importance = _as_lists(model.importance_as_published(train))

@@ -1,34 +1,20 @@
 """Running tasks on this machine: in this process, or in one process for each core."""
 
-import os
-import signal
-import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
-from multiprocessing.connection import Connection, wait
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
-import cloudpickle
 import joblib
-import psutil
-from joblib.externals.loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
 from restdx.cohort import Cohort
+from restdx.execution.machine import free_memory, one_for_each_gpu
 from restdx.execution.tasks import Fit, Task, run_light_task, run_task
+from restdx.processes import Workers, report_progress
 
 OnProgress: TypeAlias = Callable[[Task, float], None]
-WORKERS_ENVIRONMENT = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-    # Otherwise glibc returns each large tensor to the kernel, and every step faults its pages back in.
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # and keeps them in large pages
-}
 
 
 def worker_count(tasks: Sequence[Task], cohort: Cohort, jobs: int | None) -> int:
@@ -41,7 +27,7 @@ def worker_count(tasks: Sequence[Task], cohort: Cohort, jobs: int | None) -> int
     """
     models = {id(task.model): task.model for task in tasks}.values()
     needed = max(model.memory_needed(cohort) for model in models)
-    return max(1, min(jobs or int(joblib.cpu_count()), len(tasks), psutil.virtual_memory().available // needed))
+    return max(1, min(jobs or int(joblib.cpu_count()), len(tasks), free_memory() // needed))
 
 
 def in_this_process(tasks: Sequence[Task], cohort: Cohort, on_progress: OnProgress) -> Iterator[tuple[Task, Fit]]:
@@ -86,76 +72,19 @@ def in_processes(
         on_progress: Given a task and the share of it that is done.
     """
     joblib.dump(cohort, scratch / "cohort")
-    waiting, idle = deque(tasks), [_Worker(scratch) for _ in range(count)]
-    running: dict[_Worker, Task] = {}
-    try:
-        while waiting or running:
-            while waiting and idle:
-                worker = idle.pop()
-                running[worker] = waiting.popleft()
-                worker.start(running[worker])
-            answered = wait([worker.connection for worker in running], 0.5)
-            for worker, task in list(running.items()):
-                message = worker.message() if worker.connection in answered else None
-                if isinstance(message, Fit):
-                    del running[worker]
-                    idle.append(_Worker(scratch) if worker.connection.closed else worker)
-                    yield task, message
-                else:
-                    on_progress(task, message or 0)
-    finally:
-        for worker in (*idle, *running):
-            worker.end()
+    on_gpu = any(task.model.trains_on() == "cuda" for task in tasks)
+    workers = Workers(count, scratch=scratch, environments=one_for_each_gpu() if on_gpu else [{}])
+    for at, fit in workers.run(partial(_run_in_worker, scratch), tasks, on_progress):
+        yield tasks[at], fit if isinstance(fit, Fit) else Fit(error=f"{fit}. Try --jobs 1.")
 
 
-class _Worker:
-    """A process that runs the tasks that it is sent, and ends when its parent does."""
-
-    def __init__(self, scratch: Path) -> None:
-        # Unlike multiprocessing's, loky's processes do not run the user's script again.
-        context = get_context("loky")
-        self.connection, theirs = context.Pipe()
-        lifeline, self.lifeline = context.Pipe(duplex=False)
-        self.process = context.Process(target=_serve, args=(theirs, lifeline, scratch), env=WORKERS_ENVIRONMENT)
-        self.process.start()
-        theirs.close()
-        lifeline.close()
-
-    def start(self, task: Task) -> None:
-        # If it has died, `message` says so.
-        with suppress(OSError):
-            self.connection.send_bytes(cloudpickle.dumps(task))
-
-    def message(self) -> Fit | float:
-        """The share of its fit that is done, or the fit."""
-        try:
-            message: Fit | float = self.connection.recv()
-        except (EOFError, OSError):
-            self.end()
-            return Fit(error="Its worker was killed, perhaps for memory. Try --jobs 1.")
-        return message
-
-    def end(self) -> None:
-        self.process.terminate()
-        self.process.join()
-        self.connection.close()
-        self.lifeline.close()
+def _run_in_worker(scratch: Path, task: Task) -> Fit:
+    return run_task(task, _mapped_cohort(scratch), report_progress)
 
 
-def _serve(connection: Connection, lifeline: Connection, scratch: Path) -> None:
-    # The parent answers Ctrl-C, and ends its workers.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
-    with suppress(EOFError, OSError):
-        cohort = joblib.load(scratch / "cohort", mmap_mode="c")
-        for store in cohort.stores.values():
-            store.folder = scratch
-        while True:
-            task = cloudpickle.loads(connection.recv_bytes())
-            connection.send(run_task(task, cohort, connection.send))
-
-
-def _end_with_parent(lifeline: Connection) -> None:
-    # Nothing is ever sent: the wait ends when the parent's end closes, however the parent died.
-    wait([lifeline])
-    os._exit(1)
+@cache
+def _mapped_cohort(scratch: Path) -> Cohort:
+    cohort: Cohort = joblib.load(scratch / "cohort", mmap_mode="c")
+    for store in cohort.stores.values():
+        store.folder = scratch
+    return cohort

@@ -45,7 +45,10 @@ class Scan:
         if series.ndim != 2 or min(series.shape) < 2:
             raise InputError(f"its shape is {series.shape}; a series is a table of frames x regions")
         if _is_connectivity(series):
-            raise InputError("it is a connectivity matrix (square and symmetric); give the region series")
+            raise InputError(
+                "it is a connectivity matrix (square and symmetric); give the region series, or list everyone's "
+                "matrices in a matrix_<atlas> column"
+            )
         numbers = np.arange(len(series)) if frame_numbers is None else frame_numbers
         if not np.isfinite(series.sum()):
             series = _without_missing(series)

@@ -38,11 +38,11 @@ class Adjustment:
         Args:
             features: (people, features).
             cohort: The training people.
-            y: 0 or 1 for each. It only decides which sites and columns have both classes.
+            y: Each one's value. It only decides which sites and columns have both classes, or both halves.
             combat: Whether to remove site.
             regress: The columns to regress out.
         """
-        sites = None
+        sites, y = None, cohort.target.strata(y)
         if combat:
             # Where nearly everyone is of one class, the site's mean is the illness, and removing it removes that.
             patients = pd.Series(y).groupby(cohort.sites).transform("mean").to_numpy()

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from restdx.arrays import Array
-from restdx.cohort import Cohort
+from restdx.cohort import Cohort, Continuous
 from restdx.errors import InputError, first_few
 from restdx.features.connectivity import correlation_with, fisher_z_edges, from_upper
 from restdx.features.scan import FEWEST_FRAMES
@@ -32,6 +32,7 @@ class Importance(NamedTuple):
         edge_method: What a connection's value is, in words.
         region_method: What a region's value is.
         regions_shown: How many of the top regions to list.
+        signed: Whether a connection's value is positive where it is stronger in patients, or has only a size.
     """
 
     edges: Array
@@ -39,6 +40,7 @@ class Importance(NamedTuple):
     edge_method: str
     region_method: str
     regions_shown: int = USUAL_REGIONS_SHOWN
+    signed: bool = True
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -125,7 +127,7 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return (0.0, 1.0) if own_score else self.scale_
 
     def decision_function(self, cohort: Cohort) -> Array:
-        """Log-odds of the second class. Each person's depends on that person alone.
+        """Log-odds of the second class, or the predicted number. Each person's depends on that person alone.
 
         Args:
             cohort: The people to score.
@@ -149,13 +151,13 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.column_stack([1 - probability, probability])
 
     def predict(self, cohort: Cohort) -> Array:
-        """The likelier class of each person.
+        """The likelier class of each person; or their number, if it was fitted to one.
 
         Args:
             cohort: The people to score.
         """
-        positive = self.decision_function(cohort) >= 0
-        return np.asarray(self.classes_[positive.astype(int)])
+        scores = self.decision_function(cohort)
+        return np.asarray(self.classes_[(scores >= 0).astype(int)]) if len(self.classes_) else scores
 
     def check(self, cohort: Cohort) -> None:
         """Raise what a fit would, before any training.
@@ -172,6 +174,10 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             given = getattr(self, name)
             if given is not value and (type(given) is not type(value) or repr(given) != repr(value)):
                 setattr(self, name, value)
+        if isinstance(cohort.target, Continuous) and not self.predicts_numbers():
+            raise InputError(
+                f"{type(self).__name__} tells two classes apart. For --target, use auto, tangent, hwstcl or knowmdd."
+            )
         check_columns(cohort, self.granted())
         self._check_scans(cohort, [cohort.atlas(name).name for name in self.atlases_in(cohort)])
 
@@ -198,6 +204,14 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             cohort: Whose atlases it chooses from.
         """
         return list(cohort.atlases)
+
+    def predicts_numbers(self) -> bool:
+        """Whether it can also be fitted to a number, which its scores then predict."""
+        return False
+
+    def reads_measures(self) -> bool:
+        """Whether it reads the cohort's tables of measures."""
+        return False
 
     def needs_series(self) -> bool:
         """Whether connectivity matrices are not enough."""
@@ -232,6 +246,10 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         copy: Self = clone(self)
         return copy
+
+    def trains_on(self) -> str | None:
+        """Where it would train on this machine, "cpu" or "cuda", if that is for this model to choose."""
+        return None
 
     def schedule(self) -> dict[str, int]:
         """For a model that trains in epochs, the setting that gives each stage's number, and that number."""

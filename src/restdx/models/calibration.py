@@ -7,6 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
 from restdx.arrays import Array
+from restdx.cohort import Target, TwoClasses
 
 SLOPE_PRIOR = 4.0  # standard deviation, in log-odds for one standard deviation of the score
 ADDED_SLOPE_PRIOR = 0.2  # tight, or a small hold-out lets noise into scores that were good without it
@@ -58,6 +59,28 @@ class Calibration:
             if np.abs(step).max() < 1e-8:
                 break
         return cls(float(weights[0] / spread), float(weights[1] - weights[0] * mean / spread))
+
+    @classmethod
+    def to_target(cls, target: Target, scores: Array, y: Array, offset: Array | None = None) -> "Calibration":
+        """`fit` for two classes. For a number, the least-squares line that never reverses the order.
+
+        Args:
+            target: What is predicted.
+            scores: From fits that had not seen each person. Those with NaN are passed over.
+            y: Each person's value.
+            offset: Predictions that are already calibrated. Only what the scores add to them is then fitted.
+        """
+        if isinstance(target, TwoClasses):
+            return cls.fit(scores, y, offset)
+        known = ~np.isnan(scores)
+        if known.sum() < 3:  # A network's own scores are in standard deviations of the target.
+            return cls(float(y.std()), float(y.mean())) if offset is None else cls(0.0)
+        own, wanted = scores[known], y[known] if offset is None else (y - offset)[known]
+        spread = float(own.std()) + 1e-12
+        # As for two classes: a lone slope stays above zero, and an added one is drawn towards it.
+        pull, least = (0.0, 1e-3 * float(y.std())) if offset is None else (4 / ADDED_SLOPE_PRIOR**2, 0.0)
+        slope = max(least, float((own - own.mean()) @ wanted) / spread / (len(own) + pull)) / spread
+        return cls(slope, float((wanted.mean() if offset is None else 0) - slope * own.mean()))
 
     @classmethod
     def rescaling(cls, log_odds: Array, y: Array) -> "Calibration":

@@ -22,6 +22,8 @@ def check_columns(cohort: Cohort, names: Sequence[str]) -> None:
         names: The columns that a model asks for.
     """
     for name in names:
+        if name == cohort.target.column and name in USUAL_CONFOUNDS:
+            continue  # It is predicted, so the model is not given it.
         if not cohort.may_grant(name):
             raise InputError(f"{name!r} gives the diagnosis away, so no model may use it. Leave it out.")
         if not cohort.has_column(name) and name not in USUAL_CONFOUNDS:

@@ -13,7 +13,7 @@ from pydantic import Field
 from sklearn.base import clone
 
 from restdx.arrays import Array
-from restdx.cohort import Cohort
+from restdx.cohort import Cohort, Continuous
 from restdx.models import training
 from restdx.models.base import Model, Observer
 from restdx.models.calibration import Calibration
@@ -66,9 +66,8 @@ class NetworkModel(Model):
         "history_": list[dict[str, Any]],
     }
 
-    def check(self, cohort: Cohort) -> None:
-        super().check(cohort)
-        training.resolve_device(self.device)
+    def trains_on(self) -> str:
+        return training.resolve_device(self.device)
 
     def expanded(self) -> Model:
         return EdgePath(clone(self).set_params(edge_path=False)) if self.edge_path else self
@@ -114,11 +113,12 @@ class NetworkModel(Model):
     def _fit_held_out(self, cohort: Cohort, y: Array, observer: Observer | None) -> Array:
         held = hold_out(cohort, y, self.holdout, self.random_state)
         people, labels = cohort[~held], y[~held]
+        wanted = (y - y.mean()) / y.std() if isinstance(cohort.target, Continuous) else y
         with isolated(self.random_state):
-            self._prepare(people, labels)
-            network = self._trained(people, labels, cohort[held], y[held], observer)
+            self._prepare(people, cohort.target.strata(labels))
+            network = self._trained(people, wanted[~held], cohort[held], wanted[held], observer)
             self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-            inputs, controls = self._inputs(people), np.flatnonzero(labels == 0)[:MOST_AVERAGED]
+            inputs, controls = self._inputs(people), np.flatnonzero(cohort.target.reference(labels))[:MOST_AVERAGED]
             self.controls_ = {
                 atlas: np.mean([inputs[at][row[None]][0] for row in controls], axis=0)
                 for atlas, at in self._edge_inputs().items()
@@ -126,14 +126,14 @@ class NetworkModel(Model):
             scores = np.full(len(y), np.nan)
             if held.any():
                 scores[held] = training.logits(self._network, self._inputs(cohort[held]))
-        self.calibration_ = Calibration.fit(scores, y)
+        self.calibration_ = Calibration.to_target(cohort.target, scores, y)
         self.details_ |= self._details() | {"people held out": int(held.sum())}
         self._scale_by(self.calibration_(scores))
         return self.calibration_(scores)
 
     def _trained(self, people: Cohort, y: Array, held: Cohort, held_y: Array, observer: Observer | None) -> Network:
         """A network after all its stages, at the epoch that the held-out people choose."""
-        device = training.resolve_device(self.device)
+        device = self.details_["trained on"] = self.trains_on()
         precision = self.details_["trained in"] = training.resolve_precision(self.precision, device)
         inputs, network, stages = self._inputs(people), self._build().to(device), self._stages()
         self.history_: list[dict[str, Any]] = []
@@ -146,6 +146,8 @@ class NetworkModel(Model):
             else:
                 progress = ((losses, stage.epochs - losses["epoch"], None) for losses in epochs)
             for losses, left, score in progress:
+                if isinstance(people.target, Continuous) and "classification" in losses:
+                    losses["squared error"] = losses.pop("classification")
                 self.history_.append(losses)
                 if observer:
                     done, later = len(self.history_), sum(each.epochs for each in stages[at + 1 :])
@@ -164,7 +166,7 @@ class NetworkModel(Model):
             if best:
                 scores = training.logits(kept, self._inputs(held), self.batch_size, self.details_["trained in"])
                 # Calibrated first, as the answers will be: a network grows too sure before it ranks worse.
-                calibrated = torch.tensor(Calibration.fit(scores, held_y)(scores))
+                calibrated = torch.tensor(Calibration.to_target(held.target, scores, held_y)(scores))
                 losses["held-out"] = float(held.target.loss(calibrated, torch.tensor(held_y).double()))
                 best.consider(epoch, losses["held-out"], kept)
                 last = min(last, best.epoch + best.patience)
@@ -186,7 +188,7 @@ class NetworkModel(Model):
         return network.eval().requires_grad_(False)
 
     def _prepare(self, cohort: Cohort, y: Array) -> None:
-        """Learn whatever the inputs and the network's shape depend on."""
+        """Learn whatever the inputs and the network's shape depend on. For a number, `y` is its two halves."""
 
     def _inputs(self, cohort: Cohort) -> Inputs:
         raise NotImplementedError

@@ -20,6 +20,7 @@ from restdx.models.settings import validated
 ENTRY_POINTS = "restdx.models"
 REFERENCE_MODEL = DEFAULT_MODEL  # what every other model is compared with
 ALL_CONFOUNDS_MODEL = "confounds"
+MEASURES_MODEL, WITH_MEASURES = "measures", "+measures"
 FROM_CODE, FROM_TEXT, STAND_IN = "follows the authors' code", "follows a description", "restdx's stand-in"
 OURS, USERS = "restdx's own", "your own"
 
@@ -66,6 +67,8 @@ CLASSES = {
     "bnt": "networks.baselines.bnt.BNT",
     "stagin": "networks.baselines.stagin.STAGIN",
     "confounds": "linear.columns.Columns",
+    "measures": "linear.measures.Measures",
+    "with-measures": "wrappers.with_measures.WithMeasures",
     "on-features": "on_features.OnFeatures",
     "calibrated": "wrappers.calibrated.Calibrated",
     "edge-path": "wrappers.edge_path.EdgePath",
@@ -196,6 +199,8 @@ def _source(name: str) -> Callable[[], object] | object:
         return load_named(name)
     if entry := MODELS.get(name.lower()):
         return built_in_class(entry.kind)(**entry.preset)
+    if name.lower() == MEASURES_MODEL:
+        return built_in_class(MEASURES_MODEL)()
     if announced := announced_models().get(name.lower()):
         return load_named(announced.value)
     raise unknown("model", name, [*MODELS, *announced_models()])
@@ -207,6 +212,8 @@ def name_of(model: Model) -> str:
     Args:
         model: Any model.
     """
+    if built_in_kind(type(model)) == "with-measures":
+        return name_of(model.get_params(deep=False)["model"]) + WITH_MEASURES
     inner = model.innermost()
     kind, settings = built_in_kind(type(inner)), inner.get_params(deep=False)
     if kind == "on-features":
@@ -246,6 +253,20 @@ def shortened(model: Model, full_length: Model | None = None) -> str:
     return f"{given} of the usual {full} epochs"
 
 
+def with_measures(models: Mapping[str, Model]) -> dict[str, Model]:
+    """Each built-in model of the scans, joined to the measures.
+
+    Args:
+        models: By name. A user's own model reads the measures itself, if it wants them.
+    """
+    return {
+        name + WITH_MEASURES: built_in_class("with-measures")(model=model)
+        for name, model in models.items()
+        if not model.reads_measures()
+        and built_in_kind(type(model.innermost())) not in (None, "confounds", "on-features")
+    }
+
+
 def baselines_for(cohort: Cohort) -> dict[str, Model]:
     """The reference model, and each model of confounds that has a column to use.
 
@@ -257,7 +278,7 @@ def baselines_for(cohort: Cohort) -> dict[str, Model]:
     for name, entry in MODELS.items():
         if entry.kind == "confounds":
             model = make_model(name, **({"columns": usable} if name == ALL_CONFOUNDS_MODEL else {}))
-            present = [column for column in model.granted() if column in cohort.people]
-            if set(present) <= set(usable) and Covariates.fit(cohort.people, present, cohort.labels).names:
+            present = [column for column in model.granted() if column in cohort.people and cohort.may_grant(column)]
+            if set(present) <= set(usable) and Covariates.fit(cohort.people, present, cohort.strata).names:
                 baselines[name] = model
     return baselines

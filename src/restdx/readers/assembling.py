@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from restdx.atlases import Atlas
+from restdx.atlases import KNOWN_ATLASES, Atlas, known_atlas
 from restdx.cohort import Exclusion
 from restdx.cohort.building import with_scan_columns
 from restdx.cohort.store import ScanStore
@@ -15,7 +15,8 @@ from restdx.errors import InputError, first_few, raise_all
 from restdx.features.scan import Scan
 from restdx.readers import account
 from restdx.readers.layouts.study import SeriesFile
-from restdx.readers.options import Hints
+from restdx.readers.matrices.reading import averaged, read_connectomes
+from restdx.readers.options import Hints, MatrixValues
 from restdx.readers.series.scans import NotInFile, NoTR, read_atlases
 
 
@@ -32,8 +33,8 @@ def with_stated_trs(files: Sequence[SeriesFile], people: pd.DataFrame) -> list[S
 
 def assemble(
     people: pd.DataFrame, files: Sequence[SeriesFile], given: Mapping[str, Atlas], hints: Hints
-) -> tuple[dict[str, ScanStore], pd.DataFrame, list[Exclusion]]:
-    """The scans, the people who have them all, and those whose files stop short of an atlas.
+) -> tuple[dict[str, ScanStore], pd.DataFrame, list[Exclusion], MatrixValues | None]:
+    """The scans, the people who have them all, those whose files stop short of an atlas, and what matrices held.
 
     Args:
         people: Those who are wanted.
@@ -41,6 +42,7 @@ def assemble(
         given: The user's own atlases.
         hints: What the user said of the files.
     """
+    matrices, files = [file for file in files if file.is_matrix], [file for file in files if not file.is_matrix]
     atlases, results = read_atlases(files, given, hints)
     runs: dict[tuple[str, str], list[Scan]] = defaultdict(list)
     problems, lacking, without_tr = [], {}, []
@@ -70,7 +72,26 @@ def assemble(
         atlas.name: ScanStore(atlas, [Scan.join(runs[person, name]) for person in people["participant_id"]])
         for name, atlas in atlases.items()
     }
-    return stores, with_scan_columns(people.dropna(axis=1, how="all"), stores), list(lacking.values())
+    values = None
+    for name in dict.fromkeys(file.atlas for file in matrices):
+        own = [file for file in matrices if file.atlas == name and file.person not in lacking]
+        store, values = _of_matrices(name, own, list(people["participant_id"]), given, hints)
+        stores[store.atlas.name] = store
+    return stores, with_scan_columns(people.dropna(axis=1, how="all"), stores), list(lacking.values()), values
+
+
+def _of_matrices(
+    name: str, files: Sequence[SeriesFile], ids: Sequence[str], given: Mapping[str, Atlas], hints: Hints
+) -> tuple[ScanStore, MatrixValues]:
+    expected = given.get(name) or (known_atlas(name) if name in KNOWN_ATLASES else None)
+    atlas, connectomes, values = read_connectomes(name, expected, files, hints.values)
+    runs = defaultdict(list)
+    for file, connectome in zip(files, connectomes, strict=True):
+        runs[file.person].append(connectome)
+        account.used("file", file.path, "connectivity")
+    if several := [person for person, own in runs.items() if len(own) > 1]:
+        account.decided(f"The matrices of {first_few(several, 3)} are averaged", "they are of one person and atlas")
+    return ScanStore(atlas, [averaged(runs[person]) for person in ids]), values
 
 
 def _mixed_trs(runs: Mapping[tuple[str, str], list[Scan]]) -> list[str]:

@@ -49,7 +49,7 @@ def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> l
         _pass_over([file for file in own if file.variant != pick], "another preprocessing")
         if len(variants) > 1 and variant is None:
             account.decided(f"Only {pick} is read", f"it is the usual one of {first_few(variants)}", "--variant")
-    if study.layout != table.LAYOUT:
+    if study.layout not in (table.LAYOUT, table.STACK):
         _require_no_namesakes(chosen)
     return chosen
 

@@ -1,11 +1,41 @@
 """The files under a folder."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from restdx.errors import InputError
 
 MOST_FILES = 1_000_000
+_confinement: ContextVar[Path | None] = ContextVar("confinement", default=None)
+
+
+@contextmanager
+def confined_to(folder: Path) -> Iterator[None]:
+    """Let a table name only files under a folder, as an uploaded one must.
+
+    Args:
+        folder: The upload's.
+    """
+    token = _confinement.set(folder.resolve())
+    try:
+        yield
+    finally:
+        _confinement.reset(token)
+
+
+def listed_path(table: Path, name: str) -> Path:
+    """The file that a table names.
+
+    Args:
+        table: Its own path.
+        name: Relative to its folder, or absolute.
+    """
+    if (folder := _confinement.get()) and not (table.parent / name).resolve().is_relative_to(folder):
+        raise InputError(f"{table} names {name}, which is outside the upload. Give paths within the table's folder.")
+    return table.parent / name
 
 
 def files_under(folder: Path) -> list[Path]:

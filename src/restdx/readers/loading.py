@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,13 @@ from restdx.readers.assembling import assemble, with_stated_trs
 from restdx.readers.choosing import choose_files, choose_sessions
 from restdx.readers.layouts import find_study
 from restdx.readers.layouts.study import UNNAMED, SeriesFile
-from restdx.readers.options import Hints
+from restdx.readers.options import Hints, MatrixValues
 from restdx.readers.series.regions import read_region_table
 from restdx.readers.sessions import JOIN, named
 from restdx.readers.tables.diagnoses import two_classes
 from restdx.readers.tables.ids import match_ids, read_ids
 from restdx.readers.tables.joining import TR, roster, with_tr
+from restdx.readers.tables.measures import with_measures_from
 
 FROM_SCANS = {"frames", "dead_regions", "tr"}
 
@@ -46,6 +47,8 @@ def load_cohort(
     variant: str | None = None,
     session: str | None = None,
     rows: Literal["frames", "regions"] | None = None,
+    values: MatrixValues | None = None,
+    measures: str | Path | None = None,
     group: str | None = None,
     confounds: Sequence[str] | str = (),
     labelled: bool | None = True,
@@ -57,8 +60,8 @@ def load_cohort(
 
     Args:
         data: A folder from REST-meta-MDD, DPABI, ABIDE PCP, XCP-D, HALFpipe, C-PAC or CONN, or of series files named
-            after people; or a table (CSV, TSV or Excel) with a row for each person and a `series_<atlas>` column of
-            paths for each atlas.
+            after people; or a table (CSV, TSV or Excel) with a row for each person and a `series_<atlas>` or
+            `matrix_<atlas>` column of paths for each atlas; or a folder or stack of connectivity matrices.
         atlases: The atlases to read, as a list or as "aal116,cc200". By default all; of more than three, AAL,
             Harvard-Oxford and Craddock. One name that no file has goes to the files that name no atlas.
         participants: A table of people, for a folder that has none or in place of its own. IDs match their files with
@@ -81,6 +84,9 @@ def load_cohort(
         variant: Which of several preprocessings to read, by its name or a part of it; they are never mixed.
         session: Which of a person's several sessions to read: its name, "first" or "last"; or "join" for all as one.
         rows: What the rows of a series file are, "frames" or "regions", where the files do not show it.
+        values: What a file of matrices holds, where it does not show that: "correlations", "fisher-z" or
+            "covariances".
+        measures: A table of numbers for each person, such as FreeSurfer's, to use beside the scans.
         group: A column whose equal values, such as a family, stay on one side of every split.
         confounds: Further columns that a result must add to.
         labelled: True requires patients and controls. False is for people who are only to be scored: no diagnosis is
@@ -91,14 +97,17 @@ def load_cohort(
     """
     data, table = Path(data), Path(participants) if participants else None
     variant, session = _without_session(variant, session)
-    hints, names = replace(_hints(label, columns or {}, rows), session=session), atlas_names(atlases or ())
+    hints, names = (
+        replace(_hints(label, columns or {}, rows), session=session, values=values),
+        atlas_names(atlases or ()),
+    )
+    if values not in (None, *get_args(MatrixValues)):
+        raise unknown("--values", str(values), get_args(MatrixValues))
     chosen = selection(select) if select else Selection(())
     conditions = [*chosen.conditions, where] if where else list(chosen.conditions)
     with account.keeping() as ledger:
         given = _own_atlases(regions or {})
-        study = find_study(
-            data, table, replace(hints, label=None, columns={}) if table and data.is_file() else hints, [*names, *given]
-        )
+        study = find_study(data, table, hints, [*names, *given], Path(measures) if measures else None)
         table = table or study.table
         unnamed = list(given) if not names and {file.atlas for file in study.files} == {UNNAMED} else []
         files = choose_files(study, names or unnamed, variant)
@@ -126,7 +135,7 @@ def load_cohort(
         found.require_columns(select, chosen.columns)
         found.meet(of_motion, ledger.headings)
         classes = _diagnosed(found, labelled, positive, table)
-        stores, people, lacking = assemble(found.people, found.their(wanted), given, hints)
+        stores, people, lacking, held = assemble(found.people, found.their(wanted), given, hints)
         if where and (texts := unmatched_texts(everyone, where)):
             account.warn(f"--where names {first_few(map(repr, texts))}, which nobody has. Check the spelling.")
     provenance = Provenance(
@@ -141,6 +150,8 @@ def load_cohort(
         notes=tuple(ledger.warnings),
         layout=study.layout,
         low_pass=study.low_pass,
+        matrix_values=held,
+        conditions=tuple(conditions),
         account=ledger.account(data if data.is_dir() else data.parent),
     )
     people = people.drop(columns="simulated", errors="ignore")
@@ -152,7 +163,22 @@ def load_cohort(
     if cohort.labelled and len(cohort):
         cohort = without_small_sites(without_duplicates(cohort), chosen.smallest_group)
     _require_people(len(cohort), data, cohort.provenance.exclusions)
-    return cohort.with_roles(group, confounds)
+    return (add_measures(cohort, measures) if measures else cohort).with_roles(group, confounds)
+
+
+def add_measures(cohort: Cohort, path: str | Path) -> Cohort:
+    """The cohort with a table of measures, which is added to its account.
+
+    Args:
+        cohort: Its people are matched by ID.
+        path: A table with a column of IDs and columns of numbers.
+    """
+    with account.keeping() as ledger:
+        cohort = with_measures_from(cohort, Path(path))
+    before = cohort.provenance
+    return cohort.noting(
+        account=before.account + ledger.account(Path(path).parent), notes=(*before.notes, *ledger.warnings)
+    )
 
 
 class _Found:
@@ -260,7 +286,8 @@ def _diagnosed(found: _Found, labelled: bool | None, positive: str | None, table
         except InputError as error:
             if labelled or positive:
                 raise
-            account.warn(f"The diagnoses were not used. {error}")
+            account.warn(f"The diagnoses were not used as two classes. {error}")
+            found.people = found.people.assign(listed_diagnosis=found.people["diagnosis"])
         else:
             found.leave_out(undiagnosed)
             return classes

@@ -1,7 +1,7 @@
 """One person, from loose files: their series in each atlas, or one preprocessed image."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,19 +13,33 @@ from restdx.cohort import Cohort, Provenance
 from restdx.cohort.building import with_scan_columns
 from restdx.cohort.store import ScanStore
 from restdx.errors import InputError, concerning, first_few, raise_all
+from restdx.features.connectome import Recording
 from restdx.features.scan import Scan
-from restdx.readers import bids
+from restdx.readers import account, bids
+from restdx.readers.bids.motion import mean_of_file
 from restdx.readers.choosing import choose_sessions
-from restdx.readers.layouts.dpabi import BLOCKS
 from restdx.readers.layouts.study import SeriesFile
-from restdx.readers.names import RUN, atlases_named, is_image, session_named, without_atlas
-from restdx.readers.series.content import Rows, Series
+from restdx.readers.loose_files import (
+    as_series_file,
+    atlas_of_matrix,
+    atlases_of_series,
+    kind_of,
+    person_name,
+    understood,
+)
+from restdx.readers.matrices.reading import averaged, read_connectomes
+from restdx.readers.names import RUN, atlases_named
+from restdx.readers.options import Hints, MatrixValues
 from restdx.readers.series.files import read_series
 from restdx.readers.series.orientation import Reading
 from restdx.readers.series.scans import NoTR, reading_of
-from restdx.readers.series.settling import places_of, settle
+from restdx.readers.series.settling import settle
 from restdx.readers.tables.values import typed
 from restdx.readers.text import MISSING
+
+LAYOUT = "one person's files"
+MOST_FRAMES_DROPPED = 10  # by one pipeline and not by another
+POSSIBLE = {"age": (0, 125), "education": (0, 60), "mean_fd": (0, 100)}
 
 
 def load_person(
@@ -34,60 +48,154 @@ def load_person(
     tr: float | None,
     covariates: Mapping[str, str],
     levels: Mapping[str, Sequence[str]],
-    rows: Rows = None,
-    session: str | None = None,
+    hints: Hints | None = None,
+    matrices: MatrixValues | None = None,
 ) -> Cohort:
     """A cohort of one. Each file goes to the atlas that its name and its regions say.
 
     Args:
-        paths: The person's series or preprocessed images, and any sidecars.
+        paths: The person's series, matrices or preprocessed images, and any sidecars or confounds.
         atlases: The atlases that the model needs, by name.
         tr: Seconds between frames; None takes it from the files.
-        covariates: The person's values as typed, such as `{"age": "34"}`.
+        covariates: The person's values as typed, such as `{"age": "34"}`. `participant_id` replaces the files' ID.
         levels: The covariates' texts in training, which one row alone could not be decoded to.
-        rows: What the rows of a series file are, "frames" or "regions", where the files do not show it.
-        session: Which of several sessions to read: its name, "first" or "last"; or "join" for all as one.
+        hints: What the user said of the files' rows, sessions and values.
+        matrices: For a model of matrices, what its training files held.
     """
-    images = [path for path in paths if is_image(path)]
-    if not atlases:  # A model of the table's columns reads no scan, and the files only name the person.
-        scans = {}
-    elif images:
-        scans = _from_images(images, atlases, tr, session)
-    else:
-        scans = _from_series(paths, atlases, tr, rows, session)
-    names = [name for path in images or paths if (name := _person_name(path, atlases))]
-    labelled = [path for path in paths if atlases_named(path.name, atlases) or "_rois_" in path.name]
-    if len({_person_name(path, atlases) for path in labelled} - {""}) > 1:
+    hints, files = hints or Hints(), defaultdict(list)
+    for path in paths:
+        files[kind_of(path)].append(path)
+    if files["image"] and files["scan"]:
         raise InputError(
-            f"The files seem to be of different people: {first_few(dict.fromkeys(names))}. Name them alike."
+            f"{files['image'][0].name} is an image, and {files['scan'][0].name} would not be used beside it. Give one "
+            "or the other. A table of confounds needs fMRIPrep's headings."
         )
-    given = {key.lower(): value.strip() for key, value in covariates.items() if value.strip()}
-    row = {key: None if value.casefold() in MISSING else value for key, value in given.items()}
-    people, problems = typed(pd.DataFrame([row | {"participant_id": (names or ["person"])[0]}], dtype="str"))
-    raise_all([f"{problem[0].upper()}{problem[1:]}." for problem in problems])
-    for key, value in given.items():
-        for level in levels.get(key, ()):
-            if level.casefold() == value.casefold():
-                people[key] = level
-    stores = {atlas: ScanStore(atlases[atlas], [Scan.join(runs)]) for atlas, runs in scans.items()}
+    own = files["image"] or files["scan"]
+    scans: dict[str, Recording] = {}
+    with account.keeping() as ledger:
+        # A model of the table's columns reads no scan, and the files only name the person.
+        if atlases and matrices:
+            scans = _from_matrices(own, atlases, hints, matrices)
+        elif atlases and files["image"]:
+            scans = _from_images(own, files["confounds"], atlases, tr, hints.session)
+        elif atlases:
+            scans = _from_series(own, atlases, tr, hints)
+        _require_one_scan(own, scans, atlases)
+        if tr and not matrices:
+            _compare_trs(own, atlases, tr)
+        facts = _facts(own, [*files["confounds"], *files["motion"]], atlases, hints.session)
+        for path in (path for path in paths if kind_of(path) not in ("sidecar", "censoring", "mask")):
+            account.used("file", path, kind_of(path))
+        read = {Path(entry.name).name for entry in ledger.entries.values() if entry.used}
+        if unused := [path.name for path in (*files["censoring"], *files["mask"]) if path.name not in read]:
+            raise InputError(
+                f"{first_few(unused)} is not named for this scan, as BIDS would name it. Rename it, or leave it out."
+            )
+    people = _row(facts, covariates, levels)
+    stores = {name: ScanStore(atlases[name], [scan]) for name, scan in scans.items()}
+    provenance = Provenance(people["participant_id"][0], notes=tuple(ledger.warnings), layout=LAYOUT)
     people = with_scan_columns(people, stores) if stores else people
-    return Cohort(people, stores, np.arange(1), provenance=Provenance(people["participant_id"][0]))
+    return Cohort(
+        people.assign(files=", ".join(path.name for path in paths)), stores, np.arange(1), provenance=provenance
+    )
 
 
-def _person_name(path: Path, atlases: Iterable[str]) -> str:
-    if subject := bids.entities(path).get("sub"):
-        return f"sub-{subject}"
-    stem = re.sub(r"^ROISignals_|_rois_\w+|(\.\w+)+$", "", path.name)
-    return RUN.sub("", without_atlas(stem, next(iter(atlases_named(stem, atlases)), ""))).strip("_-")
+def _facts(
+    scans: Sequence[Path], tables: Sequence[Path], atlases: Mapping[str, Atlas], session: str | None
+) -> dict[str, str]:
+    """The ID, session and motion that the files give."""
+    facts = {"participant_id": next(filter(None, (person_name(path, atlases) for path in scans)), "person")}
+    chosen = (
+        choose_sessions([as_series_file(path) for path in scans], session) if session else map(as_series_file, scans)
+    )
+    if sessions := sorted({file.session for file in chosen} - {""}):
+        facts["session"] = ", ".join(sessions)
+    motion = pd.Series([mean_of_file(path, path.name) for path in tables], dtype=float)
+    if motion.count():
+        facts["mean_fd"] = f"{motion.mean():.4g}"
+    elif tables and kind_of(scans[0]) != "image":
+        raise InputError(
+            f"{tables[0].name} has no framewise_displacement, and series are not denoised again. Leave it out."
+        )
+    return facts
 
 
-def _file(path: Path, atlas: str = "") -> SeriesFile:
-    session = session_named("/".join(path.parts[-3:]))
-    return SeriesFile("This person", atlas, path, columns=BLOCKS.get(atlas), session=session)
+def _row(facts: Mapping[str, str], covariates: Mapping[str, str], levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    given = {key.lower(): value.strip() for key, value in covariates.items() if value.strip()}
+    row = {
+        key: None if value.casefold() in MISSING and key != "participant_id" else value for key, value in given.items()
+    }
+    people, problems = typed(pd.DataFrame([{**facts, **row}], dtype="str"))
+    for name, (least, most) in POSSIBLE.items():
+        if (
+            name in people
+            and (value := pd.to_numeric(people[name], errors="coerce")).lt(least).any() | value.gt(most).any()
+        ):
+            problems.append(f"the {name} is {value[0]:g}; give a number from {least} to {most}")
+    raise_all([f"{problem[0].upper()}{problem[1:]}." for problem in problems])
+    for key, text in given.items():
+        for level in levels.get(key, ()):
+            if level.casefold() == text.casefold():
+                people[key] = level
+    return people
+
+
+def _require_one_scan(paths: Sequence[Path], scans: Mapping[str, Recording], atlases: Mapping[str, Atlas]) -> None:
+    """Two atlases' files must be of one scan, by their names and their lengths."""
+    names = list(dict.fromkeys(filter(None, (person_name(path, atlases) for path in paths))))
+    labelled = {
+        person_name(path, atlases) for path in paths if atlases_named(path.name, atlases) or "_rois_" in path.name
+    }
+    lengths = {name: len(scan) for name, scan in scans.items() if isinstance(scan, Scan)}
+    gap = max(lengths.values(), default=0) - min(lengths.values(), default=0)
+    frames = f" ({first_few(f'{count} frames in {name}' for name, count in lengths.items())})" if gap else ""
+    if len(labelled - {""}) > 1 or (len(names) > 1 and gap):
+        raise InputError(
+            f"The files seem to be of different people: {first_few(names)}{frames}. Give one person's, named alike."
+        )
+    if gap > MOST_FRAMES_DROPPED:
+        raise InputError(f"The files differ in length{frames}, so they are not of one scan. Give one scan's.")
+    if len(names) > 1:
+        account.warn(f"The files are named differently ({first_few(names)}), so check that they are one person's.")
+
+
+def _compare_trs(paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float) -> None:
+    for path in paths:
+        has_own = kind_of(path) == "image" or path.suffix == ".nii"
+        stated = understood(path, atlases, False).tr if has_own else bids.repetition_time(path)
+        if stated and abs(stated - tr) > 0.01 * stated:
+            account.warn(f"The TR of {tr:g} s that was given is used in place of the {stated:g} s of {path.name}.")
+
+
+def _from_matrices(
+    paths: Sequence[Path], atlases: Mapping[str, Atlas], hints: Hints, usual: MatrixValues
+) -> dict[str, Recording]:
+    files = []
+    for path in paths:
+        with concerning(path):
+            files.append(as_series_file(path, atlas_of_matrix(path, atlases)))
+    files, scans = _chosen(files, atlases, hints.session, "a matrix"), {}
+    for name, atlas in atlases.items():
+        own = [file for file in files if file.atlas == name]
+        scans[name] = averaged(read_connectomes(name, atlas, own, hints.values, usual)[1])
+    return dict(scans)
+
+
+def _chosen(
+    files: Sequence[SeriesFile], atlases: Mapping[str, Atlas], session: str | None, what: str
+) -> list[SeriesFile]:
+    for name in atlases:
+        _require_one_person(list({file.path: None for file in files if file.atlas == name}), f"{what} in {name}")
+    chosen = choose_sessions(files, session)
+    if absent := [name for name in atlases if name not in {file.atlas for file in chosen}]:
+        raise InputError(
+            f"The model needs {what} in {first_few(atlases)}, and no file is in {first_few(absent)}. Add it."
+        )
+    return chosen
 
 
 def _require_one_person(paths: Sequence[Path], what: str) -> None:
-    scans = {(_file(path).session, path.name) for path in paths}
+    scans = {(as_series_file(path).session, path.name) for path in paths}
     if len({RUN.sub("", f"_{path.name}").lstrip("_") for path in paths}) > 1 or len(scans) < len(paths):
         raise InputError(
             f"{first_few(path.name for path in paths)} are each {what}. Give one person's files, with the atlas in "
@@ -96,45 +204,44 @@ def _require_one_person(paths: Sequence[Path], what: str) -> None:
 
 
 def _from_images(
-    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, session: str | None
-) -> dict[str, list[Scan]]:
+    paths: Sequence[Path], tables: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, session: str | None
+) -> dict[str, Recording]:
     # Imported here: nilearn is slow to import, and series do not need it.
     from restdx.readers.downloads import atlas_volumes
     from restdx.readers.images.extraction import Cleaning, extract_series, open_bold
 
-    paths = [path for path in paths if "_mask." not in path.name] or paths
     _require_one_person(paths, "an image")
-    paths = [file.path for file in choose_sessions([_file(path) for path in paths], session)]
-    runs = [open_bold(path, Cleaning(tr)) for path in paths]
+    # One table beside one image is its own, whatever it is called. Of several, BIDS names say which is whose.
+    table = tables[0] if len(paths) == len(tables) == 1 else None
+    chosen = choose_sessions([as_series_file(path) for path in paths], session)
+    runs = [open_bold(file.path, Cleaning(tr), table=table) for file in chosen]
+    if tables and not table and any(run.confounds is None for run in runs):
+        raise InputError(
+            f"Nothing says which image {first_few(each.name for each in tables)} belongs to. Give one run's."
+        )
     volumes = {name: atlas_volumes(name, download=False) for name in atlases}
     found = [extract_series(run, volumes, Cleaning(tr)) for run in runs]
     with concerning(paths[0]):
-        return {name: [Scan.from_series(run.series[name], run.tr) for run in found] for name in atlases}
+        return {name: Scan.join([Scan.from_series(run.series[name], run.tr) for run in found]) for name in atlases}
 
 
 def _from_series(
-    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, rows: Rows, session: str | None
-) -> dict[str, list[Scan]]:
+    paths: Sequence[Path], atlases: Mapping[str, Atlas], tr: float | None, hints: Hints
+) -> dict[str, Recording]:
     readings: dict[SeriesFile, Reading] = {}
     for path in paths:
-        if path.name.endswith((".json", "outliers.tsv")):
-            continue
         with concerning(path):
-            series = read_series(path)
-            outliers = bids.companion(path, "sub-*outliers.tsv")
-            for name in _atlases_of(path, series, atlases, rows):
-                whole = replace(_file(path, name), tr=tr or bids.repetition_time(path), outliers=outliers)
+            series, outliers = read_series(path), bids.censoring(path, bids.Index())
+            for name in atlases_of_series(path, series, atlases, hints.rows):
+                whole = replace(as_series_file(path, name), tr=tr or bids.repetition_time(path), outliers=outliers)
                 parts = [] if series.runs is None else np.unique(series.runs).astype(int).tolist()
                 for file in [replace(whole, session=str(part), part=part) for part in parts] or [whole]:
-                    readings[file] = reading_of(series, file, atlases[name], rows)
-    for name in atlases:
-        _require_one_person(list({file.path: None for file in readings if file.atlas == name}), f"a series in {name}")
-    files = choose_sessions(list(readings), session)
-    if absent := [name for name in atlases if name not in {file.atlas for file in files}]:
-        raise InputError(
-            f"The model needs series in {first_few(atlases)}, and no file is in {first_few(absent)}. Add it."
-        )
-    return {name: _runs(atlas, [readings[f] for f in files if f.atlas == name]) for name, atlas in atlases.items()}
+                    readings[file] = reading_of(series, file, atlases[name], hints.rows)
+    files = _chosen(list(readings), atlases, hints.session, "series")
+    return {
+        name: Scan.join(_runs(atlas, [readings[file] for file in files if file.atlas == name]))
+        for name, atlas in atlases.items()
+    }
 
 
 def _runs(atlas: Atlas, readings: Sequence[Reading]) -> list[Scan]:
@@ -143,43 +250,10 @@ def _runs(atlas: Atlas, readings: Sequence[Reading]) -> list[Scan]:
     for reading, result in zip(readings, results, strict=True):
         path = reading.file.path
         if isinstance(result, NoTR):
-            raise InputError(f"{path}: it does not hold the TR; give that in seconds, in the form or as --tr.")
+            raise InputError(f"{path}: it does not hold the TR; give that in seconds, with --tr.")
         if isinstance(result, InputError):
             raise result
         if settled is not atlas:
             raise InputError(f"{path}: its parcels are not in the order of the model's {atlas.name}; give those.")
         runs += result
     return runs
-
-
-def _atlases_of(path: Path, series: Series, atlases: Mapping[str, Atlas], rows: Rows) -> list[str]:
-    """The atlases that a file holds: the one in its name, else those that fit its columns, else its rows."""
-    named = atlases_named(path.name, atlases)
-    if named and not set(named) & set(atlases):
-        raise InputError(
-            f"its name says {named[0]}, and the model's atlases are {first_few(atlases)}; give series in those"
-        )
-    if named:
-        return [name for name in atlases if name in named]
-    upright: list[str] = []
-    turned: list[str] = []
-    causes = []
-    for name, atlas in atlases.items():
-        try:
-            reading = reading_of(series, _file(path, name), atlas, rows)
-            places_of(reading, atlas)
-            if reading.turned:
-                turned.append(name)
-            else:
-                upright.append(name)
-        except InputError as error:
-            causes.append(error)
-    if not upright and not turned:
-        if series.names and len(atlases) == 1:
-            raise causes[0]
-        sizes = first_few(f"{name} ({len(atlas)} regions)" for name, atlas in atlases.items())
-        height, width = series.values.shape
-        raise InputError(
-            f"it is {height} x {width}, which fits none of the model's atlases: {sizes}; give series in those"
-        )
-    return upright or turned

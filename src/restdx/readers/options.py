@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
+
+MatrixValues: TypeAlias = Literal["correlations", "fisher-z", "covariances"]
 
 
 @dataclass(frozen=True)
@@ -14,9 +16,11 @@ class Hints:
         columns: For any other of restdx's columns, such as "age", the heading that holds it (`--column`).
         rows: What the rows of a series file are (`--rows`).
         session: Which of a person's sessions is read.
+        values: What a file of matrices holds (`--values`).
     """
 
     label: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     rows: Literal["frames", "regions"] | None = None
     session: str | None = None
+    values: MatrixValues | None = None

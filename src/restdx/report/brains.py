@@ -1,17 +1,26 @@
-"""Connections and regions as a matrix, a chord diagram and a glass brain."""
+"""Connections and regions as a matrix, a chord diagram and a glass brain.
+
+Each is drawn on one bare pair of axes, in inches. Ticks, legends and colour bars would take most of a page's time.
+"""
+
+import textwrap
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Wedge
-from nilearn.plotting import plot_glass_brain
+from matplotlib.patches import PathPatch, Wedge
+from matplotlib.path import Path
 from scipy.optimize import isotonic_regression
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
 from restdx.evaluation.explanation import largest, strongest_pairs
-from restdx.report.pages import BLUE, INK, MUTED, RED
+from restdx.report.figures import BLUE, INK, MUTED, RED, UNSIGNED, WIDTH
 
 NETWORK_COLOURS = {
     "default": "#e8a33d",
@@ -25,138 +34,213 @@ NETWORK_COLOURS = {
     "cerebellum": "#8c96a0",
 }
 OTHER = "#c9d0d6"
-CHORDS, LABELLED_CHORDS, LONGEST_LABEL = 60, 15, 28
+CHORDS, NAMED_CHORDS, MOST_NETWORKS = 60, 8, 12
+LINE, INCHES_A_MILLIMETRE = 0.17, 0.0105
+# For the views from the side, the back and above: the coordinates that each shows, and where its origin lies.
+VIEWS = {"x": ([1, 2], (1.2, 1.0)), "y": ([0, 2], (3.1, 1.0)), "z": ([0, 1], (1.0, 2.75))}
+Directions = tuple[str, str] | None  # what a negative value means and what a positive one does, if they have a sign
+
+
+def _canvas(height: float) -> tuple[Figure, Axes]:
+    """Its y runs down from the top."""
+    figure = Figure(figsize=(WIDTH, height))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0), autoscale_on=False)
+    axes.set_axis_off()
+    return figure, axes
+
+
+def _key(axes: Axes, entries: Sequence[tuple[str, str]], left: float, top: float, columns: int) -> None:
+    """A coloured square and a text for each entry."""
+    rows, places = np.divmod(np.arange(len(entries)), columns)
+    x, y = left + places * (WIDTH - left) / columns, top + LINE * rows
+    axes.scatter(x, y, s=50, marker="s", color=[colour for _, colour in entries], linewidths=0)
+    for (text, _), across, down in zip(entries, x, y, strict=True):
+        axes.text(across + 0.1, down, text, va="center")
+
+
+def _direction_key(directions: Directions) -> list[tuple[str, str]]:
+    return [(directions[1], RED), (directions[0], BLUE)] if directions else [("size alone, with no sign", UNSIGNED)]
+
+
+def _network_key(atlas: Atlas) -> list[tuple[str, str]]:
+    return [
+        (name.replace("_", " "), NETWORK_COLOURS.get(name, OTHER)) for name, *_ in _by_network(atlas)[1][:MOST_NETWORKS]
+    ]
 
 
 def _by_network(atlas: Atlas) -> tuple[Array, list[tuple[str, int, int]]]:
     """An order of the regions, and each network's start and end in it."""
-    if not atlas.networks:
+    networks = atlas.networks
+    if not networks:
         return np.arange(len(atlas)), []
-    names = [name for name in dict.fromkeys([*NETWORK_COLOURS, *atlas.networks]) if name in atlas.networks]
-    codes = np.array([names.index(name) for name in atlas.networks])
+    names = [name for name in dict.fromkeys([*NETWORK_COLOURS, *networks]) if name in networks]
+    codes = np.array([names.index(name) for name in networks])
     ends = np.cumsum(np.bincount(codes)).tolist()
     return np.argsort(codes, kind="stable"), list(zip(names, [0, *ends], ends, strict=False))
 
 
-def _short(name: str) -> str:
-    # The end of a name holds its side.
-    return name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 3]}…{name[-2:]}"
+def _apart(places: Array, gap: float) -> Array:
+    """The nearest places, in the same order, that are a gap apart."""
+    gaps = gap * np.arange(len(places))
+    return np.asarray(isotonic_regression(places - gaps).x + gaps)
 
 
-def matrix(atlas: Atlas, deviations: Array) -> Figure:
-    """One person's connections as a heat map, with the regions sorted by network.
-
-    Args:
-        atlas: The regions.
-        deviations: Each connection's deviation, (regions, regions), in standard deviations.
-    """
-    figure = Figure(figsize=(6, 5.6))
-    axes = figure.add_axes((0.2, 0.18, 0.68, 0.68 * 6 / 5.6))
-    order, networks = _by_network(atlas)
-    image = axes.imshow(deviations[np.ix_(order, order)], cmap="RdBu_r", vmin=-4, vmax=4, interpolation="none")
-    if networks:
-        shown = [(name, start, end) for name, start, end in networks if end - start > len(atlas) / 50]
-        middles = [(start + end - 1) / 2 for _, start, end in shown]
-        labels = [name.replace("_", " ") for name, _, _ in shown]
-        axes.set_xticks(middles, labels, rotation=45, ha="right", rotation_mode="anchor")
-        axes.set_yticks(middles, labels)
-        for draw in (axes.hlines, axes.vlines):
-            draw([end - 0.5 for *_, end in networks], -0.5, len(atlas) - 0.5, color=INK, linewidth=0.4)
-    else:
-        axes.set(xlabel="Region", ylabel="Region")
-        numbers = np.unique(np.linspace(1, len(atlas), 6, dtype=int))
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_ticks(numbers - 1, numbers.astype(str))
-    figure.colorbar(image, figure.add_axes((0.9, 0.3, 0.02, 0.5)), ticks=[-4, -2, 0, 2, 4]).ax.set_title("SD")
+def _heat_map(values: Array, blocks: Sequence[tuple[str, int, int]], limit: float, unit: str) -> Figure:
+    """The columns are in the order of the rows, which are named."""
+    left, top = 1.3 if blocks else 0.45, 0.12
+    side = WIDTH - left - 0.05
+    figure, axes = _canvas(side + 0.85)
+    colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "aspect": "auto"}
+    axes.imshow(values, extent=(left, left + side, top + side, top), interpolation="none", **colours)
+    step = side / len(values)
+    if blocks:
+        cuts = [step * end for *_, end in blocks[:-1]]
+        lines = [[(left, top + at), (left + side, top + at)] for at in cuts]
+        lines += [[(left + at, top), (left + at, top + side)] for at in cuts]
+        axes.add_collection(LineCollection(lines, color=INK, linewidth=0.4), autolim=False)
+    named = sorted(sorted(blocks, key=lambda block: block[1] - block[2])[:MOST_NETWORKS], key=lambda block: block[1])
+    labels = named or [(str(at + 1), at, at + 1) for at in np.unique(np.linspace(0, len(values) - 1, 5, dtype=int))]
+    middles = _apart(np.array([top + step * (start + end) / 2 for _, start, end in labels]), 0.14)
+    for (name, *_), middle in zip(labels, middles, strict=True):
+        axes.text(left - 0.05, middle, name.replace("_", " "), ha="right", va="center")
+    bar = top + side + 0.2
+    axes.imshow(
+        np.linspace(-limit, limit, 64)[None],
+        extent=(left + 0.4, left + side - 0.4, bar + 0.12, bar),
+        interpolation="none",
+        **colours,
+    )
+    axes.text(left + 0.35, bar + 0.06, f"−{limit:.2g}", ha="right", va="center")
+    axes.text(left + side - 0.35, bar + 0.06, f"{limit:.2g}", va="center")
+    axes.text(left + side / 2, bar + 0.2, unit, ha="center", va="top")
     return figure
 
 
-def chord(atlas: Atlas, edges: Array) -> Figure:
-    """The strongest connections, round a ring of the regions sorted by network.
+def matrix(atlas: Atlas, values: Array, limit: float, unit: str) -> Figure:
+    """Every connection as a heat map, with the regions sorted by network.
 
     Args:
         atlas: The regions.
-        edges: Each connection's value, (regions, regions). Positive is red, and negative blue.
+        values: Each connection's, (regions, regions).
+        limit: The value at the end of the scale.
+        unit: What the scale is called.
     """
-    pairs, values = strongest_pairs(edges, CHORDS)
-    labelled = np.unique(pairs[:LABELLED_CHORDS])
-    # The ring takes what the longest label leaves.
-    reach = 1.2 / (1 - 0.0165 * max(len(_short(atlas.names[region])) for region in labelled))
-    figure = Figure(figsize=(6, 6.4))
-    axes = figure.add_axes((0, 0.4 / 6.4, 1, 6 / 6.4), xlim=(-reach, reach), ylim=(-reach, reach))
-    axes.set_axis_off()
+    order, networks = _by_network(atlas)
+    return _heat_map(values[np.ix_(order, order)], networks, limit, unit)
+
+
+def network_matrix(atlas: Atlas, pairs: pd.DataFrame, unit: str) -> Figure:
+    """Each pair of networks as a heat map.
+
+    Args:
+        atlas: With networks.
+        pairs: A row for each, with `network_a`, `network_b` and `effect_size`.
+        unit: What the scale is called.
+    """
+    names = [name for name, *_ in _by_network(atlas)[1]]
+    half = pairs.pivot(index="network_a", columns="network_b", values="effect_size").reindex(index=names, columns=names)
+    limit = float(pairs["effect_size"].abs().max())
+    return _heat_map(
+        half.fillna(half.T).to_numpy(float), [(name, at, at + 1) for at, name in enumerate(names)], limit, unit
+    )
+
+
+def chord(atlas: Atlas, edges: Array, directions: Directions, count: int = CHORDS) -> Figure:
+    """The strongest connections, round a ring of the regions sorted by network. The very strongest are named below.
+
+    Args:
+        atlas: The regions.
+        edges: Each connection's value, (regions, regions).
+        directions: What their signs mean.
+        count: How many to draw.
+    """
+    pairs, values = strongest_pairs(edges, count)
     order, networks = _by_network(atlas)
     angles = (np.argsort(order) + 0.5) * 2 * np.pi / len(atlas)
-    for name, start, end in networks or [("", 0, len(atlas))]:
-        span = 360 * start / len(atlas), 360 * end / len(atlas)
-        marked = name == "default"
-        colour = NETWORK_COLOURS.get(name, OTHER)
-        axes.add_patch(
-            Wedge(
-                (0, 0),
-                1.07,
-                *span,
-                width=0.06,
-                facecolor=colour,
-                edgecolor=INK if marked else "white",
-                zorder=3 if marked else 2,
-            )
-        )
-    ends = np.exp(1j * angles[pairs])
-    along = np.linspace(0, 1, 24)
-    curves = (
-        ends[:, :1] * (1 - along) ** 2
-        + ends[:, 1:] * along**2
-        + ends.mean(axis=1, keepdims=True) * 0.6 * along * (1 - along)
+    named = np.unique(pairs[:NAMED_CHORDS])
+    named, names = named[np.argsort(angles[named])], atlas.names
+    legend = "\n".join(
+        textwrap.fill(f"{at}  {names[region]}", 56, subsequent_indent="     ") for at, region in enumerate(named, 1)
     )
-    axes.add_collection(_lines(np.stack([curves.real, curves.imag], axis=-1), values, 2.2))
-    _label(axes, atlas, angles, labelled, 0.042 * reach)
-    if networks:
-        keys = [
-            Patch(
-                facecolor=NETWORK_COLOURS.get(name, OTHER),
-                edgecolor=INK if name == "default" else "white",
-                label=name.replace("_", " "),
-            )
-            for name, *_ in networks[:12]
-        ]
-        figure.legend(handles=keys, loc="lower center", ncols=5, columnspacing=1, handlelength=1.2)
+    keys, radius = _network_key(atlas), 1.45
+    below = 3.85 + LINE * (2.5 + np.ceil(len(keys) / 2))
+    figure, axes = _canvas(below + 0.155 * (legend.count("\n") + 1.5))
+    centre = complex(WIDTH / 2, 1.85)
+    arcs = networks or [("", 0, len(atlas))]
+    ring = [
+        Wedge((centre.real, centre.imag), radius + 0.1, 360 * start / len(atlas), 360 * end / len(atlas), width=0.09)
+        for _, start, end in arcs
+    ]
+    colours, outlines = ([pick(name) for name, *_ in arcs] for pick in (_fill, _outline))
+    axes.add_collection(PatchCollection(ring, facecolors=colours, edgecolors=outlines), autolim=False)
+    ends, along = radius * np.exp(1j * angles[pairs]), np.linspace(0, 1, 16)
+    bend = 0.6 * ends.mean(axis=1, keepdims=True) * along * (1 - along)
+    curves = centre + ends[:, :1] * (1 - along) ** 2 + ends[:, 1:] * along**2 + bend
+    axes.add_collection(_lines(np.stack([curves.real, curves.imag], axis=-1), values, 2.0, directions), autolim=False)
+    gap = 0.115
+    spread = _apart(angles[named].clip(gap / 2, 2 * np.pi - gap / 2), gap)
+    spread -= max(0, spread[-1] - spread[0] - (2 * np.pi - gap)) * np.linspace(0, 1, len(spread))
+    leaders = centre + np.column_stack(
+        [(radius + 0.1) * np.exp(1j * angles[named]), (radius + 0.2) * np.exp(1j * spread)]
+    )
+    axes.add_collection(
+        LineCollection(list(np.stack([leaders.real, leaders.imag], -1)), color=MUTED, linewidth=0.5), autolim=False
+    )
+    for number, place in enumerate(centre + (radius + 0.3) * np.exp(1j * spread), 1):
+        axes.text(place.real, place.imag, str(number), ha="center", va="center")
+    _key(axes, _direction_key(directions), 0.12, 3.85, 1)
+    if keys:
+        _key(axes, keys, 0.12, 3.85 + 2.5 * LINE, 2)
+    axes.text(0.06, below, legend, va="top", linespacing=1.2)
     return figure
 
 
-def _lines(points: Array, values: Array, widest: float) -> LineCollection:
+def _fill(network: str) -> str:
+    return NETWORK_COLOURS.get(network, OTHER)
+
+
+def _outline(network: str) -> str:
+    return INK if network == "default" else "none"
+
+
+def _lines(points: Array, values: Array, widest: float, directions: Directions) -> LineCollection:
     size = (np.abs(values) - np.abs(values).min()) / (np.ptp(np.abs(values)) + 1e-30)
-    colours = [RED if value > 0 else BLUE for value in values]
+    colours = [RED if value > 0 else BLUE for value in values] if directions else UNSIGNED
     return LineCollection(list(points), colors=colours, linewidths=widest * (0.3 + 0.7 * size), alpha=0.65, zorder=1.5)
 
 
-def _label(axes: Axes, atlas: Atlas, angles: Array, regions: Array, gap: float) -> None:
-    regions = regions[np.argsort(angles[regions])]
-    # The nearest angles that keep the labels a line apart, and inside one turn.
-    gaps = gap * np.arange(len(regions))
-    spread = np.clip(isotonic_regression(angles[regions] - gaps).x, 0.04, 2 * np.pi - 0.04 - gaps[-1]) + gaps
-    for region, angle in zip(regions, spread, strict=True):
-        leader = np.array([1.07 * np.exp(1j * angles[region]), 1.15 * np.exp(1j * angle), 1.17 * np.exp(1j * angle)])
-        axes.plot(leader.real[:2], leader.imag[:2], color=MUTED, linewidth=0.5)
-        left = np.cos(angle) < 0
-        axes.text(
-            leader[2].real,
-            leader[2].imag,
-            _short(atlas.names[region]),
-            size=6.5,
-            rotation=np.degrees(angle) + (180 if left else 0),
-            ha="right" if left else "left",
-            va="center",
-            rotation_mode="anchor",
-        )
+def _on_canvas(view: str, millimetres: Array) -> Array:
+    return np.asarray(VIEWS[view][1] + millimetres * [INCHES_A_MILLIMETRE, -INCHES_A_MILLIMETRE])
 
 
-def _three_views(atlas: Atlas) -> tuple[Figure, list[tuple[Axes, Array]]]:
-    """An empty glass brain, and where the regions fall in each of its views."""
-    figure = Figure(figsize=(9, 3.1))
-    display = plot_glass_brain(None, figure=figure, display_mode="ortho", alpha=0.45, colorbar=False)
-    planes = {"x": [1, 2], "y": [0, 2], "z": [0, 1]}
-    return figure, [(display.axes[view].ax, atlas.coordinates[:, plane]) for view, plane in planes.items()]
+@cache
+def brain_outline() -> Path:
+    """The outline of nilearn's glass brain in all three views, as one path."""
+    # Imported here: it takes a second, and an atlas without coordinates never needs it.
+    from nilearn.plotting import plot_glass_brain
+
+    display, paths = plot_glass_brain(None, figure=Figure(), display_mode="ortho", colorbar=False), []
+    for view in VIEWS:
+        for patch in display.axes[view].ax.patches:
+            path = patch.get_path()
+            paths.append(Path(_on_canvas(view, np.asarray(path.vertices)), path.codes))
+    return Path.make_compound_path(*paths)
+
+
+def _three_views(atlas: Atlas) -> tuple[Figure, Axes, Array]:
+    """An empty glass brain, and where the regions fall in it, (views, regions, 2)."""
+    figure, axes = _canvas(4.05)
+    axes.add_artist(PathPatch(brain_outline(), fill=False, edgecolor="#9aa4ad", linewidth=0.5))
+    for text, x, y in (
+        ("back", 0.3, 0.16),
+        ("front", 1.8, 0.16),
+        ("L", 2.45, 0.3),
+        ("R", 3.75, 0.3),
+        ("L", 0.3, 2.1),
+        ("R", 1.7, 2.1),
+    ):
+        axes.text(x, y, text, ha="center", va="center", color=MUTED)
+    return figure, axes, np.array([_on_canvas(view, atlas.coordinates[:, plane]) for view, (plane, _) in VIEWS.items()])
 
 
 def regions_by_network(atlas: Atlas) -> Figure:
@@ -165,37 +249,51 @@ def regions_by_network(atlas: Atlas) -> Figure:
     Args:
         atlas: The regions, with coordinates.
     """
-    figure, views = _three_views(atlas)
-    colours = [NETWORK_COLOURS.get(name, OTHER) for name in atlas.networks or [""] * len(atlas)]
+    figure, axes, places = _three_views(atlas)
+    colours = [_fill(name) for name in atlas.networks or [""] * len(atlas)]
     rings = [INK if core == 1 else "white" for core in atlas.regions.get("dmn_core", [0] * len(atlas))]
-    for axes, places in views:
-        axes.scatter(places[:, 0], places[:, 1], s=36, color=colours, edgecolors=rings, linewidths=0.8, zorder=3)
-    if networks := _by_network(atlas)[1][:12]:
-        keys = [Patch(color=NETWORK_COLOURS.get(name, OTHER), label=name.replace("_", " ")) for name, *_ in networks]
-        figure.legend(handles=keys, loc="lower center", ncols=len(keys), columnspacing=0.8, handlelength=1, fontsize=7)
+    for own in places:
+        axes.scatter(own[:, 0], own[:, 1], s=22, color=colours, edgecolors=rings, linewidths=0.7, zorder=3)
+    if keys := _network_key(atlas):
+        _key(axes, keys, 2.2, 2.05, 1)
     return figure
 
 
-def glass_brain(atlas: Atlas, edges: Array | None, regions: Array | None, count: int) -> Figure:
-    """The `count` strongest connections, or else regions, from the side, the back and above.
+def connections_on_brain(atlas: Atlas, edges: Array, count: int, directions: Directions) -> Figure:
+    """The strongest connections, from the side, the back and above.
 
     Args:
         atlas: The regions, with coordinates.
-        edges: Each connection's value, (regions, regions); None draws `regions` instead.
-        regions: Each region's value.
+        edges: Each connection's value, (regions, regions).
+        count: How many to draw.
+        directions: What their signs mean.
+    """
+    figure, axes, places = _three_views(atlas)
+    pairs, values = strongest_pairs(edges, count)
+    axes.add_collection(_lines(np.concatenate(places[:, pairs]), np.tile(values, 3), 2.5, directions), autolim=False)
+    ends = np.concatenate(places[:, np.unique(pairs)])
+    axes.scatter(ends[:, 0], ends[:, 1], s=9, color=INK, zorder=3)
+    for at, (text, colour) in enumerate(_direction_key(directions)):
+        _key(axes, [(textwrap.fill(text, 22, max_lines=2), colour)], 2.1, 2.5 + 0.35 * at, 1)
+    axes.text(2.04, 3.25, "A thicker line is larger.", color=MUTED)
+    return figure
+
+
+def regions_on_brain(atlas: Atlas, regions: Array, count: int) -> Figure:
+    """The top regions, from the side, the back and above.
+
+    Args:
+        atlas: The regions, with coordinates.
+        regions: Each one's value, which has no sign.
         count: How many to draw.
     """
-    figure, views = _three_views(atlas)
-    for axes, places in views:
-        if edges is not None:
-            pairs, values = strongest_pairs(edges, count)
-            axes.add_collection(_lines(places[pairs], values, 3), autolim=False)
-            axes.scatter(places[np.unique(pairs), 0], places[np.unique(pairs), 1], s=16, color=INK, zorder=3)
-        elif regions is not None:
-            top = largest(regions, count)
-            colours = [RED if value > 0 else BLUE for value in regions[top]]
-            sizes = 140 * np.abs(regions[top]) / (np.abs(regions).max() + 1e-30)
-            axes.scatter(
-                places[top, 0], places[top, 1], s=sizes, color=colours, alpha=0.8, edgecolors="white", zorder=3
-            )
+    figure, axes, places = _three_views(atlas)
+    top = largest(regions, count)
+    centres, sizes = np.concatenate(places[:, top]), 90 * np.abs(regions[top]) / (np.abs(regions).max() + 1e-30)
+    axes.scatter(
+        centres[:, 0], centres[:, 1], s=np.tile(sizes, 3), color=UNSIGNED, alpha=0.75, edgecolors="white", zorder=3
+    )
+    axes.text(
+        2.04, 2.6, f"The top {len(top)} regions. A dot's\narea shows its value,\nwhich has no direction.", va="top"
+    )
     return figure

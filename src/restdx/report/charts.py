@@ -1,6 +1,7 @@
-"""Charts of evaluations and cohorts."""
+"""Charts of evaluations and cohorts. Each is one panel, so that it fits a journal's column and a phone."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -9,103 +10,169 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from sklearn.calibration import calibration_curve
-from sklearn.metrics import roc_curve
 
+from restdx.cohort import Cohort
 from restdx.cohort.poor_scans import HIGH_MOTION
 from restdx.cohort.quality import Inspection
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.sites import AcrossSites
+from restdx.evaluation.statistics import Interval
 from restdx.models.registry import ALL_CONFOUNDS_MODEL
-from restdx.report.pages import MUTED, PALETTE, RED
+from restdx.report.figures import GUIDE, MUTED, PALETTE, RED, chart
 
-GUIDE: dict[str, Any] = {"color": "#b4bcc4", "linewidth": 0.8, "linestyle": "--", "zorder": 0}
-
-
-def panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
-    """A figure with a row of axes.
-
-    Args:
-        count: How many.
-        width: The figure's, in inches.
-        height: Likewise.
-    """
-    figure = Figure(figsize=(width, height), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+TITLES = {"auc": "AUC", "correlation": "Correlation", "accuracy": "Accuracy", "f1": "F1"}
+CHANCE = {"auc": 0.5, "correlation": 0.0}
+LINE_STYLES = ("-", "--", "-.")
 
 
 def _colours(result: Evaluation) -> dict[str, str]:
     return {n: colour if result.models[n].reads_scans else MUTED for n, colour in zip(result.names, cycle(PALETTE))}
 
 
-def model_intervals(result: Evaluation) -> Figure:
-    """Each model's AUC with its interval.
-
-    Args:
-        result: The evaluation.
-    """
-    rows = _colours(result)
-    figure, (axes,) = panels(1, 9, 0.8 + 0.26 * len(rows))
-    for at, (name, colour) in enumerate(rows.items()):
-        value, low, high = result.interval(name)
-        axes.plot([low, high], [at, at], "-", [value], [at], "o", color=colour, linewidth=2)
-    axes.axvline(0.5, **GUIDE)
-    axes.set_yticks(range(len(rows)), list(rows))
-    axes.set(
-        xlabel="AUC, with its 95% interval", ylim=(len(rows) - 0.4, -0.6), xlim=(min(0.4, axes.get_xlim()[0]), 1.005)
-    )
+def _forest(rows: Mapping[str, tuple[Interval, str]], metric: str) -> Figure:
+    figure, axes = chart(0.75 + 0.22 * len(rows))
+    for at, ((value, low, high), colour) in enumerate(rows.values()):
+        axes.plot([low, high], [at, at], "-", [value], [at], "o", color=colour, linewidth=1.8, markersize=5)
+    axes.axvline(CHANCE[metric], **GUIDE)
+    axes.set_yticks(range(len(rows)), [textwrap.fill(name, 22, max_lines=2) for name in rows])
+    axes.set(xlabel=f"{TITLES[metric]} (95% interval)", ylim=(len(rows) - 0.4, -0.6))
+    axes.set_xlim(min(CHANCE[metric] - 0.1, axes.get_xlim()[0]), 1.02)
     return figure
 
 
-def roc_and_calibration(result: Evaluation) -> Figure:
-    """Each model's ROC curve and calibration curve.
+def model_intervals(result: Evaluation) -> Figure:
+    """Each model's headline metric with its interval.
 
     Args:
         result: The evaluation.
     """
-    figure, (roc, reliability) = panels(2, 9, 4)
-    for at, (name, colour) in enumerate(_colours(result).items()):
-        p = result.probabilities[name].ravel()
-        y = np.tile(result.tested.labels, len(result.scores[name]))
-        reads_scans = result.models[name].reads_scans
-        if not reads_scans and name in result.baselines and name != ALL_CONFOUNDS_MODEL:
-            continue
-        style: dict[str, Any] = {
+    return _forest(
+        {name: (result.interval(name), colour) for name, colour in _colours(result).items()}, result.headline
+    )
+
+
+def site_intervals(found: AcrossSites, metric: str) -> Figure:
+    """A forest plot of the sites, with their mean and the interval for a new one.
+
+    Args:
+        found: Of one model.
+        metric: "auc" or "correlation".
+    """
+    rows = {f"{site} ({people})": (Interval(*own), PALETTE[0]) for site, people, *own in found.sites.to_numpy()}
+    return _forest(rows | {"Mean of the sites": (found.mean, PALETTE[1]), "A new site": (found.new_site, RED)}, metric)
+
+
+def _curve_styles(result: Evaluation) -> dict[str, dict[str, Any]]:
+    """Of the models of the confounds, one stands for all."""
+    return {
+        name: {
             "color": colour,
             "label": name,
-            "linestyle": ":" if not reads_scans or at >= len(PALETTE) else "-",
+            "linestyle": LINE_STYLES[at // len(PALETTE) % 3] if colour != MUTED else ":",
         }
-        roc.plot(*roc_curve(y, result.scores[name].ravel())[:2], **style)
-        bins = int(np.clip(len(result.tested) // 30, 3, 10))
-        reliability.plot(
-            *calibration_curve(y, p, n_bins=bins, strategy="quantile")[::-1], marker="o", markersize=4, **style
-        )
-    for axes in (roc, reliability):
-        axes.plot([0, 1], [0, 1], **GUIDE)
-    roc.set(title="ROC curves", xlabel="1 − specificity", ylabel="Sensitivity")
-    reliability.set(title="Calibration", xlabel="Predicted probability", ylabel="Share who are patients")
-    if len(roc.get_legend_handles_labels()[1]) > 6:
-        figure.legend(*roc.get_legend_handles_labels(), loc="outside right center")
-    else:
-        roc.legend(loc="lower right")
+        for at, (name, colour) in enumerate(_colours(result).items())
+        if result.models[name].reads_scans or name not in result.baselines or name == ALL_CONFOUNDS_MODEL
+    }
+
+
+def _keyed_chart(entries: int) -> tuple[Figure, Axes]:
+    return chart(3.3 + 0.2 * np.ceil(entries / 2))
+
+
+def _key_below(figure: Figure) -> None:
+    figure.legend(loc="outside lower center", ncols=2, columnspacing=1)
+
+
+def roc(result: Evaluation) -> Figure:
+    """Each model's ROC curve.
+
+    Args:
+        result: The evaluation.
+    """
+    styles = _curve_styles(result)
+    figure, axes = _keyed_chart(len(styles))
+    for name, style in styles.items():
+        scores = result.scores[name]
+        y, order = np.tile(result.tested.labels, len(scores)), np.argsort(-scores.ravel())
+        ends = np.flatnonzero(np.diff(scores.ravel()[order], append=-np.inf))  # of each run of equal scores
+        axes.plot(*(np.r_[0, np.cumsum(own[order])[ends] / own.sum()] for own in (1 - y, y)), **style)
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.set(title="ROC curves", xlabel="1 − specificity", ylabel="Sensitivity")
+    _key_below(figure)
     return figure
 
 
-def learning_curves(histories: Sequence[pd.DataFrame]) -> Figure:
-    """Each fit's losses in grey, and their mean.
+def calibration(result: Evaluation) -> Figure:
+    """How often each model's probabilities come true.
+
+    Args:
+        result: The evaluation.
+    """
+    styles = _curve_styles(result)
+    figure, axes = _keyed_chart(len(styles))
+    for name, style in styles.items():
+        p = result.probabilities[name]
+        pairs = pd.DataFrame({"p": p.ravel(), "y": np.tile(result.tested.labels, len(p))})
+        means = pairs.groupby(np.ceil(pairs["p"].rank(pct=True) * np.clip(p.shape[1] // 30, 3, 10))).mean()
+        axes.plot(means["p"], means["y"], marker="o", markersize=4, **style)
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.set(title="Calibration", xlabel="Predicted probability", ylabel="Share who are patients")
+    _key_below(figure)
+    return figure
+
+
+def predicted_against_true(result: Evaluation, name: str) -> Figure:
+    """Each person's number against its out-of-fold prediction.
+
+    Args:
+        result: The evaluation of a number.
+        name: The model's.
+    """
+    figure, axes = chart(3.6)
+    y, column = result.tested.labels, result.cohort.target.column
+    axes.plot(result.probabilities[name].mean(axis=0), y, ".", alpha=0.45, markersize=5)
+    axes.plot([y.min(), y.max()], [y.min(), y.max()], **GUIDE)
+    axes.set(xlabel=f"Predicted {column}", ylabel=f"Measured {column}", title=name)
+    return figure
+
+
+def by_size(curve: pd.DataFrame, metric: str) -> Figure:
+    """The learning curve.
+
+    Args:
+        curve: A row for each model and number of training people.
+        metric: "auc" or "correlation".
+    """
+    figure, axes = _keyed_chart(curve["model"].nunique())
+    for name, rows in curve.groupby("model", sort=False):
+        (line,) = axes.plot(rows["people"], rows[metric], marker="o", markersize=4, label=str(name))
+        axes.fill_between(
+            rows["people"], rows[f"{metric}_low"], rows[f"{metric}_high"], color=line.get_color(), alpha=0.15, lw=0
+        )
+    axes.axhline(CHANCE[metric], **GUIDE)
+    axes.set(xlabel="Training people", ylabel=f"{TITLES[metric]} (95% interval)")
+    _key_below(figure)
+    return figure
+
+
+def losses(histories: Sequence[pd.DataFrame]) -> Figure:
+    """Each fit's losses in grey, and their mean, with a row for each term.
 
     Args:
         histories: One for each fit, with a row for each epoch.
     """
     terms = list(histories[0].columns.drop(["stage", "epoch"]))
-    figure, all_axes = panels(len(terms), 9, 2.6)
-    for term, axes in zip(terms, all_axes, strict=True):
+    figure, first = chart(0.3 + 1.2 * len(terms))
+    first.remove()
+    for term, (axes,) in zip(terms, figure.subplots(len(terms), squeeze=False), strict=True):
         curves = pd.concat([h[term].dropna().reset_index(drop=True) for h in histories if term in h], axis=1)
         curves.index += 1
         axes.plot(curves.iloc[:, :20], color="#c9d0d6", linewidth=0.6)
         # Fits stop at different epochs, and a mean of those that went on would mislead.
-        axes.plot(curves.mean(axis=1, skipna=False), marker="o" if len(curves) < 10 else "")
-        axes.set(title=term.capitalize(), xlabel="Epoch")
+        axes.plot(curves.mean(axis=1, skipna=False), marker="o" if len(curves) < 10 else "", markersize=4)
+        axes.set(ylabel=term)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    figure.axes[-1].set(xlabel="Epoch")
     return figure
 
 
@@ -116,47 +183,64 @@ def sweep(table: pd.DataFrame, setting: str) -> Figure:
         table: One row for each point.
         setting: The column that varies.
     """
-    figure, all_axes = panels(3, 9, 3)
-    for (metric, title), axes in zip({"accuracy": "Accuracy", "f1": "F1", "auc": "AUC"}.items(), all_axes, strict=True):
+    figure, first = chart(4.6 + 0.2 * table["curve"].nunique())
+    first.remove()
+    for metric, axes in zip(("accuracy", "f1", "auc"), figure.subplots(3, sharex=True), strict=True):
         for curve, rows in table.groupby("curve", sort=False):
-            axes.errorbar(
-                rows[setting], rows[metric], rows[f"{metric}_sd"].fillna(0), marker="o", markersize=4, label=str(curve)
-            )
-        axes.set(title=title, xlabel=setting)
-        if table[setting].max() >= 20 * table[setting].min():
-            axes.set_xscale("log")
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.minorticks_off()
+            errors = rows[f"{metric}_sd"].fillna(0)
+            axes.errorbar(rows[setting], rows[metric], errors, marker="o", markersize=4, label=str(curve))
+        axes.set(ylabel=TITLES[metric])
+    axes.set(xlabel=setting)
+    if table[setting].max() >= 20 * table[setting].min():
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
     if table["curve"].nunique() > 1:
-        figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center")
     return figure
 
 
-def distributions(inspection: Inspection) -> Figure:
-    """Histograms of the confounds in each group.
+def bars(table: pd.DataFrame) -> Figure:
+    """Accuracy, sensitivity, specificity and F1 of each method.
 
     Args:
-        inspection: Of the cohort.
+        table: One row for each method.
     """
-    cohort = inspection.cohort
-    titles = {"age": "Age", "education": "Education", "mean_fd": "Mean displacement (mm)", "frames": "Usable frames"}
-    numbers = cohort.people.filter(list(titles)).select_dtypes("number")
-    figure, all_axes = panels(numbers.shape[1], min(9, 4.5 * numbers.shape[1]), 2.6)
+    figure, axes = chart(1.1 + 0.5 * len(table))
+    rows = np.arange(len(table))
+    for at, (metric, title) in enumerate(
+        {"accuracy": "ACC", "sensitivity": "SEN", "specificity": "SPEC", "f1": "F1"}.items()
+    ):
+        axes.barh(rows + 0.2 * (at - 1.5), 100 * table[metric], 0.19, label=title)
+    axes.set_yticks(rows, table["method"])
+    axes.set(xlabel="%", xlim=(0, 100), ylim=(len(table) - 0.5, -0.5))
+    figure.legend(loc="outside lower center", ncols=4, columnspacing=1, handlelength=1)
+    return figure
+
+
+def histogram(cohort: Cohort, column: str, title: str) -> Figure:
+    """A column's values in each group.
+
+    Args:
+        cohort: With or without diagnoses.
+        column: Of numbers.
+        title: What the axis calls it.
+    """
+    figure, axes = chart(2.2)
+    values = cohort.people[column]
     groups = (
         {name: cohort.labels == at for at, name in enumerate(cohort.classes)}
         if cohort.labelled
-        else {"all": slice(None)}
+        else {"all": values.notna().to_numpy()}
     )
-    for name, axes in zip(numbers.columns, all_axes, strict=True):
-        bins = np.histogram_bin_edges(numbers[name].dropna(), 20).tolist()
-        for label, who in groups.items():
-            axes.hist(numbers[name][who].dropna(), bins, histtype="stepfilled", alpha=0.5, label=label)
-        axes.set(xlabel=titles[name])
-        axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-        if name == "mean_fd":
-            axes.axvline(HIGH_MOTION, **GUIDE)
-    all_axes[0].set(ylabel="People")
-    all_axes[0].legend()
+    bins = np.histogram_bin_edges(values.dropna(), 20).tolist()
+    for label, who in groups.items():
+        axes.hist(values[who].dropna(), bins, histtype="step", linewidth=1.5, label=label)
+    axes.set(xlabel=title, ylabel="People")
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    if column == "mean_fd":
+        axes.axvline(HIGH_MOTION, **GUIDE)
+    axes.legend()
     return figure
 
 
@@ -166,17 +250,14 @@ def spectra(inspection: Inspection) -> Figure:
     Args:
         inspection: Of the cohort.
     """
-    figure, (axes,) = panels(1, 9, 3)
-    for (label, power), row in zip(inspection.spectra.items(), inspection.filters.itertuples(), strict=True):
-        hertz = np.linspace(0, 0.5, len(power)) / row.tr  # type: ignore[operator]
-        odd = pd.notna(row.implied_tr)
-        axes.plot(
-            hertz,
-            power / power.max(),
-            color=RED if odd else PALETTE[0],
-            alpha=1 if odd else 0.45,
-            label=label if odd else "",
+    figure, axes = chart(2.8)
+    for (label, power), (tr, implied) in zip(
+        inspection.spectra.items(), inspection.filters[["tr", "implied_tr"]].to_numpy(), strict=True
+    ):
+        style: dict[str, Any] = (
+            {"color": RED, "label": label} if pd.notna(implied) else {"color": PALETTE[0], "alpha": 0.45}
         )
+        axes.plot(np.linspace(0, 0.5, len(power)) / tr, power / power.max(), **style)
     axes.set(xlabel="Frequency at the stated TR (Hz)", ylabel="Relative power", xlim=(0, 0.2))
     if inspection.filters["implied_tr"].notna().any():
         axes.legend()

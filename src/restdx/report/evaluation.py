@@ -1,19 +1,26 @@
 """The report of an evaluation."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from restdx.cohort import Cohort
+from restdx.errors import first_few
+from restdx.evaluation.finding import Verdict
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.sites import across_sites
 from restdx.evaluation.statistics import Interval
 from restdx.evaluation.subgroups import severity, subgroups
+from restdx.evaluation.values import ValueEvaluation
 from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
 from restdx.report import charts
+from restdx.report.exhibits import Exhibits, spread_out, with_intervals
 from restdx.report.methods import methods_paragraph
-from restdx.report.pages import picture, render
+from restdx.report.pages import render
+from restdx.report.participants import who_took_part
+from restdx.report.references import cited_in
 
 HEADINGS = {
     "auc": "AUC",
@@ -23,95 +30,135 @@ HEADINGS = {
     "sensitivity": "SEN",
     "specificity": "SPEC",
     "f1": "F1",
+    "correlation": "Correlation",
+    "within_site_correlation": "Correlation within site",
+    "mae": "Mean absolute error",
+}
+CHECKS = {
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "mae_of_guessing": "Error of guessing the mean",
+    "r2": "Variance explained",
+    "permutation_p": "Permutation p",
+}
+OTHER_HEADINGS = {
+    "beyond_confounds": "Correlation with the target, given the confounds",
+    "auc_difference": "AUC difference",
 }
 
 
 def write_evaluation(result: Evaluation, out: Path) -> None:
-    """Write the report, unless every model failed.
+    """Write the report with its tables and figures, unless every model failed.
 
     Args:
         result: The evaluation.
         out: The folder to write to.
     """
     if result.names:
-        write_atomically(out / REPORT, evaluation_page(result))
+        write_atomically(out / REPORT, evaluation_page(result, Exhibits.under(out, result.cohort.provenance.simulated)))
 
 
-def evaluation_page(result: Evaluation) -> str:
+def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str:
     """The report, as HTML.
 
     Args:
         result: An evaluation in which some model did not fail.
+        exhibits: Where its tables and figures are also written.
     """
-    summary = result.summary()
-    metrics = [name for name in HEADINGS if name in summary]
-    checks = summary[["brier", "calibration_slope", "permutation_p"]].set_axis(
-        ["Brier score", "Calibration slope", "Permutation p"], axis=1
+    exhibits, curve = exhibits or Exhibits(), result.learning_curve
+    verdicts = {name: each for name, each in result.verdicts.items() if name not in result.baselines}
+    methods = "" if result.lacking else methods_paragraph(result)
+    curves = {} if isinstance(result, ValueEvaluation) else {"roc": charts.roc, "calibration": charts.calibration}
+    comparisons = result.comparisons().rename(
+        columns={end: f"{result.headline}_difference_{end}" for end in ("low", "high")}
     )
-    checks["Correlation with diagnosis, given the confounds"] = [
-        str(result.verdicts[name].beyond_confounds or "–") if result.verdicts else "–" for name in result.names
-    ]
-    comparisons = result.comparisons()
-    comparisons["AUC difference (95% interval)"] = [
-        str(Interval(*row)) for row in comparisons[["auc_difference", "low", "high"]].to_numpy()
-    ]
-    comparisons["p"] = [f"{p:.3f}" if p >= 0.001 else "< 0.001" for p in comparisons.pop("p")]
     return render(
         "evaluation.html",
         cohort=result.cohort,
         result=result,
-        design=result.design(),
-        verdicts={name: each for name, each in result.verdicts.items() if name not in result.baselines},
-        shortened={name: facts.shortened for name, facts in result.models.items() if facts.shortened},
-        headings=[HEADINGS[name] for name in metrics],
-        scores={name: [result.interval(name, metric) for metric in metrics] for name in result.names},
-        intervals=picture(charts.model_intervals, result),
-        curves=picture(charts.roc_and_calibration, result),
-        checks=checks.reset_index(),
-        comparisons=comparisons.drop(columns=["auc_difference", "low", "high"]),
-        models={name: _about_model(result, name) for name in result.names},
-        flow=exclusion_flow(result.cohort),
-        methods="" if result.lacking else methods_paragraph(result),
+        is_number=isinstance(result, ValueEvaluation),
+        conclusion=_conclusion(verdicts),
+        verdicts=verdicts,
+        intervals=exhibits.figure("performance", charts.model_intervals, result),
+        curves={name: exhibits.figure(name, draw, result) for name, draw in curves.items()},
+        performance=_table(exhibits, "performance", f"Performance by {result.design()}", _performance(result)),
+        checks=_table(exhibits, "checks", "Checks of each model", _checks(result)),
+        comparisons=_table(exhibits, "comparisons", "Paired differences", comparisons),
+        balance=exhibits.table("balance", "The groups in each confound.", result.balance),
+        curve=_table(exhibits, "learning_curve", "The learning curve", curve),
+        curve_figure=exhibits.figure("learning_curve", charts.by_size, curve, result.headline) if len(curve) else None,
+        models={name: _about_model(result, name, exhibits) for name in result.names},
+        people=who_took_part(result.cohort, exhibits),
+        methods=methods,
+        references=cited_in(methods),
     )
 
 
-def exclusion_flow(cohort: Cohort) -> pd.DataFrame:
-    """From everyone found to those analysed, one reason at a time.
+def _conclusion(verdicts: Mapping[str, Verdict]) -> tuple[str, str] | None:
+    """The finding that the page opens with, and its sentence. Of several findings, the gravest sets its look."""
+    by_finding: dict[str, list[str]] = {}
+    for name, verdict in verdicts.items():
+        by_finding.setdefault(verdict.finding, []).append(name)
+    if len(by_finding) < 2:
+        return next(((each.finding, each.sentence) for each in verdicts.values()), None)
+    order = [finding for finding in ("confounded", "supported", "not shown") if finding in by_finding]
+    text = "; ".join(f"{finding} for {first_few(by_finding[finding])}" for finding in order)
+    return order[0], f"{verdicts[by_finding[order[0]][0]].sentence} That depends on the model: {text}."
 
-    Args:
-        cohort: Those analysed.
-    """
-    counts = cohort.exclusions.groupby("reason", sort=False).size()
-    found = len(cohort) + int(counts.sum())
-    rows = [("Found", "", found), *zip(counts.index, counts, found - counts.cumsum(), strict=True)]
-    return pd.DataFrame([*rows, ("Analysed", "", len(cohort))], columns=["step", "left out", "people"])
+
+def _table(exhibits: Exhibits, name: str, title: str, table: pd.DataFrame) -> pd.DataFrame:
+    shown = with_intervals(table).rename(columns=HEADINGS | CHECKS | OTHER_HEADINGS)
+    return exhibits.table(name, f"{title}, with 95% intervals.", table, shown)
 
 
-def _about_model(result: Evaluation, name: str) -> dict[str, Any]:
+def _performance(result: Evaluation) -> pd.DataFrame:
+    rows = []
+    for name in result.names:
+        row: dict[str, object] = {"model": name}
+        for metric in (metric for metric in HEADINGS if metric in result.metrics):
+            row |= spread_out(metric, result.interval(name, metric))
+        rows.append(row | ({"basis": basis} if (basis := result.models[name].basis) else {}))
+    return pd.DataFrame(rows)
+
+
+def _checks(result: Evaluation) -> pd.DataFrame:
+    table, none = result.summary().filter(list(CHECKS)).reset_index(), Interval(*[float("nan")] * 3)
+    beyond = [(result.verdicts[name].beyond_confounds if result.verdicts else None) or none for name in result.names]
+    return table.join(pd.DataFrame([spread_out("beyond_confounds", each) for each in beyond]))
+
+
+def _about_model(result: Evaluation, name: str, exhibits: Exhibits) -> dict[str, Any]:
     fits = [each.fit for each in result.fits_of(name)]
-    learned = pd.DataFrame([fit.details for fit in fits])
-    numbers = learned.select_dtypes("number")
-    details = {
-        key: f"{column.mean():.4g} ({column.min():.4g} to {column.max():.4g})" for key, column in numbers.items()
-    }
-    details |= {
-        key: "; ".join(f"{text} ({count} of {len(fits)} fits)" for text, count in column.value_counts().items())
-        for key, column in learned.select_dtypes(exclude="number").items()
-    }
-    details |= {f"AUC of {part} alone": str(own) for part, own in result.parts(name).items()}
-    histories = [pd.DataFrame(fit.history) for fit in fits if fit.history]
-    asked = name not in result.baselines
-    groups = subgroups(result, name) if asked else pd.DataFrame()
-    if len(groups):
-        groups.insert(4, "AUC (95% interval)", [str(Interval(*row)) for row in groups.filter(like="auc").to_numpy()])
-    return {
-        "asked": asked,
+    details = {str(key): _across_fits(column) for key, column in pd.DataFrame([fit.details for fit in fits]).items()}
+    details |= {f"{HEADINGS[result.headline]} of {part} alone": str(own) for part, own in result.parts(name).items()}
+    about: dict[str, Any] = {"asked": name not in result.baselines, "details": details}
+    if not about["asked"]:
+        return about
+    histories, sites = [pd.DataFrame(fit.history) for fit in fits if fit.history], across_sites(result, name)
+    about |= dict.fromkeys(("learning", "scatter", "forest")) | {"sites": sites}
+    if histories:
+        about["learning"] = exhibits.figure(f"{name}_losses", charts.losses, histories)
+    if isinstance(result, ValueEvaluation):
+        about["scatter"] = exhibits.figure(f"{name}_predictions", charts.predicted_against_true, result, name)
+    if sites:
+        about["forest"] = exhibits.figure(f"{name}_sites", charts.site_intervals, sites, result.headline)
+        pooled = [("mean of the sites", len(result.tested), *sites.mean), ("a new site", None, *sites.new_site)]
+        columns = ["site", "people", *spread_out(result.headline, sites.mean)]
+        table = pd.DataFrame([*sites.sites.to_numpy(), *pooled], columns=columns).astype({"people": "Int64"})
+        _table(exhibits, f"{name}_sites", f"{name} at each site that was left out", table)
+    return about | {
         "settings": _settings(result.models[name].settings),
-        "details": details,
-        "learning": picture(charts.learning_curves, histories) if histories else None,
-        "subgroups": groups.drop(columns=groups.filter(like="auc").columns),
-        "severity": severity(result, name) if asked else None,
+        "subgroups": _table(exhibits, f"{name}_subgroups", f"{name} in parts of the cohort", subgroups(result, name)),
+        "severity": severity(result, name),
     }
+
+
+def _across_fits(column: pd.Series) -> str:
+    if not pd.api.types.is_numeric_dtype(column):
+        return "; ".join(f"{text} ({count} of {len(column)} fits)" for text, count in column.value_counts().items())
+    if column.nunique() == 1:
+        return f"{column.mean():.4g}"
+    return f"mean {column.mean():.4g}; lowest {column.min():.4g}, highest {column.max():.4g}"
 
 
 def _settings(described: dict[str, Any]) -> str:

@@ -5,9 +5,11 @@ from typing import Any
 
 from restdx.evaluation.explanation import TOP_CONNECTIONS, Explained, Explanation, connection_table
 from restdx.execution.folder import REPORT
-from restdx.files import file_name, write_atomically, write_csv
+from restdx.files import write_atomically
 from restdx.report import brains
-from restdx.report.pages import picture, render
+from restdx.report.exhibits import SIMULATED, Exhibits
+from restdx.report.pages import render
+from restdx.report.participants import who_took_part
 
 
 def write_explanation(explained: Explained, out: Path) -> None:
@@ -17,32 +19,38 @@ def write_explanation(explained: Explained, out: Path) -> None:
         explained: What it found.
         out: The folder to write to.
     """
-    sections = [write_section(each, out) for each in explained.atlases.values()]
     simulated = explained.simulated or explained.cohort.provenance.simulated
-    write_atomically(
-        out / REPORT, render("explanation.html", explained=explained, simulated=simulated, sections=sections)
+    exhibits = Exhibits(out, out, SIMULATED if simulated else "")
+    page = render(
+        "explanation.html",
+        explained=explained,
+        cohort=explained.cohort,
+        simulated=simulated,
+        sections=[section_of(each, exhibits, exhibits) for each in explained.atlases.values()],
+        people=who_took_part(explained.cohort, exhibits),
     )
+    write_atomically(out / REPORT, page)
 
 
-def write_section(found: Explanation, out: Path) -> dict[str, Any]:
+def section_of(found: Explanation, of_connections: Exhibits, of_regions: Exhibits) -> dict[str, Any]:
     """Write one atlas's tables and figures, and return what the page shows of them.
 
     Args:
         found: What drives a model there.
-        out: The folder to write to.
+        of_connections: Where the files of its connections go.
+        of_regions: Where those of its regions go.
     """
-    atlas, importance, stem = found.atlas, found.importance, file_name(found.atlas.name)
-    chords = connection_table(atlas, importance.edges, brains.CHORDS)
-    tables = {"connections": found.connections, "regions": found.regions, "networks": found.networks, "chord": chords}
-    for name, table in tables.items():
-        if len(table):
-            write_csv(out / f"{stem}_{name}.csv", table)
-    section = {"found": found, "chord": picture(brains.chord, atlas, importance.edges, save_as=out / f"{stem}_chord")}
-    views = {
-        "connections": (importance.edges, None, TOP_CONNECTIONS),
-        "regions": (None, importance.regions, len(found.regions)),
-    }
-    for name, view in views.items():
-        located = atlas.has_coordinates
-        section[name] = picture(brains.glass_brain, atlas, *view, save_as=out / f"{stem}_{name}") if located else None
-    return section
+    atlas, importance, name = found.atlas, found.importance, found.atlas.name
+    chords = connection_table(atlas, importance.edges, brains.CHORDS, found.directions)
+    for kind, table in {"connections": found.connections, "chord": chords}.items():
+        of_connections.table(f"{name}_{kind}", f"The top connections in {name}: {importance.edge_method}.", table)
+    for kind, table in {"regions": found.regions, "networks": found.networks}.items():
+        of_regions.table(f"{name}_{kind}", f"The top {kind} in {name}: {importance.region_method}.", table)
+    section = {"found": found, "connections": None, "regions": None}
+    drawn = {"chord": of_connections.figure(f"{name}_chord", brains.chord, atlas, importance.edges, found.directions)}
+    if atlas.has_coordinates:
+        lines = brains.connections_on_brain, atlas, importance.edges, TOP_CONNECTIONS, found.directions
+        drawn["connections"] = of_connections.figure(f"{name}_connections", *lines)
+        dots = brains.regions_on_brain, atlas, importance.regions, len(found.regions)
+        drawn["regions"] = of_regions.figure(f"{name}_regions", *dots)
+    return section | drawn

@@ -5,9 +5,14 @@ from pathlib import Path
 from restdx.cohort.quality import Inspection
 from restdx.execution.folder import ACCOUNT, EXCLUSIONS, REPORT
 from restdx.files import write_atomically, write_csv
+from restdx.folders import new_folder
 from restdx.report import charts
-from restdx.report.evaluation import exclusion_flow
-from restdx.report.pages import picture, render
+from restdx.report.exhibits import Exhibits
+from restdx.report.figures import picture
+from restdx.report.pages import render
+from restdx.report.participants import who_took_part
+
+TITLES = {"age": "Age", "education": "Education", "mean_fd": "Mean displacement (mm)", "frames": "Usable frames"}
 
 
 def write_inspection(inspection: Inspection, out: Path) -> Path:
@@ -18,19 +23,21 @@ def write_inspection(inspection: Inspection, out: Path) -> Path:
         out: The folder to write in.
     """
     cohort = inspection.cohort
+    numbers = cohort.people.filter(list(TITLES)).select_dtypes("number").columns
     names = {"tr": "stated TR (s)", "edge_hz": "filter edge (Hz)", "implied_tr": "TR that would fit, if another"}
     page = render(
         "inspection.html",
         cohort=cohort,
         inspection=inspection,
         filters=inspection.filters.rename(columns=names),
-        distributions=picture(charts.distributions, inspection),
+        histograms={TITLES[name]: picture(charts.histogram, cohort, name, TITLES[name]) for name in numbers},
         spectra=picture(charts.spectra, inspection) if inspection.spectra else None,
-        flow=exclusion_flow(cohort),
+        people=who_took_part(cohort, Exhibits()),
     )
-    write_csv(out / "people.csv", cohort.people)
-    write_csv(out / "worst_scans.csv", inspection.worst)
-    write_csv(out / EXCLUSIONS, cohort.exclusions)
-    write_csv(out / ACCOUNT, cohort.provenance.account.table())
-    write_atomically(out / REPORT, page)
+    with new_folder(out) as staging:
+        write_csv(staging / "people.csv", cohort.people)
+        write_csv(staging / "worst_scans.csv", inspection.worst)
+        write_csv(staging / EXCLUSIONS, cohort.exclusions)
+        write_csv(staging / ACCOUNT, cohort.provenance.account.table())
+        write_atomically(staging / REPORT, page)
     return out / REPORT

@@ -3,10 +3,64 @@
 from collections import Counter
 
 from restdx._version import __version__
+from restdx.cohort import Cohort, Continuous
 from restdx.cohort.confounds import HELD_FIXED
+from restdx.errors import first_few
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.sites import across_sites
 from restdx.evaluation.statistics import inflation
+from restdx.evaluation.values import ValueEvaluation
 from restdx.execution.tasks import Fit
+from restdx.report.references import ATLAS_SOURCES
+
+MOST_SITES_NAMED = 40
+
+
+def about_people(cohort: Cohort) -> list[str]:
+    """Who was analysed, where they were scanned, how they were selected, and who was left out.
+
+    Args:
+        cohort: Those analysed.
+    """
+    kind = "connectivity matrices" if cohort.provenance.matrix_values else "series"
+    data = f"{'simulated ' if cohort.provenance.simulated else ''}resting-state {kind}"
+    if isinstance(cohort.target, Continuous):
+        who = f"{cohort.target.heading} {cohort.labels.mean():.3g}, SD {cohort.labels.std(ddof=1):.3g}"
+    else:
+        who = f"{cohort.labels.sum()} {cohort.classes[1]}, {(1 - cohort.labels).sum()} {cohort.classes[0]}"
+    atlases = ", ".join(f"{name} ({ATLAS_SOURCES[name]})" if name in ATLAS_SOURCES else name for name in cohort.atlases)
+    sentences = [f"We analysed {data} of {len(cohort)} people ({who}), in {atlases}."]
+    if (sites := Counter(cohort.sites)).keys() - {"unknown"}:
+        listed = first_few((f"{site} ({count})" for site, count in sites.items()), MOST_SITES_NAMED)
+        sentences.append(f"They were scanned at {f'{len(sites)} sites: ' if len(sites) > 1 else ''}{listed}.")
+    if cohort.provenance.conditions:
+        sentences.append(f"They were selected by {' and '.join(cohort.provenance.conditions)}.")
+    reasons = Counter(each.reason for each in cohort.provenance.exclusions)
+    left_out = "; ".join(f"{count}, {reason}" for reason, count in reasons.items())
+    outcome = f"{reasons.total()} were left out ({left_out})" if reasons else "nobody was left out"
+    return [*sentences, f"Of {len(cohort) + reasons.total()} people found and searched for duplicate scans, {outcome}."]
+
+
+def _numbers(result: Evaluation) -> str:
+    def span(counts: list[int]) -> str:
+        return str(counts[0]) if min(counts) == max(counts) else f"between {min(counts)} and {max(counts)}"
+
+    trained, tested = span([each.trained for each in result.fits]), span([len(each.people) for each in result.fits])
+    return (
+        f"Each fit was trained on {trained} people and tested on {tested}, and {len(result.tested)} were tested in all."
+    )
+
+
+def _metrics(result: Evaluation) -> list[str]:
+    if isinstance(result, ValueEvaluation):
+        return [
+            "Metrics pool the test predictions. For the correlation, each fit's predictions were first standardised on "
+            "its held-out training people. The error is set against guessing the mean of those outside the fold."
+        ]
+    return [
+        "Metrics pool the test predictions, with decisions at a probability of 0.5. For the AUC, the scores "
+        "of each fit that had held-out training people were first standardised on those."
+    ]
 
 
 def methods_paragraph(result: Evaluation) -> str:
@@ -15,21 +69,27 @@ def methods_paragraph(result: Evaluation) -> str:
     Args:
         result: The evaluation.
     """
-    cohort, protocol = result.cohort, result.protocol
-    data = "simulated resting-state data" if cohort.provenance.simulated else "resting-state data"
+    cohort, protocol, target = result.cohort, result.protocol, result.cohort.target.column
     sentences = [
-        f"We analysed {data} of {len(cohort)} people ({cohort.labels.sum()} {cohort.classes[1]}, "
-        f"{(1 - cohort.labels).sum()} {cohort.classes[0]}) in the {', '.join(cohort.atlases)} "
-        f"{'atlases' if len(cohort.atlases) > 1 else 'atlas'} with restdx {__version__}, after a search for duplicate "
-        "scans.",
+        *about_people(cohort),
         *(_model_sentence(result, name) for name in result.names),
-        f"Performance comes from {result.design()}.",
+        f"Performance comes from {result.design()}, with restdx {__version__}.",
+        _numbers(result),
         *_repeats(result),
         *_groups(result),
     ]
+    if len(result.learning_curve):
+        sentences.append(
+            "For the learning curve, the same folds were trained on nested, balanced samples of their people."
+        )
+    if across_sites(result, result.names[0]):
+        sentences.append(
+            "The sites' own results were pooled with random effects (DerSimonian and Laird 1986), which gives the "
+            "interval for a new site (Higgins et al. 2009)."
+        )
     several_sites = len(set(cohort.sites)) > 1
     if protocol.draws_folds:
-        sentences.append(f"Folds were balanced for {'diagnosis and site' if several_sites else 'diagnosis'}.")
+        sentences.append(f"Folds were balanced for {target}{' and site' if several_sites else ''}.")
     sentences.append("Every reference, scale, graph, setting and calibration came from the training people alone.")
     intervals = "Intervals and paired comparisons use each person's influence on the metric (DeLong et al. 1988)"
     if result.folds > 1:
@@ -37,21 +97,17 @@ def methods_paragraph(result: Evaluation) -> str:
             f", with the variance multiplied by {inflation(result.folds):.2f} because folds share training data "
             "(Nadeau and Bengio 2003)"
         )
-    sentences += [
-        "Metrics pool the test predictions, with decisions at a probability of 0.5. For the AUC, the scores "
-        "of each fit that had held-out training people were first standardised on those.",
-        f"{intervals}.",
-    ]
+    sentences += [*_metrics(result), f"{intervals}."]
     if permuted := list(result.permutation_p):
         sentences.append(
             f"For {', '.join(permuted)}, a permutation test repeated the first seed's fits "
-            f"{len(result.null_aucs[permuted[0]])} times with labels shuffled within "
+            f"{len(result.nulls[permuted[0]])} times with labels shuffled within "
             f"{'site and fold' if several_sites else 'fold'}."
         )
     if len(result.balance):
         sentences.append(
-            f"The confounds examined were {', '.join(result.balance['variable'])}; any that differed between the "
-            f"groups at p < {HELD_FIXED} was held fixed in a partial correlation of score and diagnosis."
+            f"The confounds examined were {', '.join(result.balance['variable'])}; any that went with the "
+            f"{target} at p < {HELD_FIXED} was held fixed in a partial correlation of score and {target}."
         )
     return " ".join(sentences)
 
@@ -75,8 +131,9 @@ def _groups(result: Evaluation) -> list[str]:
 def _training(fit: Fit) -> list[str]:
     if "trained in" not in fit.details:
         return []
+    where = "a GPU" if fit.details.get("trained on") == "cuda" else "the CPU"
     epoch = "the epoch that held-out training people chose" if "epoch chosen" in fit.details else "its last epoch"
-    return [f"trained in {fit.details['trained in']}, and scored in float32 at {epoch}"]
+    return [f"trained in {fit.details['trained in']} on {where}, and scored in float32 at {epoch}"]
 
 
 def _model_sentence(result: Evaluation, name: str) -> str:

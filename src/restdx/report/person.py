@@ -1,5 +1,6 @@
 """One person's page: the same from `predict --report` and from the web app."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,19 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.deployment.trained import Answer, TrainedModel
+from restdx.deployment.trained import CANNOT_SAY, Answer, TrainedModel
 from restdx.evaluation.explanation import TOP_CONNECTIONS, largest, strongest_pairs
 from restdx.features.connectivity import from_upper
 from restdx.report import brains
-from restdx.report.pages import picture, render
+from restdx.report.figures import picture
+from restdx.report.pages import render
 
 LOW_PREVALENCE = 0.1
 PARTS_SHOWN = 10
+FARTHEST_SHOWN = 4  # standard deviations
 
 
-def person_page(model: TrainedModel, person: Cohort, answer: Answer, atlas: str | None = None) -> str:
+def person_page(model: TrainedModel, person: Cohort, answer: Answer, atlas: str | None = None, file: str = "") -> str:
     """The page, as HTML.
 
     Args:
@@ -25,47 +28,63 @@ def person_page(model: TrainedModel, person: Cohort, answer: Answer, atlas: str 
         person: A cohort of one.
         answer: What it said.
         atlas: Which of the model's atlases the figures show; by default its first.
+        file: The name of the model's file.
     """
+    row = person.people.iloc[0].dropna()
+    facts = {
+        "Session": row.get("session"),
+        "Files": row.get("files"),
+        "Cohort": None if "files" in row else person.provenance.name,
+        "Scan": f"{row['frames']} frames, TR {row['tr']:g} s" if {"frames", "tr"} <= set(row.index) else None,
+        **{name.capitalize(): _as_text(row.get(person.name_of(name), "not known")) for name in model.covariates},
+        "Model": f"{file} ({model.name})" if file and file != model.name else model.name,
+        "Date": date.today().isoformat(),
+    }
     context: dict[str, Any] = {
         "model": model,
         "cohort": person,
         "answer": answer,
         "simulated": model.training["simulated"],
+        "session": row.get("session"),
+        "facts": {name: text for name, text in facts.items() if text},
+        "answered": answer.decision != CANNOT_SAY,
+        "atlas": None,
     }
-    context["facts"] = person.people.filter(["tr", "frames", *model.covariates]).iloc[0].dropna().to_dict()
     if answer.probability is not None:
-        context |= _meaning(model, answer.probability)
-        context |= _figures(model, person, atlas or next(iter(model.atlases))) if model.atlases else {"atlas": None}
+        share, side = model.prevalence or model.training_share, model.classes.index(answer.decision)
+        context["share"] = share
+        context["right"] = {
+            each: model.predictive_values(each)[side] for each in (share, model.prevalence or LOW_PREVALENCE)
+        }
+    if context["answered"] and model.atlases:
+        context |= _figures(model, person, atlas or next(iter(model.atlases)))
     return render("person.html", **context)
 
 
-def _meaning(model: TrainedModel, probability: float) -> dict[str, float]:
-    """How often a decision like this one is right, in a group like the training people and in a rarer one."""
-    # Half a person each way, so that a small sample without errors never promises certainty.
-    counts = {"sensitivity": model.training["patients"], "specificity": model.training["controls"]}
-    sensitivity, specificity = ((model.performance[name][0] * n + 0.5) / (n + 1) for name, n in counts.items())
-    share = counts["sensitivity"] / sum(counts.values())
-
-    def right(prevalence: float) -> float:
-        patients = prevalence * (sensitivity if probability >= 0.5 else 1 - sensitivity)
-        controls = (1 - prevalence) * (1 - specificity if probability >= 0.5 else specificity)
-        return float((patients if probability >= 0.5 else controls) / (patients + controls + 1e-12))
-
-    return {"share": share, "right": right(share), "rare": LOW_PREVALENCE, "right_if_rare": right(LOW_PREVALENCE)}
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:g}"
 
 
 def _figures(model: TrainedModel, person: Cohort, name: str) -> dict[str, Any]:
-    atlas = model.atlases[name]
+    atlas, others = model.atlases[name], "controls" if model.target.column == "diagnosis" else "training people"
     deviations = from_upper(model.applicability[name].deviations(person.recordings(name)[0]))
     moved = model.estimator.contributions(person.blind(model.estimator.granted())).get(name)
-    located = atlas.has_coordinates
+    directions = f"weaker than in {others}", f"stronger than in {others}"
+    pairs, values = strongest_pairs(deviations, TOP_CONNECTIONS)
+    brain = brains.connections_on_brain, atlas, deviations, TOP_CONNECTIONS, directions
     return {
         "atlas": atlas,
-        "matrix": picture(brains.matrix, atlas, deviations),
-        "chord": picture(brains.chord, atlas, deviations),
-        "brain": picture(brains.glass_brain, atlas, deviations, None, TOP_CONNECTIONS) if located else None,
+        "others": others,
+        "differences": pd.DataFrame({
+            "connection": [f"{a} – {b}" for a, b in np.array(atlas.names)[pairs]],
+            "direction": np.where(values > 0, "stronger", "weaker"),
+            "size (SD)": [f"{abs(value):.1f}" for value in values],
+        }),
+        "matrix": picture(brains.matrix, atlas, deviations, FARTHEST_SHOWN, f"SD from the {others}"),
+        "chord": picture(brains.chord, atlas, deviations, directions),
+        "brain": picture(*brain) if atlas.has_coordinates else None,
         "moved": [] if moved is None else _largest_parts(model, name, model.confidence * moved, deviations),
-    }
+    }  # fmt: skip
 
 
 def _largest_parts(model: TrainedModel, atlas: str, moved: Array, deviations: Array) -> list[pd.DataFrame]:
@@ -76,12 +95,12 @@ def _largest_parts(model: TrainedModel, atlas: str, moved: Array, deviations: Ar
     best, (pairs, values) = largest(by_region, PARTS_SHOWN), strongest_pairs(moved, PARTS_SHOWN)
     regions = pd.DataFrame({
         "region": names[best],
-        "log-odds": [f"{value:+.4f}" for value in by_region[best]],
+        "part of the score": [f"{value:+.4f}" for value in by_region[best]],
         "towards": np.where(by_region[best] > 0, model.classes[1], model.classes[0]),
     })  # fmt: skip
     connections = pd.DataFrame({
         "connection": [f"{a} – {b}" for a, b in names[pairs]],
-        "log-odds": [f"{value:+.4f}" for value in values],
-        "SD from controls": [f"{value:+.1f}" for value in deviations[*pairs.T]],
+        "part of the score": [f"{value:+.4f}" for value in values],
+        "difference (SD)": [f"{value:+.1f}" for value in deviations[*pairs.T]],
     })  # fmt: skip
     return [regions, connections]

@@ -7,12 +7,13 @@ import pandas as pd
 
 from restdx.cohort import Cohort
 from restdx.execution.folder import REPORT
-from restdx.files import file_name, write_atomically, write_csv
+from restdx.files import write_atomically
 from restdx.report import brains, charts
-from restdx.report.evaluation import HEADINGS, exclusion_flow
-from restdx.report.explanation import write_section
-from restdx.report.latex import latex_table
-from restdx.report.pages import picture, render
+from restdx.report.evaluation import HEADINGS
+from restdx.report.exhibits import Exhibits
+from restdx.report.explanation import section_of
+from restdx.report.pages import render
+from restdx.report.participants import who_took_part
 from restdx.studies.design import TABLE_METRICS
 from restdx.studies.outcome import Outcome, Reproduced
 
@@ -24,43 +25,45 @@ def write_reproduction(study: Reproduced, out: Path) -> None:
         study: What it found.
         out: The folder to write to.
     """
-    simulated = study.cohort.provenance.simulated
-    label = " ".join(["Simulated data.", *study.caveats] if simulated else study.caveats)
-    sections = [_write_part(outcome, study.cohort, label, out) for outcome in study.outcomes]
-    context = {"study": study, "cohort": study.cohort, "sections": sections, "flow": exclusion_flow(study.cohort)}
-    write_atomically(out / REPORT, render("reproduction.html", **context))
+    exhibits = Exhibits.under(out, study.cohort.provenance.simulated, *study.caveats)
+    page = render(
+        "reproduction.html",
+        study=study,
+        cohort=study.cohort,
+        sections=[_section(outcome, study.cohort, exhibits) for outcome in study.outcomes],
+        people=who_took_part(study.cohort, exhibits),
+    )
+    write_atomically(out / REPORT, page)
 
 
-def _write_part(part: Outcome, cohort: Cohort, label: str, out: Path) -> dict[str, Any]:
-    table = part.table
-    section = {"part": part, "table": pd.DataFrame(), "figure": None}
+def _section(part: Outcome, cohort: Cohort, exhibits: Exhibits) -> dict[str, Any]:
+    def within(name: str) -> Exhibits:
+        assert exhibits.figures
+        return Exhibits(exhibits.figures / name, exhibits.figures / name, exhibits.label)
+
+    section = {"part": part, "table": pd.DataFrame(), "figure": None, "atlases": {}}
+    connections, regions = [figure.name for figure in part.figures] or [part.name] * 2
     section["explanations"] = [
-        write_section(found, out / "figures" / part.name) for found in part.explanations.values()
+        section_of(each, within(connections), within(regions)) for each in part.explanations.values()
     ]
-    section["as_published"] = [
-        write_section(found, out / "figures" / f"{part.name}-as-published") for found in part.as_published.values()
-    ]
-    section["atlases"] = _atlases(cohort, out / "figures" / part.name) if part.kind == "atlases" else {}
-    if len(table):
-        section["table"] = shown = _as_printed(table)
-        write_csv(out / "tables" / f"{part.name}.csv", table.assign(note=label) if label else table)
-        write_atomically(
-            out / "tables" / f"{part.name}.tex",
-            latex_table(shown, f"{part.title}. {part.remark} {label}".replace("  ", " ").strip()),
+    # Where the connections have a figure of their own, the paper's measure differs only for the regions.
+    published = Exhibits() if part.figures else within(f"{connections}-as-published"), within(f"{regions}-as-published")
+    section["as_published"] = [section_of(each, *published) for each in part.as_published.values()]
+    if part.kind == "atlases":
+        section["atlases"] = {
+            f"{name}, {len(atlas)} regions": atlas.has_coordinates
+            and within(part.name).figure(name, brains.regions_by_network, atlas)
+            for name, atlas in cohort.atlases.items()
+        }
+    if len(part.table):
+        section["table"] = exhibits.table(
+            part.name, f"{part.title}. {part.remark}".strip(), part.table, _as_printed(part.table)
         )
         if part.kind == "sweep":
-            section["figure"] = picture(charts.sweep, table, part.setting, save_as=out / "figures" / part.name)
+            section["figure"] = exhibits.figure(part.name, charts.sweep, part.table, part.setting)
+        elif part.kind == "bars":
+            section["figure"] = exhibits.figure(part.name, charts.bars, part.table)
     return section
-
-
-def _atlases(cohort: Cohort, out: Path) -> dict[str, Any]:
-    """Each atlas's picture by its caption; None for one without coordinates."""
-    return {
-        f"{name}, {len(atlas)} regions": picture(brains.regions_by_network, atlas, save_as=out / file_name(name))
-        if atlas.has_coordinates
-        else None
-        for name, atlas in cohort.atlases.items()
-    }
 
 
 def _as_printed(table: pd.DataFrame) -> pd.DataFrame:

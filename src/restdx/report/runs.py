@@ -5,16 +5,18 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from restdx.errors import InputError
+from restdx.evaluation.comparison import Comparison
 from restdx.evaluation.explanation import Explained
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.values import ValueEvaluation
 from restdx.execution.folder import RESULTS
 from restdx.files import write_atomically
 from restdx.schema import from_plain, to_plain
 from restdx.studies.outcome import Reproduced
 
-Results: TypeAlias = Evaluation | Explained | Reproduced
+Results: TypeAlias = Evaluation | Comparison | Explained | Reproduced
 # With their fields, these are the schema of a run's results.
-KINDS: dict[str, Any] = {"evaluate": Evaluation, "explain": Explained, "reproduce": Reproduced}
+KINDS: dict[str, Any] = {"evaluate": Evaluation, "compare": Comparison, "explain": Explained, "reproduce": Reproduced}
 
 
 def write_results(results: Results, folder: Path) -> None:
@@ -35,8 +37,10 @@ def read_results(folder: Path, command: str) -> Results:
         command: Which made it.
     """
     try:
-        results: Results = from_plain(KINDS[command], json.loads((folder / RESULTS).read_bytes()))
-    except (FileNotFoundError, ValueError):
+        plain = json.loads((folder / RESULTS).read_bytes())
+        of_a_number = command == "evaluate" and "classes" not in plain["cohort"]["target"]
+        results: Results = from_plain(ValueEvaluation if of_a_number else KINDS[command], plain)
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
         raise InputError(
             f"{folder / RESULTS} is missing, cut short or altered. Copy it again, or repeat the run's command, which "
             "reuses its fits."
@@ -56,6 +60,10 @@ def write_pages(results: Results, out: Path) -> None:
         from restdx.report.evaluation import write_evaluation
 
         write_evaluation(results, out)
+    elif isinstance(results, Comparison):
+        from restdx.report.comparison import write_comparison
+
+        write_comparison(results, out)
     elif isinstance(results, Explained):
         from restdx.report.explanation import write_explanation
 

@@ -22,7 +22,7 @@ PUBLISHED_SETTINGS: dict[str, dict[str, Any]] = {
 ABOUT_BASELINES = (
     "The other methods have restdx's default sizes and schedules, which for several are smaller than the originals'."
 )
-PartKind = Literal["table", "sweep", "explanation", "bias", "atlases"]
+PartKind = Literal["table", "bars", "sweep", "explanation", "bias", "atlases"]
 
 
 class Arm(NamedTuple):
@@ -53,6 +53,18 @@ class Arm(NamedTuple):
     as_published: bool = True
 
 
+class PaperFigure(NamedTuple):
+    """One of two figures that come from the same fits.
+
+    Args:
+        name: For its files.
+        title: Its heading.
+    """
+
+    name: str
+    title: str
+
+
 class Part(NamedTuple):
     """A table or figure of a paper.
 
@@ -64,6 +76,7 @@ class Part(NamedTuple):
         setting: What a sweep varies.
         remark: What a reader must know beside it.
         quoted: Rows that cannot be run, by label, with the paper's figures.
+        figures: For an explanation that the paper shows as two figures: that of the connections, then of the regions.
     """
 
     name: str
@@ -73,6 +86,7 @@ class Part(NamedTuple):
     setting: str = ""
     remark: str = ""
     quoted: Mapping[str, Mapping[str, float]] = {}
+    figures: tuple[PaperFigure, ...] = ()
 
 
 def with_our_defaults(main: Arm) -> Arm:

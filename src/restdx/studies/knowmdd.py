@@ -10,6 +10,7 @@ from restdx.studies.design import (
     ABOUT_BASELINES,
     Arm,
     Paper,
+    PaperFigure,
     Part,
     Schedule,
     bias_part,
@@ -96,7 +97,7 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
         Part(
             "fig4",
             "Fig. 4. Ablations",
-            "table",
+            "bars",
             [*(arm(name, **each) for name, each in ABLATIONS.items()), arm("KnowMDD")],
         ),
         Part(
@@ -113,6 +114,7 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
             "Figs. 6 and 7. Group differences and attention",
             "explanation",
             [arm("KnowMDD", p) for p in pairs[:2]],
+            figures=(PaperFigure("fig6", "Fig. 6. Group differences"), PaperFigure("fig7", "Fig. 7. Attention")),
         ),
         bias_part(arm("KnowMDD")),
     ]

@@ -11,7 +11,7 @@ from restdx.cohort import Cohort
 from restdx.cohort.metrics import METRICS, accuracy
 from restdx.evaluation.explanation import Explanation, Saved, explanation_of, importance_in, mean_importance
 from restdx.evaluation.result import Evaluation
-from restdx.studies.design import TABLE_METRICS, Arm, Part, PartKind
+from restdx.studies.design import TABLE_METRICS, Arm, PaperFigure, Part, PartKind
 
 
 @dataclass
@@ -28,6 +28,7 @@ class Outcome:
         explanations: For each atlas, what drives the model.
         as_published: The same by the paper's method, where ours is another.
         remark: What a reader must know beside it.
+        figures: The two figures of an explanation that the paper shows apart.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Outcome:
     explanations: dict[str, Explanation] = field(default_factory=dict)
     as_published: dict[str, Explanation] = field(default_factory=dict)
     remark: str = ""
+    figures: tuple[PaperFigure, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Reproduced:
         caveats: How the run departs from the paper.
         outcomes: One for each part that was run.
         precisions: What its networks trained in.
+        conclusion: The finding of the paper's own model, and its sentence, once that model has run.
     """
 
     paper: str
@@ -60,6 +63,7 @@ class Reproduced:
     caveats: list[str]
     outcomes: list[Outcome]
     precisions: list[str] = field(default_factory=list)
+    conclusion: tuple[str, str] | None = None
 
 
 def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], notes: Sequence[str]) -> Outcome:
@@ -71,7 +75,9 @@ def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], notes: Sequen
         notes: What is to be said beside it.
     """
     failures = [f"Failed: {text}" for _, result in results for text in result.failures[:1]]
-    found = Outcome(part.name, part.title, part.kind, part.setting, [*notes, *failures], remark=part.remark)
+    found = Outcome(
+        part.name, part.title, part.kind, part.setting, [*notes, *failures], remark=part.remark, figures=part.figures
+    )
     whole = [(arm, result) for arm, result in results if result.names]
     if part.kind == "explanation":
         for _, result in whole:
@@ -92,6 +98,19 @@ def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], notes: Sequen
         ]
         found.table = pd.DataFrame([*(_row(part, arm, result) for arm, result in whole), *(quoted if whole else [])])
     return found
+
+
+def predictions_of(arm: Arm, result: Evaluation) -> pd.DataFrame:
+    """The predictions and standard scores that a row's figures are computed from.
+
+    Args:
+        arm: The row. If it reports one test site, the others' people are not its own.
+        result: Its evaluation.
+    """
+    table = result.predictions.assign(score=result.score_table["score"])
+    return (
+        table[table["participant_id"].isin(result.tested[result.tested.sites == arm.site].ids)] if arm.site else table
+    )
 
 
 def _explained(cohort: Cohort, saved: Sequence[Saved]) -> dict[str, Explanation]:
@@ -123,7 +142,7 @@ def _epoch_bias(result: Evaluation) -> list[dict[str, object]]:
     """The honest figures, beside those that each fold's most accurate epoch would have given."""
     y = result.cohort.labels
     last, picked = np.zeros((2, result.protocol.seeds or 1, len(y)))
-    for _, seed, _, people, fit in result.fits:
+    for _, seed, _, people, fit, _ in result.fits:
         by_epoch = expit(fit.epoch_scores)
         best = np.argmax([accuracy(y[people], p).value for p in by_epoch])
         last[seed, people], picked[seed, people] = expit(fit.scores), by_epoch[best]

@@ -1,81 +1,62 @@
 """The page and the JSON API."""
 
-import os
-import re
-import shutil
+import asyncio
+import mimetypes
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import FastAPI, File, Form, HTTPException, Request, UploadFile
+from fastapi import APIRouter, FastAPI, File, Form, HTTPException, Request, UploadFile
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from starlette.datastructures import UploadFile as FormFile
+from starlette.requests import ClientDisconnect
 
 from restdx._version import __version__
 from restdx.cohort import Cohort
-from restdx.deployment.trained import TrainedModel
+from restdx.deployment.trained import Answer, TrainedModel
 from restdx.errors import InputError, unknown
-from restdx.readers.one_person import load_person
 from restdx.report.pages import render
 from restdx.report.person import person_page
-from restdx.web.guard import LARGEST_UPLOAD, Guard
-from restdx.workflows.predict import seconds
+from restdx.web import scoring, uploads
+from restdx.web.guard import Guard
+from restdx.web.schemas import Batch, ModelInfo, Prediction, UploadInfo
+from restdx.web.wording import for_the_form
 
-MOST_FILES = 32
-COVARIATES = TypeAdapter(dict[str, str | float])
+Files = Annotated[list[UploadFile], File(description="One person's series or matrices, or their 4D image.")]
+TR = Annotated[str, Form(description="In seconds; an image's header or a sidecar may give it.")]
+Covariates = Annotated[str, Form(description='A JSON object: {"age": 34, "sex": "F"}.')]
+PersonID = Annotated[str, Form(description="By default, the ID in the files' names.")]
 ShownAtlas = Annotated[str, Form(description="The atlas that the page shows; by default the model's first.")]
 WantsPage = Annotated[bool, Form(description="Whether to draw the printable page too.")]
 
 
-class ModelInfo(BaseModel):
-    """A model on the server, and what it needs.
+class _Served:
+    """The models, and the turns that requests take at them."""
 
-    Args:
-        id: Its name in the API's paths.
-        description: What it is, in words.
-        classes: The two diagnoses, control first.
-        atlases: Each atlas that it needs, with its number of regions.
-        covariates: Each that it needs, with its levels unless it is a number.
-        performance: The protocol, and each metric with its interval.
-        simulated: Whether it was trained on simulated people.
-        sample: Whether the server has a sample person to score.
-        largest_upload: The limit on a request, in bytes.
-    """
+    def __init__(self, models: Mapping[str, TrainedModel]) -> None:
+        self.models = models
+        # Scoring holds the interpreter's lock anyway, and few at a time keep memory flat.
+        self.scoring, self.reading, self.batching = threading.Lock(), threading.Semaphore(2), threading.Lock()
 
-    id: str
-    description: str
-    finding: str = Field(description='"supported", "confounded" or "not shown".')
-    classes: tuple[str, str] = Field(description="Control first.")
-    atlases: dict[str, int] = Field(description="Each atlas that it needs, with its number of regions.")
-    covariates: dict[str, list[str]] = Field(description="Each that it needs, with its levels unless it is a number.")
-    performance: dict[str, Any] = Field(description="The protocol; each metric as value, low, high.")
-    simulated: bool
-    sample: bool
-    largest_upload: int = LARGEST_UPLOAD
+    def find(self, model_id: str) -> TrainedModel:
+        if model_id not in self.models:
+            raise HTTPException(404, str(unknown("model", model_id, self.models)))
+        return self.models[model_id]
 
+    def answer(self, model_id: str, person: Cohort) -> Answer:
+        with self.scoring:
+            return self.find(model_id).answers(person)[0]
 
-class Prediction(BaseModel):
-    """A model's answer for one person.
-
-    Args:
-        participant_id: The person's ID; for an upload, from the files' names.
-        probability: Of the second class; null where the model cannot say.
-        decision: A class, or "cannot say".
-        reason: Why the model cannot say, if it cannot.
-        warnings: What to bear in mind about this answer.
-        page: The printable page, as HTML, if it was asked for.
-    """
-
-    participant_id: str
-    probability: float | None = Field(description="Of the second class; null where the model cannot say.")
-    decision: str = Field(description='A class, or "cannot say".')
-    reason: str
-    warnings: list[str]
-    page: str | None = Field(description="The printable page, as HTML, if it was asked for.")
+    def shown(self, model_id: str, person: Cohort, answer: Answer, atlas: str, page: bool) -> Prediction:
+        model = self.find(model_id)
+        if atlas and atlas not in model.atlases:
+            raise unknown("atlas of this model", atlas, model.atlases)
+        return Prediction.of(answer, person_page(model, person, answer, atlas, model_id) if page else None)
 
 
 def create_app(models: Mapping[str, TrainedModel], token: str | None = None, sample: Cohort | None = None) -> FastAPI:
@@ -86,99 +67,168 @@ def create_app(models: Mapping[str, TrainedModel], token: str | None = None, sam
         token: What API requests must send as a bearer token; without one, only localhost is served.
         sample: One person who can be scored without an upload.
     """
+    served, held = _Served(models), uploads.Uploads()
+
+    async def forget_unused() -> None:
+        while True:
+            await asyncio.sleep(uploads.SECONDS_KEPT / 20)
+            await run_in_threadpool(held.close_unused, uploads.SECONDS_KEPT)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        forgetting = asyncio.create_task(forget_unused())
+        yield
+        forgetting.cancel()
+        held.close_unused(0)
+
     # FastAPI's own docs pages load their scripts from the internet.
-    app = FastAPI(title="restdx", version=__version__, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="restdx",
+        version=__version__,
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+    )
     app.add_middleware(Guard, token=token)
+    # Windows' registry may call these plain text, which browsers then refuse to run.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
-    # Scoring holds the interpreter's lock anyway, and one at a time keeps memory flat.
-    scoring, reading = threading.Lock(), threading.Semaphore(2)
 
     @app.exception_handler(InputError)
     def bad_input(request: Request, error: InputError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 422)
+        return JSONResponse({"detail": for_the_form(str(error))}, 422)
 
     @app.exception_handler(RequestValidationError)
     def bad_form(request: Request, error: RequestValidationError) -> JSONResponse:
         return bad_input(request, InputError(" ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors())))
 
-    def find(model_id: str) -> TrainedModel:
-        if model_id not in models:
-            raise HTTPException(404, str(unknown("model", model_id, models)))
-        return models[model_id]
-
-    def score(model: TrainedModel, person: Cohort, atlas: str, page: bool) -> Prediction:
-        if atlas and atlas not in model.atlases:
-            raise unknown("atlas of this model", atlas, model.atlases)
-        with scoring:
-            (answer,) = model.answers(person)
-        return Prediction(**vars(answer), page=person_page(model, person, answer, atlas) if page else None)
-
     @app.get("/", include_in_schema=False)
     def index() -> HTMLResponse:
-        return HTMLResponse(render("app.html"))
+        return HTMLResponse(render("app.html", minutes_kept=uploads.SECONDS_KEPT // 60))
 
-    @app.get("/api/models")
+    app.include_router(_model_routes(served, sample), prefix="/api/models")
+    app.include_router(_upload_routes(served, held), prefix="/api/uploads")
+    return app
+
+
+def _model_routes(served: _Served, sample: Cohort | None) -> APIRouter:
+    """Requests that leave nothing on the server."""
+    routes = APIRouter()
+
+    @routes.get("")
     def list_models() -> list[ModelInfo]:
         """The models, and what each needs."""
-        return [
-            ModelInfo(
-                id=name,
-                description=model.describe(),
-                finding=model.verdict.finding,
-                classes=model.classes,
-                atlases={atlas.name: len(atlas) for atlas in model.atlases.values()},
-                covariates=model.covariates,
-                performance=model.performance,
-                simulated=model.training["simulated"],
-                sample=sample is not None,
-            )
-            for name, model in models.items()
-        ]
+        return [ModelInfo.of(name, model, sample is not None) for name, model in served.models.items()]
 
-    @app.post("/api/models/{model_id}/predict")
+    @routes.post("/{model_id}/predict")
     def predict(
         model_id: str,
-        files: Annotated[list[UploadFile], File(description="One person's series in each atlas, or their 4D image.")],
-        tr: Annotated[str, Form(description="In seconds; an image's header may give it.")] = "",
-        covariates: Annotated[str, Form(description='A JSON object: {"age": 34, "sex": "F"}.')] = "{}",
+        files: Files,
+        tr: TR = "",
+        covariates: Covariates = "{}",
+        participant_id: PersonID = "",
         atlas: ShownAtlas = "",
         page: WantsPage = False,
     ) -> Prediction:
         """Score one person. Bad input gets status 422, with the reason in `detail`."""
-        model = find(model_id)
-        try:
-            given = {name: str(value) for name, value in COVARIATES.validate_json(covariates).items()}
-        except ValidationError:
-            raise InputError('covariates must be a JSON object, such as {"age": 34, "sex": "F"}.') from None
-        with reading, TemporaryDirectory(prefix="restdx-") as folder:
-            # Nested, so that no file of the server's own can pass for a sidecar above an upload.
-            inner = Path(folder, *"abcd")
-            try:
-                person = load_person(_stored(files, inner), model.atlases, seconds(tr), given, model.covariates)
-            except InputError as error:
-                raise InputError(str(error).replace(f"{inner}{os.sep}", "")) from None
-        return score(model, person, atlas, page)
+        model = served.find(model_id)
+        with served.reading, uploads.private_folder() as folder:
+            person = scoring.read_person(model, uploads.store_files(files, folder), tr, covariates, participant_id)
+        return served.shown(model_id, person, served.answer(model_id, person), atlas, page)
 
-    @app.post("/api/models/{model_id}/sample")
+    @routes.post("/{model_id}/sample")
     def score_sample(model_id: str, atlas: ShownAtlas = "", page: WantsPage = False) -> Prediction:
         """Score the simulated person of `serve --demo`."""
         if sample is None:
             raise HTTPException(404, "There is a sample person only under `restdx serve --demo`.")
-        return score(find(model_id), sample, atlas, page)
+        return served.shown(model_id, sample, served.answer(model_id, sample), atlas, page)
 
-    return app
+    @routes.post("/{model_id}/batch")
+    async def score_batch(model_id: str, request: Request) -> Batch:
+        """Score a study. The form has `files`, each named by its path or a zip, and may have `tr`."""
+        model = served.find(model_id)
+
+        def score(files: list[UploadFile], tr: str) -> Batch:
+            with served.batching, uploads.private_folder() as folder:
+                return scoring.scored_batch(model, uploads.store_study(files, folder), tr)
+
+        try:
+            # The form is read here, because FastAPI's own reading stops at a thousand files.
+            async with request.form(max_files=uploads.MOST_BATCH_FILES) as form:
+                files = [
+                    UploadFile(each.file, filename=each.filename)
+                    for each in form.getlist("files")
+                    if isinstance(each, FormFile)
+                ]
+                if not files:
+                    raise InputError("Add a folder or a zip of people.")
+                return await run_in_threadpool(score, files, str(form.get("tr", "")))
+        except ClientDisconnect:
+            raise HTTPException(408, "The upload stopped. Send it again.") from None
+
+    return routes
 
 
-def _stored(uploads: Sequence[UploadFile], folder: Path) -> list[Path]:
-    """The uploads as files. Their names say their format and atlas, so all that is harmless in them is kept."""
-    names = []
-    for upload in uploads:
-        last_part = re.split(r"[/\\]", upload.filename or "")[-1]
-        names.append(re.sub(r'[\x00-\x1f<>:"|?*]', "_", last_part).lstrip(". "))
-    if len(names) > MOST_FILES or len(set(names)) < len(names) or not all(0 < len(n.encode()) < 200 for n in names):
-        raise InputError(f"Upload 1 to {MOST_FILES} files, each under its own name of under 200 characters.")
-    folder.mkdir(parents=True)
-    for upload, name in zip(uploads, names, strict=True):
-        with (folder / name).open("wb") as file:
-            shutil.copyfileobj(upload.file, file)
-    return [folder / name for name in names]
+def _upload_routes(served: _Served, held: uploads.Uploads) -> APIRouter:
+    """One person's files, kept between requests so that the model or the atlas can change."""
+    routes = APIRouter()
+
+    @routes.post("")
+    def open_upload() -> str:
+        """Start an upload. Its ID is its only key, so keep it private."""
+        return held.open()
+
+    @routes.post("/{secret}/files")
+    def add_files(secret: str, files: Files) -> None:
+        """Add files to it."""
+        with held.using(secret) as upload:
+            upload.results.clear()
+            uploads.store_files(files, upload.folder)
+
+    @routes.delete("/{secret}/files")
+    def remove_file(secret: str, name: str) -> None:
+        """Take one file out."""
+        with held.using(secret) as upload:
+            upload.results.clear()
+            (upload.folder / uploads.harmless(name)[-1]).unlink(missing_ok=True)
+
+    @routes.get("/{secret}")
+    def describe_upload(secret: str, model_id: str) -> UploadInfo:
+        """What a model makes of each file."""
+        with held.using(secret) as upload, served.reading:
+            return understood_by(model_id, upload)
+
+    def understood_by(model_id: str, upload: uploads.Held) -> UploadInfo:
+        model, paths = served.find(model_id), sorted(upload.folder.iterdir())
+        return upload.remembered("files", model_id, lambda: scoring.described(model, paths, served.models.values()))
+
+    @routes.post("/{secret}/predict")
+    def score_upload(
+        secret: str,
+        model_id: Annotated[str, Form()],
+        tr: TR = "",
+        covariates: Covariates = "{}",
+        participant_id: PersonID = "",
+        atlas: ShownAtlas = "",
+        page: WantsPage = False,
+    ) -> Prediction:
+        """Score it. Files that only another of the server's models reads are left aside."""
+
+        def score() -> tuple[Cohort, Answer]:
+            with served.reading:
+                paths = [upload.folder / each.name for each in understood_by(model_id, upload).files if not each.aside]
+                person = scoring.read_person(served.find(model_id), paths, tr, covariates, participant_id)
+            return person, served.answer(model_id, person)
+
+        with held.using(secret) as upload:
+            person, answer = upload.remembered("answer", (model_id, tr, covariates, participant_id), score)
+        return served.shown(model_id, person, answer, atlas, page)
+
+    @routes.delete("/{secret}")
+    def close_upload(secret: str) -> None:
+        """Delete it."""
+        held.close(secret)
+
+    return routes

@@ -1,5 +1,6 @@
 """Who may ask, and how much they may send. It is checked before any of a body is read."""
 
+import asyncio
 import ipaddress
 import secrets
 from urllib.parse import urlsplit
@@ -9,6 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LARGEST_UPLOAD = 2 << 30
+MOST_SECONDS_SILENT = 30
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
@@ -49,12 +51,19 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
+        async def without_stalling() -> Message:
+            # An upload that has stopped would hold its files for good.
+            try:
+                return await asyncio.wait_for(receive(), MOST_SECONDS_SILENT)
+            except TimeoutError:
+                return {"type": "http.disconnect"}
+
         app = self.app
         refusal = self._refusal(scope) if scope["type"] == "http" else None
         if refusal:
             status, reason = refusal
             app = JSONResponse({"detail": reason}, status)
-        await app(scope, receive, with_headers)
+        await app(scope, without_stalling if scope["type"] == "http" else receive, with_headers)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)

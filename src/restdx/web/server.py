@@ -1,7 +1,7 @@
 """`serve`: load or train the models, and listen."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +14,12 @@ from restdx.deployment.trained import TrainedModel, load_model
 from restdx.errors import InputError
 from restdx.models.registry import SERVED_DEMO_MODELS, make_model
 from restdx.progress import say, showing_progress
+from restdx.report.brains import brain_outline
 from restdx.web.app import create_app
 from restdx.web.guard import is_loopback
 from restdx.workflows.train import train
 
-SHORTEST_TOKEN = 16
+SHORTEST_TOKEN, SECONDS_TO_STOP = 16, 2
 
 
 def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | None) -> None:
@@ -48,15 +49,24 @@ def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | 
     with listener:
         models, sample = _demo() if demo else ({file.stem: load_model(file) for file in files}, None)
         app = create_app(models, token, sample)
+        _warm_up(models)
         address = f"[{host}]" if ":" in host else host
         print(f"Open http://{address}:{listener.getsockname()[1]}/ (Ctrl-C stops)", flush=True)
         with threadpool_limits(1), showing_progress(False):
-            uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+            uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=SECONDS_TO_STOP)).run(
+                [listener]
+            )
+
+
+def _warm_up(models: Mapping[str, TrainedModel]) -> None:
+    """The first result would otherwise wait a second for the brain's outline."""
+    if any(atlas.has_coordinates for model in models.values() for atlas in model.atlases.values()):
+        brain_outline()
 
 
 def _demo() -> tuple[dict[str, TrainedModel], Cohort]:
     say("Training two models on simulated people; it takes about half a minute.")
-    cohort = simulate(91, effect=0.5)
+    cohort = simulate(161, effect=0.3)
     patient = int(cohort.labels.argmax())
     sample = cohort.alone(patient)
     sample = replace(sample, people=sample.people.drop(columns=cohort.target.column))

@@ -12,6 +12,7 @@ from restdx.cohort import Cohort
 from restdx.errors import InputError, first_few
 from restdx.evaluation.format_1 import read_evaluation, read_predictions
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.values import ValueEvaluation
 from restdx.execution.folder import PREDICTIONS, differences
 from restdx.execution.tasks import Fold, Task, run_task
 from restdx.models.base import Model
@@ -41,6 +42,8 @@ def earlier_evaluation(folder: Path, name: str, model: Model, cohort: Cohort) ->
     assert isinstance(result, Evaluation)
     if name not in result.names:
         raise InputError(f"{folder} evaluated {first_few(result.names) or 'nothing'}, and not {name}. {FIX}")
+    if result.protocol.adapt:
+        raise InputError(f"{folder} was run with --adapt, so it did not test everyone. Leave out --from-run.")
     if run["format"] == 1:
         return _confirmed(folder, run, result, name, model, cohort)
     roles = result.cohort.roles
@@ -58,7 +61,7 @@ def earlier_evaluation(folder: Path, name: str, model: Model, cohort: Cohort) ->
             f"{folder} evaluated {name} with other code or libraries, so its figures are not this model's. Evaluate "
             "it again, or leave out --from-run."
         )
-    if (folder / PREDICTIONS).exists():
+    if (folder / PREDICTIONS).exists() and not isinstance(result, ValueEvaluation):
         # The results themselves are whole, but a folder whose tables are not should not vouch for a model.
         read_predictions(folder, Counter(result.predictions["model"]))
     return replace(result, cohort=cohort)

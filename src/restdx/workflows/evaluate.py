@@ -10,6 +10,8 @@ from sklearn.base import clone
 
 from restdx.cohort import Cohort
 from restdx.errors import InputError
+from restdx.evaluation.adaptation import with_adapted
+from restdx.evaluation.learning_curve import with_learning_curve
 from restdx.evaluation.plan import plan
 from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.result import Evaluation
@@ -18,7 +20,7 @@ from restdx.execution.folder import METRICS, PREDICTIONS, SCORES, VERDICT, claim
 from restdx.execution.runner import Resources, run_tasks
 from restdx.files import write_atomically, write_csv
 from restdx.models.base import Model
-from restdx.models.registry import baselines_for, make_model, name_of, short_name
+from restdx.models.registry import MEASURES_MODEL, baselines_for, make_model, name_of, short_name, with_measures
 from restdx.progress import showing_progress
 from restdx.schema import to_plain
 from restdx.workflows.preparing import TRANSFER, for_transfer, prepared
@@ -31,12 +33,15 @@ def evaluate(
     models: Models,
     cohort: Cohort,
     *,
+    target: str | None = None,
     cv: str = "kfold",
     folds: int = 10,
     seeds: int | None = None,
     group: str | None = None,
     confounds: Sequence[str] | str = (),
     test: Cohort | str | None = None,
+    adapt: int = 0,
+    sizes: Sequence[int] = (),
     permutations: int | None = None,
     baselines: bool = True,
     out: str | Path | None = None,
@@ -48,13 +53,16 @@ def evaluate(
 
     Args:
         models: Names, estimators, or {name: estimator}.
-        cohort: The people, with their diagnoses.
+        cohort: The people, with their diagnoses. If it has measures, they are tried alone and beside each model.
+        target: A column of numbers to predict in place of the diagnosis, among those who have it.
         cv: "kfold", "site" (leave one out) or "column:NAME" (your own folds).
         folds: Their number, for kfold.
         seeds: How many times to repeat it; by default up to 10 for the default model, and once for the others.
         group: A column whose equal values, such as a family, stay on one side of every split.
         confounds: Further columns that a result must add to.
         test: Another cohort, or a condition such as "site == 'S21'". Those people are tested once instead.
+        adapt: With sites left out, also adapt each model to this many of a test site's people, who are not tested.
+        sizes: Numbers of training people at which to draw a learning curve.
         permutations: Refits to shuffled labels; by default 199 for the models that refit cheaply.
         baselines: Add the reference model and the models of the confounds.
         out: A folder for the report and tables. Each fit is saved there as it ends, and the same call resumes.
@@ -63,15 +71,24 @@ def evaluate(
         progress: Show it on standard error.
     """
     if isinstance(test, Cohort) and isinstance(cohort, Cohort):
-        cohort, test = for_transfer(cohort, test), TRANSFER
-    protocol, resources, asked = Protocol(cv, folds, seeds, test), Resources(jobs, scheduler), named(models)
-    cohort = prepared(cohort, group, confounds)
+        sides = (each.predicting(target) if target else each for each in (cohort, test))
+        cohort, test, target = for_transfer(*sides), TRANSFER, None
+    protocol, resources, asked = Protocol(cv, folds, seeds, test, adapt), Resources(jobs, scheduler), named(models)
+    cohort = prepared(cohort, group, confounds, target)
+    if cohort.measures and (joined := with_measures(asked)):
+        asked |= joined | {MEASURES_MODEL: make_model(MEASURES_MODEL)}
     added = {name: model for name, model in baselines_for(cohort).items() if name not in asked} if baselines else {}
     planned = plan(asked | added, cohort, protocol, permutations)
-    options = {"protocol": asdict(protocol), "permutations": permutations}
+    smaller = {size: planned.with_fewer(size, asked) for size in sorted(set(sizes))}
+    tasks = [task for each in (planned, *smaller.values()) for task in each.tasks]
+    options = {"protocol": asdict(protocol), "permutations": permutations, "sizes": list(smaller)}
     request = run_request("evaluate", cohort, planned.models, planned.tasks, **options)
     with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
-        result = judged(planned.result(run_tasks(planned.tasks, cohort, folder, resources), added))
+        fits = run_tasks(tasks, cohort, folder, resources)
+        result = planned.result(fits, added)
+        if smaller:
+            result = with_learning_curve(result, [each.result(fits) for each in smaller.values()])
+        result = judged(with_adapted(result) if adapt else result)
         if folder.path and result.names:
             write_csv(folder.path / PREDICTIONS, result.predictions)
             write_csv(folder.path / METRICS, result.metrics)

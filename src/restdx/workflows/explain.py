@@ -1,22 +1,26 @@
 """`explain`: what drives a trained model, and whether refits find the same."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from restdx.cohort import Cohort
+from restdx.atlases import Atlas
+from restdx.cohort import Cohort, Continuous
 from restdx.deployment.trained import TrainedModel
-from restdx.errors import InputError, raise_all
+from restdx.errors import InputError, raise_all, unknown
 from restdx.evaluation.explanation import Explained, Explanation, explanation_of, importance_in
 from restdx.evaluation.plan import plan
 from restdx.evaluation.protocols import Protocol
 from restdx.execution.folder import claim
 from restdx.execution.runner import Resources, run_tasks
 from restdx.progress import say, showing_progress
+from restdx.readers.series.regions import read_region_table
 from restdx.workflows.preparing import prepared
 from restdx.workflows.records import finish_run, run_request
 
-FEWEST_PEOPLE = 10
+FEWEST_PEOPLE, ENOUGH_PEOPLE = 10, 100
 
 
 def explain(
@@ -24,6 +28,7 @@ def explain(
     cohort: Cohort,
     *,
     folds: int = 5,
+    regions: Mapping[str, str | Path] | None = None,
     out: str | Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -35,12 +40,21 @@ def explain(
         model: From `train` or `load_model`.
         cohort: The people on whom it is measured.
         folds: If they have diagnoses, the model is refitted on this many folds to see what recurs; 0 for none.
+        regions: For an atlas of the model, a table of names and places to show, with a row for each region in order.
         out: A folder for the page, tables and figures.
         jobs: Refits at a time; by default, one for each core.
         scheduler: The address of a dask scheduler to run the refits on.
         progress: Show it on standard error.
     """
+    if not model.atlases:
+        raise InputError(f"{model.name} reads no scan, so it has no connections to show. Explain a model of the scans.")
     model.check(cohort)
+    shown = model.atlases | {
+        name.lower(): _region_table(model, name.lower(), path) for name, path in (regions or {}).items()
+    }
+    if isinstance(model.target, Continuous):
+        has_target = cohort.has_column(model.target.column)
+        cohort = cohort.predicting(model.target.column) if has_target else replace(cohort, target=model.target)
     if len(cohort) < FEWEST_PEOPLE:
         raise InputError(f"Explaining a model needs {FEWEST_PEOPLE} people. For one person, use `predict --report`.")
     # It may have been trained on a machine that has another device.
@@ -58,13 +72,37 @@ def explain(
         with threadpool_limits(1):
             importance = model.estimator.importance(cohort.blind(model.estimator.granted()))
         found = {
-            name: explanation_of(model.atlases[name], each, importance_in([fit.importance for fit in fits], name))
+            name: explanation_of(shown[name], each, importance_in([fit.importance for fit in fits], name), model.target)
             for name, each in importance.items()
         }
         cautions = [f"{text[0].upper()}{text[1:]}." for text in model.cautions]
-        about = model.describe()
+        if len(cohort) < ENOUGH_PEOPLE:
+            cautions.append(
+                f"{len(cohort)} people are too few for stable values: by chance alone, a connection's correlation with "
+                f"the score varies by about {2 / len(cohort) ** 0.5:.2f} either way. Give {ENOUGH_PEOPLE} or more."
+            )
+            say(cautions[-1])
         if model.verdict.finding != "supported":
-            about = model.record()
-            cautions.insert(0, f"{model.verdict} So what drives this model may have nothing to do with the illness.")
-        finish_run(folder, Explained(model.name, about, model.training["simulated"], cautions, cohort, found), [])
+            cautions.insert(
+                0,
+                f"{' '.join(model.verdict.reasons)} So what drives this model may have nothing to do with the illness.",
+            )
+        finish_run(
+            folder,
+            Explained(model.name, model.record(), model.verdict, model.training["simulated"], cautions, cohort, found),
+            [],
+        )
     return found
+
+
+def _region_table(model: TrainedModel, name: str, path: str | Path) -> Atlas:
+    if name not in model.atlases:
+        raise unknown("atlas of this model", name, model.atlases)
+    atlas, own = read_region_table(name, Path(path)), model.atlases[name]
+    if len(atlas) != len(own):
+        raise InputError(
+            f"{path} has {len(atlas)} regions, and the model's {name} has {len(own)}. Give a row for each."
+        )
+    if set(atlas.names) == set(own.names):  # The same names may be listed in any order.
+        return Atlas(name, atlas.regions.set_index("name").loc[own.names].reset_index())
+    return atlas

@@ -116,7 +116,10 @@ def _extract_one(
             other = (
                 f"{path}: {out} holds series of that name from another image, TR or confounds. Choose another --out."
             )
-            return record if record["source"] == source else other
+            if record["source"] != source:
+                return other
+            if all((out / atlas / f"{name}_{atlas}.tsv").is_file() for atlas in volumes):
+                return record
         found = extract_series(bold, volumes, cleaning)
     except InputError as error:
         return str(error)

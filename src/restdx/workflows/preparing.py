@@ -14,16 +14,20 @@ from restdx.errors import InputError, first_few
 TRANSFER = "role == 'test'"
 
 
-def prepared(cohort: Cohort, group: str | None = None, confounds: Sequence[str] | str = ()) -> Cohort:
+def prepared(
+    cohort: Cohort, group: str | None = None, confounds: Sequence[str] | str = (), target: str | None = None
+) -> Cohort:
     """The cohort without copies of a scan, and with relatives and rescans grouped.
 
     Args:
         cohort: With diagnoses.
         group: A column whose equal values stay together.
         confounds: Further columns that a result must add to.
+        target: A column of numbers to predict, in place of the diagnosis.
     """
     if not isinstance(cohort, Cohort):
         raise InputError("Give the model first, then a Cohort: see restdx.load_cohort.")
+    cohort = cohort.predicting(target) if target else cohort
     return with_rescans_grouped(without_duplicates(cohort.with_roles(group, confounds)))
 
 

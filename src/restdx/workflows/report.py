@@ -5,8 +5,9 @@ from typing import Any
 
 from restdx.errors import InputError
 from restdx.evaluation.format_1 import read_evaluation
-from restdx.execution.folder import REPORT, locked, read_run
-from restdx.files import require_unused, write_atomically
+from restdx.execution.folder import REPORT, read_run
+from restdx.files import write_atomically
+from restdx.folders import locked, new_folder
 from restdx.report.runs import KINDS, read_results, write_pages
 
 ORIGINAL_REPORT = "report-format-1.html"
@@ -40,22 +41,19 @@ def rebuild_report(run: str | Path, out: str | Path | None = None) -> Path:
     """Write a finished run's pages again, and return the report's path.
 
     Args:
-        run: The folder of `evaluate`, `explain` or `reproduce`, from this or any earlier release.
+        run: The folder of `evaluate`, `compare`, `explain` or `reproduce`, from this or any earlier release.
         out: A new folder to write to; by default the run's own.
     """
     folder = Path(run)
     command, facts = finished_run(folder)
     target = Path(out) if out else folder
-    if not (target.exists() and target.samefile(folder)):
-        require_unused(target)
-    target.mkdir(parents=True, exist_ok=True)
-    with locked(target):
+    with locked(folder) if target.exists() and target.samefile(folder) else new_folder(target) as staging:
         if facts["format"] == 1:
             page = _format_1_page(folder, command, facts)
-            _keep_original(folder, target)
-            write_atomically(target / REPORT, page)
+            _keep_original(folder, staging or folder)
+            write_atomically((staging or folder) / REPORT, page)
         else:
-            write_pages(read_results(folder, command), target)
+            write_pages(read_results(folder, command), staging or folder)
     return target / REPORT
 
 

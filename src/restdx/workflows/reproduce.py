@@ -13,6 +13,7 @@ from restdx.errors import InputError, unknown
 from restdx.evaluation.plan import Plan, plan
 from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.verdict import judged
 from restdx.execution.folder import PREDICTIONS, claim
 from restdx.execution.pace import Pace
 from restdx.execution.runner import Resources, run_tasks
@@ -23,7 +24,7 @@ from restdx.models.identity import description
 from restdx.models.registry import shortened
 from restdx.progress import say
 from restdx.studies.design import Arm, Paper, Part, Schedule
-from restdx.studies.outcome import Reproduced, outcome
+from restdx.studies.outcome import Reproduced, outcome, predictions_of
 from restdx.workflows import preparing
 from restdx.workflows.records import finish_run, run_request
 
@@ -209,7 +210,9 @@ def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler:
             if planned.chosen or is_ready or planned.part.kind == "atlases":
                 results = [(arm.arm, arm.result(fits)) for arm in planned.arms]
                 outcomes.append(outcome(planned.part, results, planned.notes))
-                predictions += [result.predictions for _, result in results if planned.part.kind in ("table", "sweep")]
+                predictions += [
+                    predictions_of(*each) for each in results if planned.part.kind not in ("explanation", "bias")
+                ]
         failures = [f"{task}: {fits[task.key].error}" for task in tasks if fits[task.key].error]
         if predictions:
             write_csv(out / PREDICTIONS, pd.concat(predictions))
@@ -218,9 +221,24 @@ def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler:
         precisions = sorted({fit.details["trained in"] for fit in fits.values() if "trained in" in fit.details})
         design = main.protocol.describe(len({task.fold.name for task in main.tasks}), main.protocol.seeds or 1)
         finish_run(
-            folder, Reproduced(prepared.paper.name, main.cohort, design, caveats, outcomes, precisions), failures
+            folder,
+            Reproduced(
+                prepared.paper.name, main.cohort, design, caveats, outcomes, precisions, _conclusion(prepared, fits)
+            ),
+            failures,
         )
     return failures
+
+
+def _conclusion(prepared: Prepared, fits: Mapping[str, Fit]) -> tuple[str, str] | None:
+    main = prepared.parts[-1].arms[0]
+    if prepared.schedule.quick:
+        return "not shown", "Not shown: this is a smoke run, whose figures mean nothing."
+    if not all(task.key in fits and not fits[task.key].error for task in main.tasks):
+        return None
+    (verdict,) = judged(main.result(fits)).verdicts.values()
+    figures = f"{prepared.paper.name}, trained as in its paper, has {verdict.headline} {verdict.estimate}."
+    return verdict.finding, f"{verdict.sentence} {figures}"
 
 
 def _caveats(schedule: Schedule, main: PlannedArm) -> list[str]:

@@ -1,7 +1,7 @@
 """The default model. Its features depend on one scan alone, so all folds, seeds and labellings share them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -79,29 +79,49 @@ class Auto(BlockRidge):
     def _as_matrix(self, vector: Array, regions: int) -> Array:
         return from_upper(vector)
 
-    def _fit_labellings(self, train: Cohort, labellings: Array, test: Cohort, observer: Observer | None) -> Array:
-        """From the products of people's features alone, which are computed once for the whole cohort."""
-        if not self.is_light() or len(ridge.random_shards(train.groups)) > 1:
-            return super()._fit_labellings(train, labellings, test, observer)
-        self._prepare(train)
-        self.blocks_ = []
-        kernels = [self._kernel(train, test, shrinkage) for shrinkage in self.shrinkage]
-        candidates = [ridge.solve_gram(gram, labellings, self.penalty, train.groups) for gram, _ in kernels]
-        blend = self._blend(candidates, labellings, train)
-        scores = sum(cross @ duals for (_, cross), duals in zip(kernels, blend.duals, strict=True))
-        return np.asarray(blend.intercept + scores).T
+    def _shares_products(self, train: Cohort) -> bool:
+        """Whether a fit can start from the products of people's features, which are computed once for the cohort."""
+        return self.is_light() and len(ridge.random_shards(train.groups)) == 1
 
-    def _kernel(self, train: Cohort, test: Cohort, shrinkage: float) -> tuple[Array, Array]:
-        """The training people's products with each other, and the test people's with them, about their mean."""
-        gram, cross = np.zeros((len(train), len(train)), np.float32), np.zeros((len(test), len(train)))
-        for atlas in self.regions_:
-            own, others = (
-                people.products(train, precision_edges, atlas, **self._feature_settings(shrinkage))
-                for people in (train, test)
-            )
-            means = own.mean(axis=0, dtype=float)
-            scale = ridge.equal_say(own.diagonal() - 2 * means + means.mean(), len(self.regions_))
-            gram += np.multiply(own, scale, out=own)
+    def _fit_labellings(self, train: Cohort, labellings: Array, test: Cohort, observer: Observer | None) -> Array:
+        if not self._shares_products(train):
+            return super()._fit_labellings(train, labellings, test, observer)
+        blend, kernels = self._solved(train, labellings)
+        self.blocks_ = []
+        scores = blend.intercept + np.zeros((len(test), 1))
+        for shrinkage, kernel, duals in zip(self.shrinkage, kernels, blend.duals, strict=True):
+            cross = np.zeros((len(test), len(train)))
+            for atlas, (scale, means) in kernel.items():
+                cross += scale * (
+                    test.products(train, precision_edges, atlas, **self._feature_settings(shrinkage)) - means
+                )
             # The duals sum to zero, so a test person's product with the mean drops out.
-            cross += scale * (others - means)
-        return gram, cross - cross.mean(axis=1, keepdims=True)
+            scores += (cross - cross.mean(axis=1, keepdims=True)) @ duals
+        return np.asarray(scores).T
+
+    def _fit_each(self, cohort: Cohort, labellings: Array, observer: Observer | None = None) -> ridge.Blend:
+        if not self._shares_products(cohort):
+            return super()._fit_each(cohort, labellings, observer)
+        blend, kernels = self._solved(cohort, labellings)
+        self.blocks_ = []
+        for shrinkage, kernel, duals in zip(self.shrinkage, kernels, blend.duals, strict=True):
+            for atlas, (scale, _) in kernel.items():
+                block, vectors = self._block(cohort, labellings[:, 0], atlas, shrinkage)
+                self.blocks_.append(replace(block, weights=vectors.T @ (scale * duals).astype(np.float32)))
+        return blend
+
+    def _solved(self, train: Cohort, labellings: Array) -> tuple[ridge.Blend, list[dict[str, tuple[float, Array]]]]:
+        """The duals; and for each shrinkage and atlas, its scale and each person's product with the mean."""
+        self._prepare(train)
+        candidates, kernels = [], []
+        for shrinkage in self.shrinkage:
+            gram, kernel = np.zeros((len(train), len(train)), np.float32), {}
+            for atlas in self.regions_:
+                own = train.products(train, precision_edges, atlas, **self._feature_settings(shrinkage))
+                means = own.mean(axis=0, dtype=float)
+                scale = ridge.equal_say(own.diagonal() - 2 * means + means.mean(), len(self.regions_))
+                gram += np.multiply(own, scale, out=own)
+                kernel[atlas] = scale, means
+            candidates.append(ridge.solve_gram(gram, labellings, self.penalty, train.groups))
+            kernels.append(kernel)
+        return self._blend(candidates, labellings, train), kernels

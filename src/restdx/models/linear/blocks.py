@@ -55,6 +55,9 @@ class BlockRidge(Adjustable):
             phrases.insert(0, "averaged over shrinkages and penalties by leave-one-out likelihood")
         return phrases + (self.blocks_[0].adjustment.describe() if self.blocks_ else [])
 
+    def predicts_numbers(self) -> bool:
+        return True
+
     def contributions(self, person: Cohort) -> dict[str, Array]:
         result = {atlas: np.zeros((len(names),) * 2) for atlas, names in self.regions_.items()}
         for block in self.blocks_:
@@ -122,7 +125,7 @@ class BlockRidge(Adjustable):
         return blend
 
     def _blend(self, candidates: list[list[ridge.Ridge]], labellings: Array, cohort: Cohort) -> ridge.Blend:
-        blend = ridge.blend(candidates, labellings)
+        blend = ridge.blend(candidates, labellings, cohort.target)
         self.intercept_, self.shards_ = float(blend.intercept[0]), len(ridge.random_shards(cohort.groups))
         self._scale_by(blend.held_out)
         if (shares := blend.shares[..., 0]).size > 1:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from restdx.arrays import Array
-from restdx.cohort import Cohort
+from restdx.cohort import Cohort, Continuous
 from restdx.cohort.roles import USUAL_CONFOUNDS
 from restdx.models.base import Model, Observer
 from restdx.models.covariates import Covariates
@@ -30,6 +30,9 @@ class Columns(Model):
     def granted(self) -> tuple[str, ...]:
         return self.columns
 
+    def predicts_numbers(self) -> bool:
+        return True
+
     def is_light(self) -> bool:
         return True
 
@@ -40,13 +43,15 @@ class Columns(Model):
         return self.covariates_.levels
 
     def describe(self) -> list[str]:
-        return [f"logistic regression on {', '.join(self.covariates_.names) or 'no column'}"]
+        kind = "logistic" if len(self.classes_) else "linear"
+        return [f"{kind} regression on {', '.join(self.covariates_.names) or 'no column'}"]
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
-        self.covariates_ = Covariates.fit(cohort.people, self.columns, y)
+        self.covariates_ = Covariates.fit(cohort.people, self.columns, cohort.target.strata(y))
         self.details_["columns used"] = ", ".join(self.covariates_.names) or "none"
-        regression = LogisticRegression(max_iter=1000).fit(self._design(cohort), y)
-        self.weights_, self.intercept_ = regression.coef_[0], float(regression.intercept_[0])
+        regression = Ridge() if isinstance(cohort.target, Continuous) else LogisticRegression(max_iter=1000)
+        regression.fit(self._design(cohort), y)
+        self.weights_, self.intercept_ = np.ravel(regression.coef_), float(np.ravel(regression.intercept_)[0])
         self._scale_by(self._log_odds(cohort))
 
     def _design(self, cohort: Cohort) -> Array:

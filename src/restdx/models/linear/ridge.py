@@ -10,6 +10,7 @@ from scipy.linalg import cholesky, get_lapack_funcs
 from scipy.special import softmax
 
 from restdx.arrays import Array
+from restdx.cohort import Target
 from restdx.models.calibration import Calibration
 
 # Beyond this many people the solves would take most of a fit, and single precision halves them.
@@ -169,12 +170,13 @@ def _together(groups: Array) -> list[Array]:
     return [shared[groups[shared] == group] for group in np.unique(groups[shared])]
 
 
-def blend(candidates: list[list[Ridge]], labellings: Array) -> Blend:
+def blend(candidates: list[list[Ridge]], labellings: Array, target: Target) -> Blend:
     """Average the candidates, each by its leave-one-out likelihood, and calibrate.
 
     Args:
         candidates: For each kernel, one for each penalty.
-        labellings: (people, labellings) of 0 and 1.
+        labellings: (people, labellings) the target's values.
+        target: What is predicted.
     """
     held_out = np.array([[each.held_out for each in kernel] for kernel in candidates])
     duals = np.array([[each.duals for each in kernel] for kernel in candidates])
@@ -185,6 +187,6 @@ def blend(candidates: list[list[Ridge]], labellings: Array) -> Blend:
     # Shuffled labels are only ranked, so they need no calibration.
     slope = 1 / (scores.std(axis=0) + 1e-12)
     intercept = -slope * scores.mean(axis=0)
-    calibration = Calibration.fit(scores[:, 0], labellings[:, 0])
+    calibration = Calibration.to_target(target, scores[:, 0], labellings[:, 0])
     slope[0], intercept[0] = calibration.slope, calibration.intercept
     return Blend(np.einsum("gpl,gpnl->gnl", shares, duals) * slope, intercept, calibration(scores[:, 0]), shares)

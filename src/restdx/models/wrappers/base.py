@@ -39,6 +39,12 @@ class Wrapper(Model):
     def atlases_in(self, cohort: Cohort) -> list[str]:
         return self._inner.atlases_in(cohort)
 
+    def predicts_numbers(self) -> bool:
+        return self._inner.predicts_numbers()
+
+    def reads_measures(self) -> bool:
+        return self._inner.reads_measures()
+
     def needs_series(self) -> bool:
         return self._inner.needs_series()
 
@@ -51,6 +57,9 @@ class Wrapper(Model):
     def on_device(self, device: str) -> Self:
         copy: Self = clone(self).set_params(model=self.model.on_device(device))
         return copy
+
+    def trains_on(self) -> str | None:
+        return self._inner.trains_on()
 
     def schedule(self) -> dict[str, int]:
         return self._inner.schedule()

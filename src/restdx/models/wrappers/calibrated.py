@@ -30,7 +30,7 @@ class Calibrated(Wrapper):
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
         scores = self._start().fit_held_out(cohort, y, observer)
-        self.calibration_ = Calibration.fit(scores, y)
+        self.calibration_ = Calibration.to_target(cohort.target, scores, y)
         self._scale_by(self.calibration_(scores))
         self.details_ = self.model_.details_
 

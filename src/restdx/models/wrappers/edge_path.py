@@ -45,7 +45,7 @@ class EdgePath(Wrapper):
         self.path_: Model = Auto(atlases=tuple(self.regions_))
         # Both are scores of people unseen, so the weight meets the errors that new people will bring.
         offset = self.path_.fit_held_out(cohort, y)
-        self.weight_ = Calibration.fit(self._start().fit_held_out(cohort, y, observer), y, offset)
+        self.weight_ = Calibration.to_target(cohort.target, self._start().fit_held_out(cohort, y, observer), y, offset)
         self._scale_by(offset)
         self.details_ = self.model_.details_ | {"weight beside the edge path": self.weight_.slope}
 

@@ -113,13 +113,19 @@ def mean_displacement(path: Path, index: Index) -> float:
     for pattern in MOTION_FILES:
         for other in index.companions(path, pattern):
             if other not in index.contents:
-                index.contents[other] = _mean_of(other, pattern)
+                index.contents[other] = mean_of_file(other, pattern)
             if not np.isnan(index.contents[other]):
                 return float(index.contents[other])
     return float("nan")
 
 
-def _mean_of(path: Path, pattern: str) -> float:
+def mean_of_file(path: Path, pattern: str) -> float:
+    """The mean displacement in one file of motion; NaN if it has none.
+
+    Args:
+        path: A table with a column of displacement, or a `.1D` file of it.
+        pattern: What the account calls such files.
+    """
     try:
         if path.suffix == ".1D":
             rows = [line for line in read_text(path).splitlines() if line.strip() and not line.startswith("#")]

@@ -20,16 +20,17 @@ DENOISED = re.compile(
 )
 
 
-def confounds_of(path: Path, frames: int, index: bids.Index) -> tuple[Array | None, int]:
+def confounds_of(path: Path, frames: int, index: bids.Index, given: Path | None = None) -> tuple[Array | None, int]:
     """What to regress out of an image, or None; and how many of its leading frames are not steady.
 
     Args:
         path: The image.
         frames: Its length.
         index: The reading's index.
+        given: Its confounds file, where the user says which; by default, the one that is named for it.
     """
     patterns = ("*desc-confounds_*.tsv", "*_confounds.tsv")
-    table = next((other for pattern in patterns for other in index.companions(path, pattern)), None)
+    table = given or next((other for pattern in patterns for other in index.companions(path, pattern)), None)
     if mark := DENOISED.search(path.name):
         account.decided(f"Nothing is regressed out of the {mark[1]} images", "that name says that they are denoised")
         # ICA-AROMA leaves the first frames as they were.

@@ -86,13 +86,14 @@ class Bold(NamedTuple):
     band_pass: bool
 
 
-def open_bold(path: Path, cleaning: Cleaning, index: bids.Index | None = None) -> Bold:
+def open_bold(path: Path, cleaning: Cleaning, index: bids.Index | None = None, table: Path | None = None) -> Bold:
     """Check an image's shape, space, TR and confounds, without reading its values.
 
     Args:
         path: A 4D NIfTI-1 image in MNI space.
         cleaning: The denoising that it must allow.
         index: The reading's index of companions; by default a new one.
+        table: Its confounds file; by default, the one that is named for it.
     """
     index = index or bids.Index()
     with reading(path):
@@ -100,10 +101,10 @@ def open_bold(path: Path, cleaning: Cleaning, index: bids.Index | None = None) -
         if image.ndim != 4 or image.shape[3] < FEWEST_FRAMES:
             raise InputError(f"its shape is {image.shape}: a 3D image, or too few frames; give the whole 4D series")
         require_mni(path, image)
-        frames, tr = image.shape[3], cleaning.tr or _tr(path, image, index)
+        frames, tr = image.shape[3], cleaning.tr or stated_tr(path, image, index)
         check_tr(tr)
         mean_fd = bids.mean_displacement(path, index)
-        confounds, unsteady = confounds_of(path, frames, index) if cleaning.confounds else (None, 0)
+        confounds, unsteady = confounds_of(path, frames, index, table) if cleaning.confounds else (None, 0)
         is_raw = confounds is not None or is_minimally_preprocessed(path)
         kept = None if is_raw else kept_of(path, frames, index)
         band_pass = cleaning.band_pass and needs_filter(path, kept is not None, index)
@@ -112,7 +113,14 @@ def open_bold(path: Path, cleaning: Cleaning, index: bids.Index | None = None) -
     return Bold(path, image, tr, confounds, unsteady, mean_fd, _mask(path, index), kept, band_pass)
 
 
-def _tr(path: Path, image: nib.Nifti1Image, index: bids.Index) -> float:
+def stated_tr(path: Path, image: nib.Nifti1Image, index: bids.Index) -> float:
+    """The TR that an image's sidecar gives, or else its header.
+
+    Args:
+        path: Its file.
+        image: The open image.
+        index: The reading's index.
+    """
     if tr := bids.repetition_time(path, index):
         account.decided("The TR is the sidecars' RepetitionTime", "they are named for the same runs", "--tr")
         return tr

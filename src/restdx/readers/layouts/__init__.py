@@ -1,6 +1,7 @@
 """One module for each tool's folder layout."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from restdx.errors import InputError
@@ -10,10 +11,13 @@ from restdx.readers.layouts import abide, bids, conn, dpabi, plain, rest_meta_md
 from restdx.readers.layouts.study import Study
 from restdx.readers.options import Hints
 
+STACKS = (".npy", ".npz", ".mat", ".h5", ".hdf5")
 LAYOUTS = (rest_meta_mdd, abide, conn, dpabi, bids)
 
 
-def find_study(data: Path, participants: Path | None, hints: Hints, atlases: Sequence[str]) -> Study:
+def find_study(
+    data: Path, participants: Path | None, hints: Hints, atlases: Sequence[str], measures: Path | None
+) -> Study:
     """Recognise a cohort table, a folder that has one, or a tool's folder.
 
     Args:
@@ -21,15 +25,24 @@ def find_study(data: Path, participants: Path | None, hints: Hints, atlases: Seq
         participants: The user's table of people, whose IDs help to read a plain folder's file names.
         hints: What the user said of the study.
         atlases: Names to look for in a plain folder's file names, besides the built-in ones.
+        measures: The user's table of measures, which is no series even if it lies among them.
     """
     if not data.exists():
         raise InputError(f"{data}: there is no such file or folder. Check the path.")
-    if data.is_file() and data.name.lower().endswith((".mat", ".npy", ".1d", ".nii", ".nii.gz", ".restdx", ".zip")):
-        raise InputError(f"{data} is not a table of people. Give the study's folder, or its cohort table.")
+    if participants and data.is_file() and data.suffix.lower() in STACKS:
+        return table.find_stack(data, participants, hints)
+    if data.is_file() and data.name.lower().endswith(
+        (".npz", ".h5", ".mat", ".npy", ".1d", ".nii", ".nii.gz", ".restdx", ".zip")
+    ):
+        raise InputError(
+            f"{data} is not a table of people. Give the study's folder, or its cohort table; or for a stack of "
+            "matrices, add its table with --participants."
+        )
     for path in (data, data / "cohort.tsv", data / "cohort.csv"):
         if path.is_file():
-            return table.find(path, hints)
-    paths = files_under(data)
+            # The user's headings are those of their own table, if they give one beside this.
+            return table.find(path, replace(hints, label=None, columns={}) if participants and path == data else hints)
+    paths = [path for path in files_under(data) if not (measures and path.name == measures.name)]
     account.found(paths)
     for layout in LAYOUTS:
         study: Study | None = layout.find(data, paths)

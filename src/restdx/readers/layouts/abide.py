@@ -20,7 +20,7 @@ OTHER_TRS = {
     **dict.fromkeys(("KKI", "OHSU"), 2.5),
     **dict.fromkeys(("MaxMun", "UCLA"), 3.0),
 }
-COLUMNS = ["diagnosis", "site", "age", "sex", "mean_fd", "fiq"]
+COLUMNS = ["diagnosis", "site", "age", "sex", "mean_fd", "fiq", "viq", "piq", "ados_total", "ados_gotham_severity"]
 
 
 def find(folder: Path, paths: list[Path]) -> Study | None:

@@ -14,12 +14,14 @@ from restdx.readers import account
 from restdx.readers.layouts import table as cohort_table
 from restdx.readers.layouts.sorting import series_among, usual_sides
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
+from restdx.readers.matrices.reading import hold_matrices, is_matrix, read_matrix
 from restdx.readers.names import RUN, SESSION_WORD, atlases_named, session_named, without_atlas
 from restdx.readers.options import Hints
 from restdx.readers.series.files import SUFFIXES
 from restdx.readers.tables.ids import loose_id, match_ids
 from restdx.readers.tables.people import read_people
 from restdx.readers.tables.sheets import TABLES
+from restdx.readers.tables.words import PATH_COLUMNS
 
 PEOPLE = re.compile(r"participants?|subjects?|pheno|people|demograph|labels|cohort|clinical|metadata", re.IGNORECASE)
 # The short names that publishers use, and the built-in atlases that each may stand for.
@@ -58,7 +60,7 @@ def find(folder: Path, paths: list[Path], participants: Path | None, hints: Hint
     table = participants or own_table
     with account.keeping():  # Only its IDs are needed here. It is read again once the files are known.
         people = read_people(table, hints) if table else None
-    if table and people is not None and any(name.startswith("series_") for name in people.columns):
+    if table and people is not None and any(name.startswith(PATH_COLUMNS) for name in people.columns):
         return cohort_table.find(table, hints)
     personal = [] if table else _personal_tables(folder, paths)
     if personal:
@@ -67,6 +69,8 @@ def find(folder: Path, paths: list[Path], participants: Path | None, hints: Hint
             account.used("file", path, "one person's table")
     tables = {path.resolve() for path in (table, own_table, *personal) if path}
     series = series_among(folder, [path for path in paths if path.resolve() not in tables])
+    if table and len(series) == 1 and people is not None and len(people) > 1 and _is_stack(series[0]):
+        return cohort_table.find_stack(series[0], table, hints)
     listed = {loose_id(person) for person in ([] if people is None else people["participant_id"])}
     files = [_series_file(folder, path, listed, atlases, SHORT_NAMES) for path in series]
     if _part_of_ids(files):
@@ -74,8 +78,26 @@ def find(folder: Path, paths: list[Path], participants: Path | None, hints: Hint
     files = _with_full_names(files, atlases)
     if len({(f.person, f.atlas, f.variant) for f in files}) == len({(f.person, f.atlas) for f in files}):
         files = [replace(file, variant="") for file in files]
+    files = _with_matrices_marked(files)
     own = _everyone(people, files) if personal and people is not None else None
     return Study("plain folder", files, own, own_table)
+
+
+def _with_matrices_marked(files: list[SeriesFile]) -> list[SeriesFile]:
+    kinds = defaultdict(list)
+    for file in files:
+        kinds[file.atlas, file.variant].append(file.path)
+    if matrices := {kind for kind, paths in kinds.items() if hold_matrices(paths)}:
+        account.decided("Files that are symmetric, or one triangle, hold connectivity matrices", "no series is")
+    return [replace(file, is_matrix=True) if (file.atlas, file.variant) in matrices else file for file in files]
+
+
+def _is_stack(path: Path) -> bool:
+    try:
+        values = read_matrix(path).values
+    except InputError:
+        return False
+    return values.ndim > 1 and not is_matrix(values) and (is_matrix(values[0]) or is_matrix(values[..., 0]))
 
 
 def _personal_tables(folder: Path, paths: list[Path]) -> list[Path]:

@@ -14,6 +14,8 @@ from restdx.readers.series.files import PICKLES, SUFFIXES, read_series
 NOT_SERIES = re.compile(
     r"^ROI(Correlation|_OrderKey|_CenterOfMass)|^readme|^licen[cs]e|_dseg\.|relmat|_events\.|_scans\.", re.IGNORECASE
 )
+# Read only where there are no series.
+MATRICES = re.compile(r"^ROICorrelation|relmat", re.IGNORECASE)
 NUISANCE = re.compile(
     r"confounds|(?<![a-z])(motions?|movement|regressors|nuisance|covariates|realign|censor|outliers|dfile|fd(?![a-z]))"
     r"|^rp_",
@@ -52,6 +54,7 @@ def series_among(folder: Path, paths: list[Path]) -> list[Path]:
                     f"The files named like {name} are series", "they are too wide for motion, and no others are there"
                 )
                 series += kind
+    series = series or [path for path in paths if MATRICES.search(path.name) and path.name.lower().endswith(SUFFIXES)]
     if not series:
         raise InputError(_nothing_readable(folder, paths, bool(suspects)))
     return sorted(series)

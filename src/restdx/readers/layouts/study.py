@@ -54,8 +54,10 @@ class SeriesFile:
         tr: Seconds between frames, if known before the file is read.
         outliers: XCP-D's table of censored frames.
         session: Which visit it is from; empty if nothing says. Runs of one session are joined, and sessions are not.
-        part: The session's number inside a file that holds several.
+        part: The session's number, or the person's place, inside a file that holds several.
         width: How many columns the key beside the file lists.
+        is_matrix: Whether it holds a connectivity matrix, and no series.
+        stack: How many people's matrices the file holds; 0 if only one's.
     """
 
     person: str
@@ -70,6 +72,8 @@ class SeriesFile:
     session: str = ""
     part: int | None = None
     width: int | None = None
+    is_matrix: bool = False
+    stack: int = 0
 
 
 @dataclass

@@ -1,17 +1,22 @@
-"""A cohort table: one row a person, and a `series_<atlas>` column of paths for each atlas."""
+"""A cohort table: one row a person, and a `series_<atlas>` or `matrix_<atlas>` column of paths for each atlas."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from restdx.errors import InputError
+from restdx.readers import account
+from restdx.readers.folders import listed_path
 from restdx.readers.layouts.dpabi import BLOCKS
-from restdx.readers.layouts.study import SeriesFile, Study
+from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
+from restdx.readers.names import atlases_named
 from restdx.readers.options import Hints
 from restdx.readers.tables.people import read_listing
+from restdx.readers.tables.words import PATH_COLUMNS
 
-LAYOUT = "cohort table"
+LAYOUT, STACK = "cohort table", "stack of matrices"
 
 
 def find(path: Path, hints: Hints) -> Study:
@@ -23,22 +28,50 @@ def find(path: Path, hints: Hints) -> Study:
     """
     listing = read_listing(path, hints)
     people = listing.people
-    columns = [name for name in people.columns if name.startswith("series_")]
+    columns = [name for name in people.columns if name.startswith(PATH_COLUMNS)]
     if not columns:
         raise InputError(
-            f"{path} has no series_<atlas> column. Add one with each person's file (series_aal116, say), or give "
-            f"the folder of the series and --participants {path.name}."
+            f"{path} has no series_<atlas> or matrix_<atlas> column. Add one with each person's file "
+            f"(series_aal116, say), or give the folder of the series and --participants {path.name}."
         )
     files = []
     for column in columns:
-        atlas = column.removeprefix("series_")
+        kind, _, atlas = column.partition("_")
+        if kind == "matrix" and f"series_{atlas}" in columns:
+            listing.pass_over([column], "that atlas has series too")
+            continue
         rows = listing.rows.reindex(columns=["participant_id", column, "session", "tr"]).dropna(subset=column)
+        own = []
         for person, cell, session, seconds in rows.to_numpy():
             tr = None if pd.isna(seconds) else float(seconds)
             for name in filter(None, (listed.strip().replace("\\", "/") for listed in re.split(r"[|;]", cell))):
                 visit = _session_in(name) if pd.isna(session) else session
-                files.append(SeriesFile(person, atlas, path.parent / name, "", BLOCKS.get(atlas), tr=tr, session=visit))
+                own.append(
+                    SeriesFile(person, atlas, listed_path(path, name), "", BLOCKS.get(atlas), tr=tr, session=visit)
+                )
+        files += _as_matrices(own) if kind == "matrix" else own
     return Study(LAYOUT, files, people.drop(columns=columns))
+
+
+def find_stack(stack: Path, table: Path, hints: Hints) -> Study:
+    """One file of everyone's matrices, in the order of a table's rows.
+
+    Args:
+        stack: That file.
+        table: The table of people.
+        hints: What the user said of the study.
+    """
+    with account.keeping():  # It is read again once the files are known.
+        rows = read_listing(table, hints).rows.reindex(columns=["participant_id", "session"]).fillna("")
+    atlas = next(iter(atlases_named(stack.name, ())), UNNAMED)
+    files = [SeriesFile(person, atlas, stack, session=session) for person, session in rows.to_numpy()]
+    return Study(STACK, _as_matrices(files), table=table)
+
+
+def _as_matrices(files: list[SeriesFile]) -> list[SeriesFile]:
+    """A file that everyone lists is a stack."""
+    stack = len(files) if len(files) > 1 and len({file.path for file in files}) == 1 else 0
+    return [replace(file, is_matrix=True, stack=stack, part=at if stack else None) for at, file in enumerate(files)]
 
 
 def _session_in(path: str) -> str:

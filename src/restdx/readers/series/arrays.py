@@ -39,11 +39,12 @@ def read_npy(path: Path) -> Series:
         raise InputError(f"it is not a whole NumPy array of numbers ({error}); copy or save it again") from None
 
 
-def read_npz(path: Path) -> Series:
+def read_npz(path: Path, fewest_axes: int = 2) -> Series:
     """The one table of a `.npz` file.
 
     Args:
         path: The file.
+        fewest_axes: 1 if a vector will do, where there is no table.
     """
     try:
         with zipfile.ZipFile(path) as archive:
@@ -56,14 +57,15 @@ def read_npz(path: Path) -> Series:
         if "allow_pickle" in str(error):
             raise InputError(PICKLED) from None
         raise InputError(f"it is not a whole NumPy archive ({error}); copy it again") from None
-    return one_table(variables)
+    return one_table(variables, fewest_axes)
 
 
-def read_hdf5(path: Path) -> Series:
+def read_hdf5(path: Path, fewest_axes: int = 2) -> Series:
     """The one table of an HDF5 file, in whatever group.
 
     Args:
         path: The file.
+        fewest_axes: 1 if a vector will do, where there is no table.
     """
     # Imported here: few studies need it.
     import h5py
@@ -81,17 +83,20 @@ def read_hdf5(path: Path) -> Series:
         raise
     except Exception as error:  # h5py has no one class for a damaged file.
         raise InputError(f"it is not a whole HDF5 file ({error}); copy it again") from None
-    return one_table(variables)
+    return one_table(variables, fewest_axes)
 
 
-def one_table(variables: Mapping[str, object]) -> Series:
+def one_table(variables: Mapping[str, object], fewest_axes: int = 2) -> Series:
     """The only table among a file's variables, or else the only one that is named as series.
 
     Args:
         variables: By name.
+        fewest_axes: 1 if a vector will do, where there is no table.
     """
     numbers = {name: v for name, v in variables.items() if isinstance(v, np.ndarray) and v.dtype.kind in "fiu"}
     tables = {name: value for name, value in numbers.items() if value.ndim >= 2 and sorted(value.shape)[-2] > 1}
+    if not tables and fewest_axes == 1:
+        tables = {name: value for name, value in numbers.items() if value.size > 1}
     if not tables:
         raise InputError(f"it holds no frames x regions table, only {first_few(variables) or 'nothing'}; {A_FILE_EACH}")
     if len(tables) == 1:

@@ -20,24 +20,25 @@ LONGEST_SIDE = 20_000
 CONN_TISSUES = ("grey matter", "gray matter", "white matter", "csf")
 
 
-def read_series(path: Path) -> Series:
-    """Read a table of numbers from one file, and refuse what cannot be region series.
+def read_numbers(path: Path, fewest_axes: int = 2) -> Series:
+    """The array in one file, of whatever shape.
 
     Args:
         path: A file with one of `SUFFIXES`.
+        fewest_axes: Of a file's several variables, those with fewer axes are not meant, unless there is no other.
     """
     name = path.name.lower()
     check_file(path)
     if name.endswith(TEXT_SUFFIXES):
         series = parse_series(read_text(path), "regions" if name.endswith(".netts") else None)
     elif name.endswith(".mat"):
-        series = _from_mat(read_mat(path))
+        series = _from_mat(read_mat(path), fewest_axes)
     elif name.endswith(".npy"):
         series = read_npy(path)
     elif name.endswith(".npz"):
-        series = read_npz(path)
+        series = read_npz(path, fewest_axes)
     elif name.endswith((".h5", ".hdf5")):
-        series = read_hdf5(path)
+        series = read_hdf5(path, fewest_axes)
     elif name.endswith(PICKLES):
         raise InputError(PICKLED)
     elif name.endswith(".ptseries.nii"):
@@ -46,6 +47,16 @@ def read_series(path: Path) -> Series:
         raise InputError("it is an image, not region series; run `restdx extract` on it first")
     else:
         raise InputError(f"its type is not one that holds series; use {', '.join(SUFFIXES)}")
+    return series
+
+
+def read_series(path: Path) -> Series:
+    """Read a table of numbers from one file, and refuse what cannot be region series.
+
+    Args:
+        path: A file with one of `SUFFIXES`.
+    """
+    series = read_numbers(path)
     others = list(not_regions(tuple(series.names or ())).values())
     if CONFOUND in others and 2 * (others.count(CONFOUND) + others.count(TISSUE)) >= len(series.names or ()):
         raise InputError("it is a table of confounds, not region series; give the series, or the image to `extract`")
@@ -62,12 +73,12 @@ def read_series(path: Path) -> Series:
     return series
 
 
-def _from_mat(variables: dict[str, object]) -> Series:
+def _from_mat(variables: dict[str, object], fewest_axes: int) -> Series:
     data = variables.get("data", 0)
     cells = isinstance(data, list) or np.asarray(data).dtype == object
     if cells and np.asarray(variables.get("names"), object).ndim == 1:
         return _from_conn(variables)
-    return one_table(variables)
+    return one_table(variables, fewest_axes)
 
 
 def _from_conn(variables: dict[str, object]) -> Series:

@@ -1,7 +1,7 @@
 """Settling an atlas from all of its files, and putting each file's regions in its order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -131,7 +131,8 @@ def _infer(name: str, readings: Sequence[Reading]) -> Atlas:
     named = [each for each in readings if each.names and not only_count(each.names)]
     labels = [each for each in readings if each.names and region_key(each.names[0]) != "0"]
     if named and 2 * len(labels) >= len(readings):
-        atlas = _from_names(name, labels)
+        places = {each.names or (): each.coordinates for each in labels[::-1] if each.coordinates is not None}
+        atlas = atlas_of_names(name, [each.names or () for each in labels], places)
     else:
         size = usual_size(readings)
         atlas = Atlas.numbered(name or f"rois{size}", size)
@@ -150,12 +151,20 @@ def _infer(name: str, readings: Sequence[Reading]) -> Atlas:
     return atlas
 
 
-def _from_names(name: str, readings: Sequence[Reading]) -> Atlas:
-    """Every region that any file names, but for files that are unlike the rest."""
-    headings = Counter(each.names or () for each in readings)
+def atlas_of_names(
+    name: str, files: Sequence[tuple[str, ...]], places: Mapping[tuple[str, ...], Array] | None = None
+) -> Atlas:
+    """Every region that any file names, but for files that are unlike the rest.
+
+    Args:
+        name: The atlas's; empty if the files do not say.
+        files: Each file's headings.
+        places: The coordinates that files give, by their headings.
+    """
+    headings = Counter(files)
     keyed = {names: {region_key(region): region for region in names} for names in headings}
     files_with = Counter(key for names in headings.elements() for key in keyed[names])
-    usual = max(keyed.values(), key=lambda own: sum(2 * files_with[key] - len(readings) for key in own))
+    usual = max(keyed.values(), key=lambda own: sum(2 * files_with[key] - len(files) for key in own))
     alike = [own for own in keyed.values() if len(own.keys() & usual) >= FEWEST_SHARED * max(len(own), len(usual))]
     by_key: dict[str, str] = {}
     for own in sorted(alike, key=len, reverse=True):
@@ -170,11 +179,10 @@ def _from_names(name: str, readings: Sequence[Reading]) -> Atlas:
     regions = pd.DataFrame({"name": names})
     if labelled:
         regions["label"] = [int(key) for key in keys]
-    placed = (each.coordinates for each in readings if each.names == names and each.coordinates is not None)
-    if (coordinates := next(placed, None)) is not None:
-        regions[["x", "y", "z"]] = coordinates
+    if places and names in places:
+        regions[["x", "y", "z"]] = places[names]
     atlas = Atlas(name or f"rois{len(names)}", regions)
-    lacking = [by_key[key] for key in keys if files_with[key] < len(readings)]
+    lacking = [by_key[key] for key in keys if files_with[key] < len(files)]
     account.decided(
         f"{atlas.name} is an atlas of the {len(atlas)} regions that the files name",
         f"some files lack {first_few(lacking, 3)}, dead in those" if lacking else "they all name the same",

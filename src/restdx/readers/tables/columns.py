@@ -11,7 +11,7 @@ from restdx.errors import InputError, unknown
 from restdx.readers import account
 from restdx.readers.options import Hints
 from restdx.readers.tables.sheets import Sheet
-from restdx.readers.tables.words import gist, is_control, words
+from restdx.readers.tables.words import PATH_COLUMNS, gist, is_control, words
 
 # In order of preference.
 ALIASES = {
@@ -59,8 +59,8 @@ def named_columns(hints: Hints) -> dict[str, str]:
     if hints.label:
         named["diagnosis"] = plain_name(hints.label)
     for role, heading in named.items():
-        if role not in ROLES and not role.startswith("series_"):
-            raise unknown("role in --column", role, (*ROLES, "series_<atlas>"))
+        if role not in ROLES and not role.startswith(PATH_COLUMNS):
+            raise unknown("role in --column", role, (*ROLES, "series_<atlas>", "matrix_<atlas>"))
         if len(roles := [other for other in named if named[other] == heading]) > 1:
             raise InputError(f"the column {heading!r} is named as both {roles[0]} and {roles[1]}; give it one role")
     return named
@@ -176,8 +176,8 @@ def account_for_columns(sheet: Sheet, names: Mapping[str, str], everyones: Seque
             account.renamed(heading, name)
         if not filled[heading]:
             account.passed_over("column", sheet.column(heading), "empty")
-        elif name in ROLES or name.startswith("series_"):
-            account.used("column", sheet.column(heading), "paths of series" if name.startswith("series_") else name)
+        elif name in ROLES or name.startswith(PATH_COLUMNS):
+            account.used("column", sheet.column(heading), "paths of files" if name.startswith(PATH_COLUMNS) else name)
         else:
             account.used("column", sheet.column(heading), OTHER_COLUMN)
             for role, pattern in LOOKS_LIKE.items():

@@ -12,7 +12,7 @@ from restdx.readers import account
 from restdx.readers.sessions import in_time, meant, named
 from restdx.readers.tables.ids import match_ids
 from restdx.readers.tables.sheets import Sheet
-from restdx.readers.tables.words import words
+from restdx.readers.tables.words import PATH_COLUMNS, words
 
 RUN_COLUMNS = ("session", "run")
 LASTING = ("diagnosis", "dx_as_coded", "sex", "site", "age", "education")
@@ -141,10 +141,10 @@ def one_row_each(rows: pd.DataFrame, file: str, joining: bool) -> tuple[pd.DataF
     groups = rows.drop(columns=runs).groupby("participant_id", sort=False)
     people, counts = groups.first(), groups.nunique()
     account.decided(f"The rows of {file} that share an ID are one person's", f"they differ in {' or '.join(runs)}")
-    lists_series = any(name.startswith("series_") for name in people.columns)
+    lists_series = any(name.startswith(PATH_COLUMNS) for name in people.columns)
     for name in people.columns:
         mixed = counts.index[counts[name] > 1]
-        if name.startswith("series_"):
+        if name.startswith(PATH_COLUMNS):
             people[name] = groups[name].agg(lambda paths: "|".join(paths.dropna())).replace("", None)
         elif mixed.empty or name == "dx_as_coded":
             continue

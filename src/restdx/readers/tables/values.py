@@ -8,7 +8,7 @@ import pandas as pd
 from restdx.errors import first_few
 from restdx.readers import account
 from restdx.readers.tables.sheets import as_numbers
-from restdx.readers.tables.words import SEXES, YES_NO
+from restdx.readers.tables.words import PATH_COLUMNS, SEXES, YES_NO
 
 NUMBERS = ("age", "mean_fd", "tr", "hamd", "hama", "illness_duration")
 CODED = ("diagnosis", "dx_as_coded", "site", "sex", "medication", "first_episode", "session", "run")
@@ -82,7 +82,7 @@ def typed(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         text = table[name]
         numbers = as_numbers(text.str.replace(UNITS, "", regex=True) if name in (*NUMBERS, "education") else text)
         wrong = text.notna() & numbers.isna()
-        if name == "participant_id" or name.startswith("series_"):
+        if name == "participant_id" or name.startswith(PATH_COLUMNS):
             columns[name] = text
         elif name in NUMBERS or (name == "education" and wrong.sum() < numbers.notna().sum()):
             columns[name] = numbers.mask(numbers == -9999)

@@ -2,6 +2,9 @@
 
 from restdx.cohort.roles import plain_name
 
+# A column that starts so holds each person's file in one atlas.
+PATH_COLUMNS = ("series_", "matrix_")
+
 
 def words(text: str) -> tuple[str, ...]:
     """A list of words that is easier to read than its literal.

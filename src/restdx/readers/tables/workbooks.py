@@ -10,7 +10,7 @@ from restdx.readers import account
 from restdx.readers.tables.columns import ROLES
 from restdx.readers.tables.rows import RUN_COLUMNS, shape
 from restdx.readers.tables.sheets import Sheet
-from restdx.readers.tables.words import is_control
+from restdx.readers.tables.words import PATH_COLUMNS, is_control
 
 LEFT_OUT = re.compile(r"exclu(ded|sions?)|drop.?outs?|dropped|withdr[ae]w|排除|剔除", re.IGNORECASE)
 
@@ -71,7 +71,7 @@ def joined(parts: list[Part]) -> tuple[pd.DataFrame, list[Part]]:
 
 
 def _has_roles(table: pd.DataFrame) -> bool:
-    return any(name in ROLES[1:] or name.startswith("series_") for name in table.columns)
+    return any(name in ROLES[1:] or name.startswith(PATH_COLUMNS) for name in table.columns)
 
 
 def _with_group(part: Part) -> pd.DataFrame:

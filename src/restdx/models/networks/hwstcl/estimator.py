@@ -107,7 +107,7 @@ class HWSTCL(NetworkModel):
     pretrain_learning_rate: Positive = 9e-4
     pretrain_weight_decay: NonNegative = 6e-6
     epochs: Count = 120
-    patience: CountOrZero = 80
+    patience: CountOrZero = 160
     batch_size: Count = 16
     learning_rate: Positive = 1e-4
     weight_decay: NonNegative = 4e-5
@@ -122,6 +122,9 @@ class HWSTCL(NetworkModel):
 
     def describe(self) -> list[str]:
         return ["the HWSTCL spatio-temporal graph network"]
+
+    def predicts_numbers(self) -> bool:
+        return True
 
     def needs_series(self) -> bool:
         return True
@@ -203,14 +206,19 @@ class HWSTCL(NetworkModel):
         """
         gradient, following = self._saliency(cohort)
         method = "saliency: the size of the logit's gradient, times the connection's squared correlation with the logit"
-        return self._summed_at_regions(gradient * following**2, method)
+        return self._summed_at_regions(
+            gradient * following * np.abs(following), f"{method}, with that one's sign", True
+        )
 
     def importance_as_published(self, cohort: Cohort) -> dict[str, Importance]:
-        return self._summed_at_regions(self._saliency(cohort)[0], "the size of the logit's gradient, as in the paper")
+        return self._summed_at_regions(
+            self._saliency(cohort)[0], "the size of the logit's gradient, as in the paper", False
+        )
 
-    def _summed_at_regions(self, edges: Array, method: str) -> dict[str, Importance]:
+    def _summed_at_regions(self, edges: Array, method: str, signed: bool) -> dict[str, Importance]:
         (name,) = self.regions_
-        return {name: Importance(edges, edges.sum(axis=1), method, "sum of the saliency of the region's connections")}
+        summed = "sum of the saliency of the region's connections"
+        return {name: Importance(edges, np.abs(edges).sum(axis=1), method, summed, signed=signed)}
 
     def _saliency(self, cohort: Cohort) -> tuple[Array, Array]:
         """Each connection's mean size of gradient, and its correlation with the logit."""

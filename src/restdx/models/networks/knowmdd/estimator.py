@@ -90,7 +90,7 @@ class KnowMDD(NetworkModel):
     contrastive_weight: NonNegative = 0.25
     temperature: Positive = 0.6
     epochs: Count = 250
-    patience: CountOrZero = 100
+    patience: CountOrZero = 200
 
     learned: ClassVar[Mapping[str, Any]] = {
         "covariates_": Covariates,
@@ -119,6 +119,9 @@ class KnowMDD(NetworkModel):
                 "pick with --set knowmdd.atlases=ho112,cc200. On one atlas, use auto, tangent or hwstcl."
             )
         return chosen
+
+    def predicts_numbers(self) -> bool:
+        return True
 
     def columns_used(self) -> dict[str, list[str]]:
         return self.covariates_.levels
@@ -203,7 +206,7 @@ class KnowMDD(NetworkModel):
     def _importance(self, cohort: Cohort, logits: Array | None) -> dict[str, Importance]:
         network, inputs = self._network, self._inputs(cohort)
         assert isinstance(network, KnowMDDNetwork)
-        result = {}
+        result, (lower, higher) = {}, cohort.target.sides
         for name, view, fc in zip(self.regions_, network.views, inputs, strict=False):
             assert isinstance(view, View)
             regions, method = self.pooling_[name], "the region's weight in the pooled subgraph"
@@ -217,5 +220,5 @@ class KnowMDD(NetworkModel):
                     regions = 1 + (regions - 1).clip(0) * correlation_with(logits, shares) ** 2
                     method += ", and any more counts by its squared correlation with the logit"
             edges, shown = from_upper(self.t_values_[name]), round(ATTENDED_SHARE * len(regions))
-            result[name] = Importance(edges, regions, "Welch's t, patients against controls in training", method, shown)
+            result[name] = Importance(edges, regions, f"Welch's t, {higher} against {lower} in training", method, shown)
         return result

@@ -1,0 +1,58 @@
+"""Moving a model's scores to a new scanner, and measuring what that gains."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from restdx.arrays import Array
+from restdx.evaluation.result import Evaluation, Tested
+
+ADAPTED = "+adapted"
+# Scanners' mean scores differ by about a third of the people's spread, so no shift is worth some ten people.
+PRIOR_PEOPLE = 10
+
+
+def trust_in(people: int) -> float:
+    """How far to move from what training showed to what so many local people show, from 0 to 1.
+
+    Args:
+        people: Their number.
+    """
+    return people / (people + PRIOR_PEOPLE)
+
+
+def shift(local_scores: Array, usual: float) -> float:
+    """What to add to every score at a scanner.
+
+    Args:
+        local_scores: Of some people scanned there.
+        usual: The mean score of such people in training, from fits that had not seen them.
+    """
+    return trust_in(len(local_scores)) * (usual - float(local_scores.mean())) if len(local_scores) else 0.0
+
+
+def with_adapted(result: Evaluation) -> Evaluation:
+    """The evaluation with a twin of each model that was asked for, whose scores are moved by each fold's local people.
+
+    Args:
+        result: Of a protocol that adapts.
+    """
+    asked = [name for name in result.names if name not in result.baselines and result.models[name].reads_scans]
+    twins = [_adapted(each) for each in result.fits if each.model in asked]
+    models = {name + ADAPTED: result.models[name] for name in asked}
+    first = {name: result.models[name] for name in asked}
+    return replace(result, models=first | models | result.models, fits=[*result.fits, *twins])
+
+
+def _adapted(tested: Tested) -> Tested:
+    fit, people = tested.fit, len(tested.fit.local_scores)
+    moved = shift(np.array(fit.local_scores), fit.scale[0])
+    said = [f"moved towards the training people's mean score by {people} unlabelled people of the test site"]
+    fit = replace(
+        fit,
+        scores=[score + moved for score in fit.scores],
+        details=fit.details | {"shift of the score": moved},
+        methods=fit.methods + (said if people else []),
+        part_scores={},
+    )
+    return tested._replace(model=tested.model + ADAPTED, fit=fit)

@@ -1,0 +1,76 @@
+"""Any model of the scans, with the tables of measures beside it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from restdx.arrays import Array
+from restdx.cohort import Cohort
+from restdx.models.base import Model, Observer
+from restdx.models.calibration import Calibration
+from restdx.models.linear.measures import Measures
+from restdx.models.wrappers.base import Wrapper
+
+FEWEST_TO_WEIGH = 6
+EVIDENCE = 2.0  # the squared t under which the measures get no weight
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class WithMeasures(Wrapper):
+    """A model of the scans, and a ridge on the measures, weighted by how they did on held-out training people.
+
+    Args:
+        model: Any model of scans.
+        random_state: Added to the model's own seed.
+    """
+
+    learned: ClassVar[Mapping[str, Any]] = {"measures_": Model, "share_": float, "calibration_": Calibration}
+
+    def check(self, cohort: Cohort) -> None:
+        super().check(cohort)
+        Measures().check(cohort)
+
+    def reads_measures(self) -> bool:
+        return True
+
+    def is_light(self) -> bool:
+        return self._inner.is_light()
+
+    def describe(self) -> list[str]:
+        return [*self.model_.describe(), f"joined to {self.measures_.describe()[0]}, by a weight from held-out people"]
+
+    def contributions(self, person: Cohort) -> dict[str, Array]:
+        weight = self.calibration_.slope * (1 - self.share_) / self.model_.scale()[1]
+        return {atlas: weight * parts for atlas, parts in super().contributions(person).items()}
+
+    def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
+        self.measures_: Model = Measures()
+        both = self._standard(self._start().fit_held_out(cohort, y, observer), self.measures_.fit_held_out(cohort, y))
+        known = ~np.isnan(both[:, 0])
+        self.share_ = _share(both[known], y[known]) if known.sum() >= FEWEST_TO_WEIGH else 0.0
+        scores = both @ [1 - self.share_, self.share_]
+        self.calibration_ = Calibration.to_target(cohort.target, scores, y) if known.any() else Calibration()
+        self._scale_by(self.calibration_(scores))
+        self.details_ = self.model_.details_ | {"share of the measures": self.share_}
+
+    def _standard(self, *scores: Array) -> Array:
+        centres, spreads = np.transpose([self.model_.scale(), self.measures_.scale()])
+        return np.asarray((np.column_stack(scores) - centres) / spreads)
+
+    def _log_odds(self, cohort: Cohort) -> Array:
+        both = self._standard(self.model_.decision_function(cohort), self.measures_.decision_function(cohort))
+        return self.calibration_((both * [1 - self.share_, self.share_]).sum(axis=1))
+
+
+def _share(both: Array, y: Array) -> float:
+    """The measures' share of the least-squares weights, shrunk by how much of theirs could be luck."""
+    both, y = both - both.mean(axis=0), y - y.mean()
+    inverse = np.linalg.pinv(both.T @ both)
+    scans, measures = slopes = inverse @ both.T @ y
+    variance = np.var(y - both @ slopes, ddof=3) * inverse[1, 1]
+    if measures <= 0 or measures**2 <= EVIDENCE * variance:
+        return 0.0
+    measures -= EVIDENCE * variance / measures
+    return float(measures / (measures + max(scans, 0)))

@@ -1,0 +1,1 @@
+"""Connectivity matrices, for studies that share no series."""

@@ -1,0 +1,187 @@
+"""Reading a study's files of matrices, each file once, with every problem collected."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from restdx.arrays import Array
+from restdx.atlases import Atlas
+from restdx.errors import InputError, concerning, raise_all
+from restdx.features.connectome import Connectome
+from restdx.progress import tracked
+from restdx.readers import account
+from restdx.readers.layouts.study import SeriesFile
+from restdx.readers.matrices import forms
+from restdx.readers.options import MatrixValues
+from restdx.readers.series.content import Series
+from restdx.readers.series.files import TEXT_SUFFIXES, read_numbers
+from restdx.readers.series.regions import MOST_REGIONS, only_count, places_in
+from restdx.readers.series.settling import atlas_of_names
+from restdx.readers.text import read_text
+
+FILES_LOOKED_AT = 5
+SHORTEST_VECTOR = 15
+
+
+def read_matrix(path: Path) -> Series:
+    """A file's numbers: a square, a vector, or a stack of either.
+
+    Args:
+        path: Of any type that holds series.
+    """
+    if path.suffix.lower() in TEXT_SUFFIXES and (vector := _as_vector(read_text(path))) is not None:
+        return Series(vector)
+    table = read_numbers(path, fewest_axes=1)
+    if table.values.dtype.kind not in "fiu":
+        raise InputError(f"it holds {table.values.dtype}, not numbers")
+    return replace(table, values=table.values.squeeze())
+
+
+def _as_vector(text: str) -> Array | None:
+    """The numbers of one line, of one column, or of lines that each have one more or one fewer than the last."""
+    lines = [line.strip(" \t,;") for line in text.splitlines() if line.strip(" \t,;")]
+    ends = [len(re.split(r"[\s,;]+", line)) for line in lines[:1] + lines[-1:]]
+    if len(lines) > 1 and min(ends) > 1:
+        return None
+    try:
+        return np.array(re.split(r"[\s,;]+", " ".join(lines)), float)
+    except ValueError:
+        return None
+
+
+def is_matrix(values: Array) -> bool:
+    """Whether numbers are one matrix, whole or as a triangle.
+
+    Args:
+        values: From `read_matrix`.
+    """
+    if values.ndim == 1:
+        return len(values) >= SHORTEST_VECTOR and bool(forms.side_of(len(values)))
+    return forms.whole(values) is not None
+
+
+def hold_matrices(paths: Sequence[Path]) -> bool:
+    """Whether most of a few files do. Each is checked when it is read.
+
+    Args:
+        paths: Files of one kind.
+    """
+    votes = []
+    for path in paths[:: max(1, len(paths) // FILES_LOOKED_AT)]:
+        try:
+            with account.keeping():
+                votes.append(is_matrix(read_matrix(path).values))
+        except (InputError, PermissionError):
+            continue
+    return 2 * sum(votes) > len(votes)
+
+
+def _from_stack(stack: Array, file: SeriesFile) -> Array:
+    assert file.stack and file.part is not None
+    for axis in (0, stack.ndim - 1):
+        if stack.ndim > 1 and stack.shape[axis] == file.stack and is_matrix(np.moveaxis(stack, axis, 0)[0]):
+            account.decided(f"{file.path.name} holds a matrix for each row of the table, in order", "they are as many")
+            return np.asarray(np.moveaxis(stack, axis, 0)[file.part])
+    raise InputError(
+        f"its shape is {stack.shape}, which is no stack of {file.stack} matrices; give the table a row for each "
+        "matrix, in the stack's order"
+    )
+
+
+def read_connectomes(
+    name: str,
+    atlas: Atlas | None,
+    files: Sequence[SeriesFile],
+    told: MatrixValues | None,
+    otherwise: MatrixValues | None = None,
+) -> tuple[Atlas, list[Connectome], MatrixValues]:
+    """The atlas, each file's matrix in its order, and what most of the files held.
+
+    Args:
+        name: The atlas's name; empty if nothing says.
+        atlas: Its regions, if they are built in or the user gave them.
+        files: One for each matrix.
+        told: What the user said that the values are.
+        otherwise: What they are where nothing shows it.
+    """
+    tables, problems, stacks = [], [], {}
+    for file in tracked(files, "Reading", len(files)):
+        try:
+            with concerning(file.path):
+                if file.stack and file.path not in stacks:
+                    stacks[file.path] = read_matrix(file.path)
+                table = Series(_from_stack(stacks[file.path].values, file)) if file.stack else read_matrix(file.path)
+                if not is_matrix(table.values):
+                    raise InputError(
+                        f"its shape is {table.values.shape}, and it is no symmetric matrix or triangle of one; give "
+                        "this person's matrix"
+                    )
+            tables.append(table)
+        except InputError as error:
+            problems.append(str(error))
+    raise_all(problems)
+    matrices = _squares(tables, files)
+    atlas = atlas or _inferred(name, tables, matrices)
+    kinds, connectomes = forms.kinds_of(matrices, told, otherwise), []
+    for file, table, matrix, kind in zip(files, tables, matrices, kinds, strict=True):
+        try:
+            with concerning(f"{file.path}, for {file.person}" if file.stack else file.path):
+                connectomes.append(
+                    Connectome.from_correlations(_placed(forms.as_correlations(matrix, kind), table, atlas))
+                )
+        except InputError as error:
+            problems.append(str(error))
+    raise_all(problems)
+    return atlas, connectomes, Counter(kinds).most_common(1)[0][0]
+
+
+def _squares(tables: Sequence[Series], files: Sequence[SeriesFile]) -> list[Array]:
+    squares = {at: square for at, table in enumerate(tables) if (square := forms.whole(table.values)) is not None}
+    for length in {len(table.values) for table in tables if table.values.ndim == 1}:
+        members = [at for at, table in enumerate(tables) if table.values.shape == (length,)]
+        with concerning(files[members[0]].path):
+            squares |= zip(members, forms.unfolded([tables[at].values for at in members]), strict=True)
+    return [squares[at] for at in range(len(tables))]
+
+
+def _inferred(name: str, tables: Sequence[Series], matrices: Sequence[Array]) -> Atlas:
+    size = Counter(map(len, matrices)).most_common(1)[0][0]
+    if size > MOST_REGIONS:
+        raise InputError(f"The matrices have {size:,} regions, and the limit is {MOST_REGIONS:,}. Use a coarser atlas.")
+    if headings := [tuple(table.names) for table in tables if table.names and not only_count(tuple(table.names))]:
+        return atlas_of_names(name, headings)
+    atlas = Atlas.numbered(name or f"rois{size}", size)
+    option = f"--regions {name}=FILE" if name else "--atlas NAME"
+    account.decided(
+        f"{atlas.name} is an atlas of {size} regions without names or places", "the files name none", option
+    )
+    return atlas
+
+
+def _placed(matrix: Array, table: Series, atlas: Atlas) -> Array:
+    """A region that the file lacks is dead."""
+    if table.names and not (only_count(tuple(table.names)) and len(matrix) == len(atlas)):
+        places, placed = places_in(atlas, tuple(table.names)), np.zeros((len(atlas),) * 2)
+        placed[np.ix_(places, places)] = matrix
+        return placed
+    if len(matrix) != len(atlas):
+        raise InputError(
+            f"it has {len(matrix)} regions, and {atlas.name} has {len(atlas)}; correct it, or name its atlas"
+        )
+    return matrix
+
+
+def averaged(runs: Sequence[Connectome]) -> Connectome:
+    """Several runs' matrices as one. Each connection is the mean over the runs in which it is alive.
+
+    Args:
+        runs: Of one person.
+    """
+    if len(runs) == 1:
+        return runs[0]
+    alive = np.sum([np.outer(~run.dead, ~run.dead) for run in runs], axis=0)
+    return Connectome.from_correlations(np.sum([run.correlations for run in runs], axis=0) / alive.clip(1))

@@ -1,0 +1,104 @@
+"""The report of `compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from restdx._version import __version__
+from restdx.cohort import Continuous
+from restdx.evaluation.comparison import LEVEL, Comparison
+from restdx.evaluation.explanation import TOP_CONNECTIONS
+from restdx.execution.folder import REPORT
+from restdx.features.connectivity import from_upper
+from restdx.files import file_name, write_atomically, write_csv
+from restdx.report import brains
+from restdx.report.exhibits import Exhibits
+from restdx.report.methods import about_people
+from restdx.report.pages import render
+from restdx.report.participants import who_took_part
+from restdx.report.references import cited_in
+
+SHOWN = ["direction", "effect_size", "p", "q", "p_fwe"]
+
+
+def write_comparison(result: Comparison, out: Path) -> None:
+    """Write the page, each atlas's whole tables, and the figures.
+
+    Args:
+        result: What `compare` found.
+        out: The folder to write to.
+    """
+    cohort, methods = result.cohort, _methods(result)
+    exhibits = Exhibits.under(out, cohort.provenance.simulated)
+    for kind, tables in {"connections": result.connections, "networks": result.networks}.items():
+        for atlas, table in tables.items():
+            if len(table):
+                write_csv(out / f"{file_name(atlas)}_{kind}.csv", table)
+    page = render(
+        "comparison.html",
+        cohort=cohort,
+        result=result,
+        effect=_effect(result),
+        sections={atlas: _section(result, atlas, exhibits) for atlas in result.connections},
+        people=who_took_part(cohort, exhibits),
+        methods=methods,
+        references=cited_in(methods),
+    )
+    write_atomically(out / REPORT, page)
+
+
+def _effect(result: Comparison) -> str:
+    return "partial correlation" if isinstance(result.cohort.target, Continuous) else "Cohen's d"
+
+
+def _section(result: Comparison, name: str, exhibits: Exhibits) -> dict[str, Any]:
+    atlas, directions, unit = result.cohort.atlas(name), result.cohort.target.directions, _effect(result)
+    table, pairs = (
+        each.assign(direction=np.take(directions, each["t"].to_numpy(float) > 0))
+        for each in (result.connections[name], result.networks[name])
+    )
+    effects = table["effect_size"].fillna(0).to_numpy(float)
+    passing = (table[["q", "p_fwe", "p_nbs"]] <= LEVEL).any(axis=1).to_numpy()
+    count, real = min(brains.CHORDS, int(passing.sum())), from_upper(effects * passing)
+    top = table.nsmallest(TOP_CONNECTIONS, "p")[["region_a", "region_b", *SHOWN, "p_nbs"]]
+    limit = float(np.abs(effects).max()) or 1.0
+    section = {
+        "passing": int(passing.sum()),
+        "top": exhibits.table(f"{name}_top_connections", f"The connections of {name} with the lowest p.", top),
+        "matrix": exhibits.figure(f"{name}_matrix", brains.matrix, atlas, from_upper(effects), limit, unit),
+    } | dict.fromkeys(("chord", "brain", "networks", "pairs"))
+    if count:
+        section["chord"] = exhibits.figure(f"{name}_chord", brains.chord, atlas, real, directions, count)
+    if count and atlas.has_coordinates:
+        section["brain"] = exhibits.figure(f"{name}_brain", brains.connections_on_brain, atlas, real, count, directions)
+    if pairs["p"].count():
+        section["networks"] = exhibits.figure(f"{name}_networks", brains.network_matrix, atlas, pairs, unit)
+        best = pairs.nsmallest(10, "p")[["network_a", "network_b", *SHOWN]]
+        section["pairs"] = exhibits.table(
+            f"{name}_top_networks", f"The pairs of networks in {name} with the lowest p.", best
+        )
+    return section
+
+
+def _methods(result: Comparison) -> str:
+    cohort = result.cohort
+    held = f", with {', '.join(result.held_fixed)} held fixed" if result.held_fixed else ""
+    sentences = [
+        *about_people(cohort),
+        f"With restdx {__version__}, each connection's Fisher z, and its mean between each pair of networks, was "
+        f"regressed on {cohort.target.column}{held}, among those in whom both regions had signal.",
+    ]
+    if cohort.people.filter(result.held_fixed).isna().any(axis=None):
+        sentences.append("A missing confound had a term of its own.")
+    if result.units < len(cohort):
+        sentences.append(
+            f"Scans of related people, or that looked like one person's, were averaged, which left {result.units} rows."
+        )
+    sentences.append(
+        "Within each atlas, q is the false discovery rate (Benjamini and Hochberg 1995). The family-wise p, from the "
+        "largest statistic, and the network-based statistic (Zalesky et al. 2010), from the largest component of "
+        f"connections of one sign at p < {result.threshold:g}, come from {result.permutations:,} permutations"
+        f"{' within site' if len(set(cohort.sites)) > 1 else ''} (Winkler et al. 2014)."
+    )
+    return " ".join(sentences)

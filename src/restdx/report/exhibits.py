@@ -1,0 +1,94 @@
+"""A report's figures and tables. Each is on the page, and is also a file for a paper."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from restdx.evaluation.statistics import Interval
+from restdx.files import file_name, write_atomically, write_csv
+from restdx.report.figures import picture
+from restdx.report.latex import latex_table
+from restdx.report.pages import cell
+
+SIMULATED = "Simulated data."
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    """Where a report's files go.
+
+    Args:
+        figures: The folder of the figures; None writes none.
+        tables: The folder of the tables; None writes none.
+        label: What each file must say of itself, such as that the data are simulated.
+    """
+
+    figures: Path | None = None
+    tables: Path | None = None
+    label: str = ""
+
+    @classmethod
+    def under(cls, out: Path, simulated: bool, *caveats: str) -> "Exhibits":
+        """In the folders `figures` and `tables`.
+
+        Args:
+            out: The report's folder.
+            simulated: Whether the data are.
+            *caveats: What else each file must say.
+        """
+        return cls(out / "figures", out / "tables", " ".join([SIMULATED, *caveats] if simulated else caveats))
+
+    def figure(self, name: str, draw: Callable[..., Figure], *arguments: Any) -> str:
+        """Draw a figure, keep it as SVG and PDF, and return it for the page.
+
+        Args:
+            name: For its files.
+            draw: Makes it.
+            *arguments: Passed to `draw`.
+        """
+        return picture(draw, *arguments, save_as=self.figures and self.figures / file_name(name), label=self.label)
+
+    def table(self, name: str, caption: str, table: pd.DataFrame, shown: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Keep a table as CSV and LaTeX, and return it as the page prints it.
+
+        Args:
+            name: For its files.
+            caption: For LaTeX.
+            table: Its figures. The columns NAME_low and NAME_high are the interval of the column NAME.
+            shown: How it is printed; by default, with each interval beside its value.
+        """
+        shown = with_intervals(table) if shown is None else shown
+        if self.tables and len(table):
+            stem = file_name(name)
+            write_csv(self.tables / f"{stem}.csv", table.assign(note=self.label) if self.label else table)
+            printed = shown.map(cell).rename(columns=lambda heading: heading.replace("_", " "))
+            write_atomically(self.tables / f"{stem}.tex", latex_table(printed, f"{caption} {self.label}".strip()))
+        return shown
+
+
+def with_intervals(table: pd.DataFrame) -> pd.DataFrame:
+    """A table in which the columns NAME, NAME_low and NAME_high have become one column of text.
+
+    Args:
+        table: Any table.
+    """
+    for name in (name for name in table.columns if f"{name}_low" in table):
+        ends = [f"{name}_low", f"{name}_high"]
+        table = table.assign(**{name: [str(Interval(*row)) for row in table[[name, *ends]].to_numpy(float)]}).drop(
+            columns=ends
+        )
+    return table
+
+
+def spread_out(name: str, interval: Interval) -> dict[str, float]:
+    """An interval as the three cells of a row.
+
+    Args:
+        name: The column of its value.
+        interval: With its ends.
+    """
+    return dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))

@@ -1,0 +1,106 @@
+"""Who took part: Table 1, and the flow of the people from found to analysed."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from restdx.cohort import Cohort, Continuous
+from restdx.cohort.roles import is_outcome, is_site_like
+from restdx.report.exhibits import Exhibits
+from restdx.report.figures import INK, MUTED, WIDTH
+
+MOST_LEVELS = 30
+LINE = 0.17  # inches
+
+
+def who_took_part(cohort: Cohort, exhibits: Exhibits) -> dict[str, Any]:
+    """What each report shows of its people.
+
+    Args:
+        cohort: Those who were analysed.
+        exhibits: Where the files go.
+    """
+    flow = exclusion_flow(cohort)
+    return {
+        "table": exhibits.table("participants", "Who took part: mean (SD), or number (share).", table_one(cohort)),
+        "flow": exhibits.table("flow", "The people, from found to analysed.", flow),
+        "diagram": exhibits.figure("flow", flow_diagram, flow),
+    }
+
+
+def exclusion_flow(cohort: Cohort) -> pd.DataFrame:
+    """From everyone found to those analysed, one reason at a time.
+
+    Args:
+        cohort: Those analysed.
+    """
+    counts = cohort.exclusions.groupby("reason", sort=False).size()
+    found = len(cohort) + int(counts.sum())
+    rows = [("Found", "", found), *zip(counts.index, counts, found - counts.cumsum(), strict=True)]
+    return pd.DataFrame([*rows, ("Analysed", "", len(cohort))], columns=["step", "left out", "people"])
+
+
+def table_one(cohort: Cohort) -> pd.DataFrame:
+    """Every confound and clinical column in each group, with how many lack it.
+
+    Args:
+        cohort: Those analysed.
+    """
+    people, target = cohort.people, cohort.target
+    if cohort.labelled and not isinstance(target, Continuous):
+        groups = {name: cohort.labels == label for label, name in reversed(list(enumerate(cohort.classes)))}
+        names = [
+            name for name in people if name != target.column and (name in cohort.confounds or is_outcome(str(name)))
+        ]
+    else:
+        groups = {"everyone": np.ones(len(cohort), bool)}
+        names = [name for name in people if name in (target.column, *cohort.confounds) or is_outcome(str(name))]
+    rows = [["people", *(str(who.sum()) for who in groups.values()), ""]]
+    for name in names:
+        parts = [people[name][who] for who in groups.values()]
+        missing = ", ".join(str(part.isna().sum()) for part in parts)
+        levels = sorted(people[name].dropna().unique(), key=str)
+        if pd.api.types.is_numeric_dtype(people[name]) and not is_site_like(str(name)) and len(levels) > 2:
+            rows.append([str(name), *map(_mean_and_spread, parts), missing])
+        elif len(levels) > MOST_LEVELS:
+            rows.append([str(name), *(f"{part.nunique()} different" for part in parts), missing])
+        else:
+            for at, level in enumerate(levels):
+                shares = [
+                    f"{(part == level).sum()} ({(part == level).sum() / part.count():.0%})" if part.count() else "–"
+                    for part in parts
+                ]
+                rows.append([f"{name}: {level}", *shares, "" if at else missing])
+    return pd.DataFrame(rows, columns=["variable", *groups, "missing"])
+
+
+def _mean_and_spread(values: pd.Series) -> str:
+    if values.count() < 2:
+        return f"{values.mean():.3g}" if values.count() else "–"
+    return f"{values.mean():.3g} ({values.std():.3g})"
+
+
+def flow_diagram(flow: pd.DataFrame) -> Figure:
+    """The flow as boxes.
+
+    Args:
+        flow: From `exclusion_flow`.
+    """
+    found, *steps, analysed = flow.to_numpy()
+    reasons = [textwrap.fill(f"{count:,} left out: {reason}", 42, max_lines=4) for reason, count, _ in steps]
+    heights = [LINE * (text.count("\n") + 2.2) for text in reasons]
+    height = sum(heights) + 1.1
+    figure = Figure(figsize=(WIDTH, height))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
+    axes.set_axis_off()
+    box = {"boxstyle": "round,pad=0.45", "facecolor": "white", "edgecolor": INK, "linewidth": 0.8}
+    axes.annotate("", (0.4, height - 0.37), (0.4, 0.3), arrowprops={"arrowstyle": "->", "color": MUTED})
+    axes.text(0.1, 0.22, f"{found[2]:,} found", va="center", bbox=box)
+    axes.text(0.1, height - 0.22, f"{analysed[2]:,} analysed", va="center", bbox=box)
+    for text, middle in zip(reasons, 0.5 + np.cumsum(heights) - np.divide(heights, 2), strict=True):
+        axes.plot([0.4, 0.8], [middle, middle], color=MUTED, linewidth=1)
+        axes.text(0.85, middle, text, va="center", bbox=box | {"edgecolor": MUTED})
+    return figure

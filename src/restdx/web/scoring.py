@@ -1,0 +1,104 @@
+"""What the web app does with files: understanding them, and scoring one person or a batch."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from restdx.cohort import Cohort
+from restdx.deployment.trained import TrainedModel
+from restdx.errors import InputError, concerning, first_few
+from restdx.files import as_csv
+from restdx.readers.folders import confined_to
+from restdx.readers.loose_files import Understood, person_name, understood
+from restdx.readers.one_person import load_person
+from restdx.web.schemas import Batch, FileInfo, Prediction, UploadInfo
+from restdx.web.wording import for_the_form
+from restdx.workflows.predict import load_for, seconds
+
+COVARIATES = TypeAdapter(dict[str, str | float])
+LONGEST_ID = 100
+
+
+def described(model: TrainedModel, paths: Sequence[Path], others: Collection[TrainedModel]) -> UploadInfo:
+    """What a model makes of each file, before anything is scored.
+
+    Args:
+        model: The one that is chosen.
+        paths: One person's files.
+        others: The server's models. A file that only they can read is left aside.
+    """
+    files, found = [], {}
+    for path in paths:
+        if isinstance(own := _understood(model, path), Understood):
+            found[path] = own
+            files.append(FileInfo(name=path.name, understood=own.text, usable=True))
+        elif theirs := [
+            each for other in others if isinstance(each := _understood(other, path), Understood) and each.atlases
+        ]:
+            text = f"{theirs[0].text}, which this model does not read"
+            files.append(FileInfo(name=path.name, understood=text, usable=True, aside=True))
+        else:
+            files.append(FileInfo(name=path.name, understood=own, usable=False))
+    scans = {path: each for path, each in found.items() if each.atlases}
+    trs = {each.tr for each in scans.values()}
+    return UploadInfo(
+        files=files,
+        missing=[name for name in model.atlases if not any(name in each.atlases for each in scans.values())],
+        tr=trs.pop() if len(trs) == 1 else None,
+        participant_id=next(filter(None, (person_name(path, model.atlases) for path in scans)), ""),
+    )
+
+
+def _understood(model: TrainedModel, path: Path) -> Understood | str:
+    """Or why it cannot be."""
+    try:
+        with concerning(path):
+            return understood(path, model.atlases, bool(model.matrices))
+    except InputError as error:
+        return for_the_form(str(error).replace(f"{path}: ", "").replace(str(path.parent), ""))
+
+
+def read_person(model: TrainedModel, paths: Sequence[Path], tr: str, covariates: str, participant_id: str) -> Cohort:
+    """A cohort of one, from a form.
+
+    Args:
+        model: Says what to read.
+        paths: The person's files.
+        tr: As it was typed.
+        covariates: A JSON object.
+        participant_id: In place of the one in the files' names, if it is not blank.
+    """
+    try:
+        given = {name: str(value) for name, value in COVARIATES.validate_json(covariates).items()}
+    except ValidationError:
+        raise InputError('covariates must be a JSON object, such as {"age": 34, "sex": "F"}.') from None
+    if len(participant_id) > LONGEST_ID:
+        raise InputError(f"The ID is over {LONGEST_ID} characters. Shorten it.")
+    if participant_id.strip():
+        given["participant_id"] = participant_id
+    return load_person(paths, model.atlases, seconds(tr), given, model.covariates, matrices=model.matrices)
+
+
+def scored_batch(model: TrainedModel, folder: Path, tr: str) -> Batch:
+    """Score everyone in a study's folder.
+
+    Args:
+        model: The one that is chosen.
+        folder: As `restdx predict` takes it. A table in it can name no file outside.
+        tr: As it was typed; blank takes it from the table or the files.
+    """
+    with confined_to(folder):
+        cohort = load_for(model, folder, tr=seconds(tr), labelled=False)
+    answers, provenance = model.answers(cohort), cohort.provenance
+    left_out = cohort.exclusions.groupby("reason")["participant_id"].agg(first_few)
+    notes = [
+        *(f"Left out ({reason}): {people}." for reason, people in left_out.items()),
+        *provenance.notes,
+        *(f"Not used: {text}" for text in provenance.account.summary(used=False)),
+    ]
+    return Batch(
+        people=[Prediction.of(answer) for answer in answers],
+        notes=[for_the_form(note.replace(str(folder), "")) for note in notes],
+        csv=as_csv(model.table(answers)).decode(),
+    )

@@ -1,0 +1,143 @@
+// One person: their files, their details, and a result that follows the model and the atlas.
+
+import { call, forget, form } from "./api.js";
+import { byId, clearOutput, element, inTurn, onDrop, requireSize, showOutput, showProgress, takeFiles } from "./view.js";
+
+let model;
+let upload = null; // the ID under which the server holds the files
+let understood = null;
+let shown = null; // "upload" or "sample", once there is a result for the selectors to follow
+let typedId = false;
+const typed = {}; // the details, which outlast a change of model
+
+export function useModel(chosen) {
+  model = chosen;
+  const before = byId("atlas").value;
+  byId("atlas").replaceChildren(...Object.keys(model.atlases).map((name) => new Option(name, name, false, name === before)));
+  byId("covariates").replaceChildren(...Object.entries(model.covariates).map(covariateField));
+  byId("sample").hidden = !model.sample;
+}
+
+export async function followModel() {
+  clearOutput();
+  await describe();
+  if (shown === "sample" || (shown && byId("person").reportValidity())) await score(shown);
+}
+
+function covariateField([name, levels]) {
+  const options = ["", ...levels, "other"].map((level) => new Option(level));
+  const input = levels.length ? element("select", {}, ...options) : element("input", { inputMode: "decimal" });
+  Object.assign(input, { name, required: true, value: typed[name] ?? "" });
+  return element("label", {}, name[0].toUpperCase() + name.slice(1), input);
+}
+
+async function onUpload(method, path, body, progress) {
+  try {
+    return await call(method, `uploads/${upload}${path}`, body, progress);
+  } catch (error) {
+    if (error.status === 410) await clear();
+    throw error;
+  }
+}
+
+async function describe() {
+  understood = upload && (await onUpload("GET", `?model_id=${encodeURIComponent(model.id)}`));
+  byId("list").replaceChildren(...(understood?.files ?? []).map(fileItem));
+  const missing = (understood?.missing ?? Object.keys(model.atlases)).map((name) => `${name} (${model.atlases[name]} regions)`);
+  const kinds = model.matrices
+    ? "Each is a connectivity matrix, as text, .npy or .mat."
+    : "Each is region series, as text, .1D, .npy or .mat. Or add one NIfTI image in MNI space, with any confounds file.";
+  byId("needs").textContent = missing.length ? `Still needed: a file for ${missing.join(", ")}. ${kinds}` : "";
+  // A TR that the files state is theirs to give.
+  const stated = understood?.tr;
+  byId("tr").disabled = byId("tr-label").hidden = Boolean(stated) || model.matrices || !byId("atlas").length;
+  Object.assign(byId("stated-tr"), { hidden: !stated, textContent: `TR: ${stated} s, as the files state.` });
+  if (!typedId) byId("id").value = understood?.participant_id ?? "";
+}
+
+function fileItem(file) {
+  const remove = element("button", { type: "button", className: "quiet", ariaLabel: `Remove ${file.name}` }, "Remove");
+  remove.onclick = () => inTurn(() => removeFile(file.name));
+  const className = !file.usable ? "unusable" : file.aside ? "aside" : "";
+  const text = `${file.usable ? "" : "Cannot be used: "}${file.understood}`;
+  return element("li", { className }, element("span", {}, file.name, element("small", {}, text)), remove);
+}
+
+function changed() {
+  shown = null;
+  clearOutput();
+}
+
+async function removeFile(name) {
+  changed();
+  await onUpload("DELETE", `/files?name=${encodeURIComponent(name)}`);
+  await describe();
+  if (!understood.files.length) await clear();
+}
+
+async function addFiles(files) {
+  requireSize(files, model);
+  // Files that come after a result are the next person's.
+  if (shown && !byId("output").hidden) await clear();
+  upload ??= await call("POST", "uploads");
+  try {
+    await onUpload("POST", "/files", form({}, files), (share) => showProgress(share < 1 ? "Uploading…" : "Reading…", share));
+  } finally {
+    await describe();
+  }
+}
+
+export async function clear() {
+  if (upload) await forget(upload);
+  [upload, typedId] = [null, false];
+  for (const name in typed) delete typed[name];
+  byId("person").reset();
+  changed();
+  await describe();
+}
+
+async function score(what) {
+  const fields = { atlas: byId("atlas").value, page: true };
+  showProgress("Checking the scan, scoring it and drawing the figures…");
+  try {
+    const answer = await (what === "sample" ? call("POST", `models/${encodeURIComponent(model.id)}/sample`, form(fields)) : scoreUpload(fields));
+    // The server escaped every name in the page.
+    const page = new DOMParser().parseFromString(answer.page, "text/html");
+    const name = `${page.querySelector("h1").textContent.replace(/^Result for /, "")}.html`;
+    const blob = new Blob([answer.page], { type: "text/html" });
+    showOutput([...page.querySelector("main").childNodes], { text: "Download the printable page", name, blob }, true);
+    shown = what;
+  } catch (error) {
+    clearOutput();
+    throw error;
+  }
+}
+
+function scoreUpload(fields) {
+  if (!understood?.files.length) throw new Error("Add this person's files first.");
+  const unusable = understood.files.find((file) => !file.usable);
+  if (unusable) throw new Error(`${unusable.name}: ${unusable.understood} Or remove it from the list.`);
+  const covariates = JSON.stringify(Object.fromEntries(Object.keys(model.covariates).map((name) => [name, typed[name] ?? ""])));
+  const tr = byId("tr").disabled ? "" : byId("tr").value;
+  return onUpload("POST", "/predict", form({ ...fields, model_id: model.id, participant_id: byId("id").value, tr, covariates }));
+}
+
+byId("files").onchange = () => {
+  const files = takeFiles(byId("files"));
+  if (files.length) inTurn(() => addFiles(files));
+};
+onDrop(byId("drop-person"), (files) => inTurn(async () => addFiles(await files)));
+byId("person").oninput = ({ target }) => {
+  if (target.type === "file") return;
+  if (target.name) typed[target.name] = target.value;
+  if (target.id === "id") typedId = Boolean(target.value);
+  changed();
+};
+byId("person").onsubmit = (event) => {
+  event.preventDefault();
+  inTurn(() => score("upload"));
+};
+byId("atlas").onchange = () => inTurn(() => shown && score(shown));
+byId("sample").onclick = () => inTurn(async () => (await clear(), score("sample")));
+byId("clear").onclick = byId("next").onclick = () => inTurn(async () => (await clear(), byId("files").focus()));
+addEventListener("pagehide", () => upload && forget(upload));

@@ -1,0 +1,69 @@
+"""`adapt`: a trained model for another scanner, from a few dozen of its scans."""
+
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from restdx.cohort import Cohort, Continuous
+from restdx.deployment.trained import CANNOT_SAY, TrainedModel
+from restdx.errors import InputError, first_few
+from restdx.evaluation.adaptation import shift, trust_in
+from restdx.features.connectivity import fisher_z_edges
+from restdx.progress import say
+from restdx.readers.tables.words import is_control
+
+FEWEST_PEOPLE = 10
+CAUTION = "it was adapted to"
+
+
+def adapt(model: TrainedModel, cohort: Cohort) -> TrainedModel:
+    """A copy of a model whose scores and norms are moved to a new scanner. It learns no weight.
+
+    Args:
+        model: From `train` or `load_model`.
+        cohort: People scanned there. If it has controls, they alone are used. Without diagnoses everyone is, and
+            they should have about the training people's share of patients.
+    """
+    people, are_controls = _reference(model, cohort)
+    refused = np.array([answer.decision == CANNOT_SAY for answer in model.answers(people)], bool)
+    if refused.any():
+        say(f"Left out, because the model cannot say of their scans: {first_few(people[refused].ids)}.")
+    people, kind = people[~refused], "controls" if are_controls else "people"
+    if len(people) < FEWEST_PEOPLE:
+        raise InputError(
+            f"Adapting needs {FEWEST_PEOPLE} {kind} whose scans the model can score, and there are {len(people)}. Add "
+            "more; `restdx predict` says why it cannot score a scan."
+        )
+    with threadpool_limits(1):
+        scores = model.estimator.decision_function(people)
+    norms = {
+        name: usual.moved_towards(people.features(fisher_z_edges, name).mean(), trust_in(len(people)))
+        for name, usual in model.applicability.items()
+    }
+    trs = [scan.tr for name in model.atlases if people.has_series(name) for scan in people.scans(name)]
+    caution = f"{CAUTION} {len(people)} {kind} of {cohort.provenance.name}, where its performance was not measured"
+    if not are_controls:
+        caution += ", and they were taken to be a group like its training people"
+    return replace(
+        model,
+        shift=shift(scores, model.training["usual_scores"][int(are_controls)]),
+        applicability=norms,
+        tr_range=(min([model.tr_range[0], *trs]), max([model.tr_range[1], *trs])),
+        cautions=(*(text for text in model.cautions if not text.startswith(CAUTION)), caution),
+    )
+
+
+def _reference(model: TrainedModel, cohort: Cohort) -> tuple[Cohort, bool]:
+    """Whom to adapt to, and whether they are controls."""
+    listed = cohort.people.filter(["diagnosis", "listed_diagnosis"]).dropna(axis=1, how="all")
+    if isinstance(model.target, Continuous) or listed.empty:
+        return cohort, False
+    diagnoses = listed.iloc[:, 0].fillna("").astype(str)
+    controls = (diagnoses == cohort.classes[0]) | diagnoses.map(is_control) | (diagnoses == "0")
+    if not controls.any():
+        raise InputError(
+            f"The diagnoses are {first_few(diagnoses.unique())}, and none is the controls'. Adapting to patients would "
+            "take the illness for the scanner. Add controls, or name the patients' code with --positive."
+        )
+    return cohort[controls.to_numpy(bool)], True

@@ -1,0 +1,64 @@
+"""`compare`: which connections differ between patients and controls."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from restdx.cohort import Cohort
+from restdx.errors import InputError
+from restdx.evaluation.comparison import Comparison, compared
+from restdx.execution.folder import VERDICT, claim
+from restdx.files import write_atomically
+from restdx.progress import showing_progress
+from restdx.workflows.preparing import prepared
+from restdx.workflows.records import finish_run
+
+MOST_PERMUTATIONS = 100_000
+
+
+def compare(
+    cohort: Cohort,
+    *,
+    target: str | None = None,
+    permutations: int = 5000,
+    threshold: float = 0.001,
+    seed: int = 0,
+    group: str | None = None,
+    confounds: Sequence[str] | str = (),
+    out: str | Path | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Test each connection, and each pair of networks, with the confounds held fixed.
+
+    Args:
+        cohort: The people, with their diagnoses.
+        target: A column of numbers to test in place of the diagnosis.
+        permutations: How many, within site, make the family-wise p and the network-based statistic.
+        threshold: The p under which a connection joins a component of the network-based statistic.
+        seed: Which permutations.
+        group: A column whose equal values, such as a family, are not independent.
+        confounds: Further columns to hold fixed.
+        out: A folder for the report, tables and figures.
+        progress: Show it on standard error.
+    """
+    if not (1 <= permutations <= MOST_PERMUTATIONS and 0 < threshold <= 0.05 and seed >= 0):
+        raise InputError(
+            f"Use --permutations of 1 to {MOST_PERMUTATIONS:,}, a --threshold over 0 and up to 0.05, and a --seed of 0 "
+            "or more."
+        )
+    cohort = prepared(cohort, group, confounds, target)
+    options = {"permutations": permutations, "threshold": threshold, "seed": seed}
+    request = {
+        "command": "compare",
+        "data": cohort.digest(),
+        "columns": cohort.column_digests(cohort.confounds),
+        **options,
+    }
+    with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
+        result = compared(cohort, permutations, threshold, seed)
+        if folder.path:
+            write_atomically(
+                folder.path / VERDICT, json.dumps({"finding": result.finding, "reasons": result.reasons}, indent=2)
+            )
+        finish_run(folder, result, [])
+    return result
