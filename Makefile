@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest
 
 demo: .venv/.product
 	$(BIN)/restdx demo
@@ -15,6 +15,13 @@ lint: .venv/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The lowest versions that pyproject.toml allows, of all but torch, in front of the usual ones.
+lowest: .venv/.development
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-compile --target .venv/lowest \
+		$$($(BIN)/python tests/lowest.py)
+	PYTHONPATH=.venv/lowest $(BIN)/pytest --numprocesses 2 tests/test_docs.py tests/test_web.py tests/test_released.py \
+		-k "tutorial or walk_through or help or many_clients or released"
 
 .venv/.product: pyproject.toml constraints.txt
 	@echo "Installing restdx into .venv; this takes a few minutes, once."

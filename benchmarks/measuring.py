@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import re
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -16,6 +18,11 @@ def seconds(work, *arguments, **options):
     started = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - started
+
+
+def restdx_seconds(*arguments, **options):
+    command = [sys.executable, "-m", "restdx", *arguments]
+    return seconds(subprocess.run, command, capture_output=True, check=True, **options)
 
 
 def peak_gigabytes():

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from generated import RESULTS, bold_image, rest_meta_mdd
-from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, row, seconds
+from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, restdx_seconds, row, seconds
 from scipy.io import loadmat
 
 import restdx
 from restdx.processes import ENVIRONMENT as WORKERS_ENVIRONMENT
 
 EXTRACTED = ("aal116", "ho111", "cc200")
+PERMUTATIONS = 5000
 
 
 def _steps_a_second(name, form, steps, threads, cohort_file, barrier):
@@ -96,8 +97,7 @@ def linear(table, scratch):
         ((ours, auc),) = in_fresh_processes([(_ten_folds, table, model)], 1, CORES)
         row(name, f"{ours:.1f}", f"{auc:.3f}", f"{folds / ours:.0f}x")
     row("nilearn's pipeline, from files to its AUC", f"{whole:.0f}", "", "1x")
-    command = [sys.executable, "-m", "restdx", "evaluate", table, "--out", scratch / "run"]
-    ours = seconds(subprocess.run, command, capture_output=True, check=True)
+    ours = restdx_seconds("evaluate", table, "--out", scratch / "run")
     row("`restdx evaluate` with its defaults, from files to report", f"{ours:.1f}", "", f"{whole / ours:.0f}x")
 
 
@@ -162,6 +162,23 @@ def loading(table, scratch):
         )
 
 
-def start_up(table, scratch):
-    times = [seconds(subprocess.run, [sys.executable, "-m", "restdx", "--help"], capture_output=True) for _ in range(9)]
-    print(f"\n`restdx --help`: {pd.Series(times).median():.2f} s")
+def _permutations(table):
+    from nilearn.mass_univariate import permuted_ols
+
+    from restdx.evaluation.differences import Design
+    from restdx.features.connectivity import fisher_z_edges
+    from restdx.workflows.compare import compare
+
+    cohort = restdx.load_cohort(table, atlases=["cc200"])
+    ours = seconds(compare, cohort, permutations=PERMUTATIONS, progress=False)
+    design, edges = Design.of(cohort, pd.DataFrame()), cohort.features(fisher_z_edges, "cc200")[:]
+    variables = design.target[:, None], design.rows(edges), design.confounds[:, 1:]
+    few, more = (seconds(permuted_ols, *variables, n_perm=count, n_jobs=CORES) for count in (20, 220))
+    return ours, few + (more - few) * (PERMUTATIONS - 20) / 200
+
+
+def permutations(table, scratch):
+    """nilearn's time is scaled from 20 and 220 permutations, and has no network-based statistic."""
+    ((ours, theirs),) = in_fresh_processes([(_permutations, table)], 1, CORES)
+    heading("compare", "restdx", "nilearn's permuted_ols, scaled", "ratio")
+    row(f"{PERMUTATIONS:,} permutations of cc200", f"{ours:.1f} s", f"{theirs:.0f} s", f"{theirs / ours:.0f}x")

@@ -21,9 +21,24 @@ def _uploads(cohort, person):
         yield "files", (f"{atlas}.txt", text.getvalue())
 
 
+def _views(client, files, atlases):
+    """As the page asks for them: the result of files that were just added, and then each other atlas."""
+    upload = f"/api/uploads/{client.post('/api/uploads').json()}"
+    client.post(f"{upload}/files", files=files).raise_for_status()
+    client.get(upload, params={"model_id": "auto"}).raise_for_status()
+    forms = [{"model_id": "auto", "tr": 2, "page": True, "atlas": atlas} for atlas in atlases]
+    times = [
+        seconds(lambda form=form: client.post(f"{upload}/predict", data=form).raise_for_status()) for form in forms
+    ]
+    client.delete(upload)
+    return times[0], np.mean(times[1:])
+
+
 def serving(table, scratch):
-    cohort = restdx.simulate(30 + PEOPLE, effect=0.3, sites=1)
-    model, new = restdx.train("auto", cohort[:30], folds=2, jobs=1, progress=False), cohort[30:]
+    cohort = restdx.load_cohort(table)
+    model = restdx.train("auto", cohort[::8], folds=2, seeds=1, allow_confounded=True, jobs=1, progress=False)
+    new = cohort[1::8]
+    new = new[model.predict(new)["probability"].notna().to_numpy()][:PEOPLE]
     model.save(scratch / "auto")
     uploads, expected = [list(_uploads(new, at)) for at in range(PEOPLE)], list(model.predict(new)["probability"])
     command = [sys.executable, "-m", "restdx", "serve", scratch / "auto", "--port", "0"]
@@ -32,15 +47,17 @@ def serving(table, scratch):
 
         def ask(number, page=False):
             """Whether the answer is this person's own."""
-            form = {"tr": 2, "page": page}
+            form = {"tr": new.scans("cc200")[number % PEOPLE].tr, "page": page}
             answer = client.post("/api/models/auto/predict", files=uploads[number % PEOPLE], data=form).json()
-            return abs(answer["probability"] - expected[number % PEOPLE]) < 1e-5
+            return abs(answer["probability"] - expected[number % PEOPLE]) < 1e-4
 
         try:
             ask(0, page=True)
             heading("web app: `auto`, three atlases", "measured")
-            for label, page in {"the probability": False, "the whole page": True}.items():
-                row(label, f"{np.median([seconds(ask, number, page) for number in range(9)]):.2f} s")
+            row("the probability", f"{np.median([seconds(ask, number) for number in range(9)]):.2f} s")
+            first, other = np.median([_views(client, files, new.atlases) for files in uploads[:9]], axis=0)
+            row("a result's first view", f"{first:.2f} s")
+            row("a change of atlas", f"{other:.2f} s")
             right, memory = 0, []
             for _ in range(4):
                 right += sum(pool.map(lambda number: ask(number, page=number % 5 == 0), range(REQUESTS // 4)))

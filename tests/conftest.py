@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+from serving import browser, served_models, server  # noqa: F401
 from threadpoolctl import threadpool_limits
 
 from restdx.cli import main

@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import restdx
 from restdx.atlases import Atlas
@@ -80,6 +82,23 @@ def write_small(folder, cohort=None):
 
 def start(*arguments, **options):
     return subprocess.Popen([*RESTDX, *map(str, arguments)], text=True, **options)
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
+
+
+def all_gone(processes):
+    def gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(map(gone, processes))
 
 
 def noise(seed, frames=60, regions=116):

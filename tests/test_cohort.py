@@ -57,7 +57,7 @@ def test_no_split_parts_a_group(seed, size, cv):
     family = np.random.default_rng(seed).permutation(120) // size
     cohort = with_columns(small_cohort(120), family=np.where(family % 3, np.nan, family)).grouped_by("family")
     held = hold_out(cohort, cohort.labels, 0.2, seed)
-    splits = [fold[1:] for fold in Protocol(cv, 5).split(cohort, seed)] + inner_folds(cohort, cohort.labels, 3, seed)
+    splits = [fold[1:3] for fold in Protocol(cv, 5).split(cohort, seed)] + inner_folds(cohort, cohort.labels, 3, seed)
     assert held.any() and len(set(cohort.groups)) >= 80
     for train, test in [*splits, (~held, held)]:
         assert not set(cohort.groups[train]) & set(cohort.groups[test])

@@ -8,9 +8,12 @@ from dataclasses import is_dataclass
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import typer
 from generated import rest_meta_mdd
+from helpers import noise, people_table, small_cohort, with_columns, write_small
 
 import restdx
 from restdx.cli import app
@@ -47,6 +50,26 @@ def test_the_walk_through_runs(tmp_path, monkeypatch, cli):
     assert (tmp_path / "why/report.html").exists() and len((tmp_path / "s1.csv").read_text().splitlines()) == 5
 
 
+def test_the_tutorial_runs_on_a_small_cohort(tmp_path, monkeypatch, cli):
+    cohort, rng = small_cohort(120, sites=3), np.random.default_rng(0)
+    sites = np.array(["NYU", "PITT", "YALE"])[pd.factorize(cohort.sites)[0]]
+    cohort = with_columns(cohort, site=sites, age=rng.uniform(7, 15, 120), ados_total=rng.integers(2, 20, 120))
+    monkeypatch.chdir(tmp_path)
+    write_small(Path("abide"), cohort)
+    pd.DataFrame(noise(0, 120, 5), cohort.people["participant_id"]).add_prefix("area_").to_csv("anatomy.tsv", sep="\t")
+    Path("matrices").mkdir()
+    for person, scan in zip(cohort.ids, cohort.scans("first"), strict=True):
+        np.savetxt(f"matrices/{person}.txt", np.corrcoef(scan.values.T))
+    people_table("people.tsv", cohort.ids)
+    for command in commands(ROOT / "docs/tutorial.md"):
+        if command[0] not in ("fetch", "serve"):
+            quicker = ["--seeds", 1] if command[0] in ("evaluate", "train") else []
+            ended = cli(*(part.replace("100,200,400", "30,60") for part in command), *quicker)
+            assert ended.code == 0, ended.err
+    made = {path.name.replace("first", "aal116") for path in tmp_path.rglob("*.svg")}
+    assert {path.name for path in (ROOT / "docs/tutorial").iterdir()} <= made
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_resolve(page, monkeypatch):
     monkeypatch.chdir(ROOT)
@@ -59,7 +82,7 @@ def test_commands_parse_and_links_resolve(page, monkeypatch):
 
 
 def test_every_model_is_documented():
-    methods = (ROOT / "docs/methods.md").read_text()
+    methods = (ROOT / "docs/methods.md").read_text() + (ROOT / "docs/baselines.md").read_text()
     assert [name for name in MODELS if f"`{name}`" not in methods] == []
 
 

@@ -46,7 +46,7 @@ def test_a_model_file_gives_its_probabilities_also_when_saved_again(stored, name
 
 @pytest.mark.parametrize(
     ("command", "shown"),
-    [("evaluate", "Learning curves"), ("explain", "first_chord.svg"), ("reproduce", "tables/table3.csv")],
+    [("evaluate", "Losses by epoch"), ("explain", "first_chord.svg"), ("reproduce", "tables/table3.csv")],
 )
 def test_a_runs_page_is_rebuilt_says_what_it_lacks_and_keeps_the_original(stored, cli, command, shown):
     folder = stored / command

@@ -36,7 +36,7 @@ def test_a_point_that_the_cohort_cannot_support_is_skipped_with_the_reason():
     assert len(sweep.arms) == 6 and "Skipped 24: HWSTCL needs scans of 168 frames" in sweep.notes[0]
 
 
-@pytest.mark.parametrize(("paper", "tables"), [("hwstcl", 8), ("knowmdd", 7)])
+@pytest.mark.parametrize(("paper", "tables"), [("hwstcl", 10), ("knowmdd", 9)])
 def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper, tables):
     cohort = small_cohort(24, sites=3)
     command = ["reproduce", paper, tmp_path / "data", "--out", tmp_path / "out", "--quick", "--jobs", 1]
@@ -59,6 +59,7 @@ def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper
         assert len(table) == 16 and np.isnan(table.loc["Long-Interval STGC", "accuracy"]) and "[67.53]" in page
     else:
         assert len(table) == 2 * 4 + 7 + 1 and table.loc["MISO-DNN, first + second", "basis"] == "restdx's stand-in"
+    assert all("smoke run" in path.read_text() for path in (tmp_path / "out/figures").rglob("*.svg"))
     own = {"hwstcl": "fig4-as-published/first_connections.pdf", "knowmdd": "fig2/second.pdf"}[paper]
     assert (tmp_path / "out/figures" / own).is_file()
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import noise, quick, run, small_cohort, start, with_columns, with_series, write_small
+from helpers import all_gone, eventually, noise, quick, run, small_cohort, start, with_columns, with_series, write_small
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 import restdx
@@ -24,27 +24,11 @@ from restdx.evaluation.plan import plan
 from restdx.evaluation.protocols import Protocol
 from restdx.execution import workers
 from restdx.execution.folder import claim
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+from restdx.files import SCRATCH
 
 
 def saved(out):
     return sorted((out / "fits").glob("*.json"))
-
-
-def all_gone(processes):
-    def gone(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(gone, processes))
 
 
 def test_jobs_and_company_change_no_prediction_and_seeds_do():
@@ -71,7 +55,7 @@ def test_the_outputs_agree_with_each_other(tmp_path):
         record["models"]["knowmdd"]["epochs"] == 2 and record["cohort"]["simulated"] and "torch" in record["libraries"]
     )
     page = (tmp_path / "report.html").read_text()
-    assert all(text in page for text in ("Simulated data", "Learning curves", "2 of the usual 250 epochs", "age, sex"))
+    assert all(text in page for text in ("Simulated data", "Losses by epoch", "2 of the usual 250 epochs", "age, sex"))
     assert 'src="http' not in page
 
 
@@ -160,18 +144,18 @@ def test_a_run_that_is_killed_or_interrupted_leaves_no_worker_and_resumes_to_the
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         enough = len(saved(out)) + rng.integers(1, 5)
         with start(*command, "--out", out, "--jobs", 2, stderr=subprocess.PIPE, **as_in_a_terminal) as process:
-            wait_until(lambda enough=enough: len(saved(out)) >= enough)
+            assert eventually(lambda enough=enough: len(saved(out)) >= enough)
             children = psutil.Process(process.pid).children(recursive=True)
             time.sleep(rng.random() / 50)
             # A terminal sends Ctrl-C to the whole group; a kill reaches the parent alone.
             (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
             assert "Traceback" not in process.communicate()[1]
         assert len(children) >= 2 and not (out / "predictions.csv").exists()
-        wait_until(lambda children=children: all_gone(children), 20)
+        assert eventually(lambda children=children: all_gone(children), 20)
     assert "Resuming" in cli(*command, "--out", out, "--jobs", 1).err
     assert cli(*command, "--out", tmp_path / "whole", "--jobs", 1).code == 0
     assert (out / "predictions.csv").read_bytes() == (tmp_path / "whole/predictions.csv").read_bytes()
-    assert not list(out.glob(".scratch*"))
+    assert not list(out.glob(f"{SCRATCH}*"))
 
 
 def test_a_cluster_gives_the_local_predictions_also_when_a_worker_is_killed(tmp_path, monkeypatch):

@@ -205,19 +205,22 @@ def test_a_folder_with_nothing_readable_says_what_it_has_and_what_can_be_read(tm
         load(tmp_path)
 
 
+def one_person(paths, **hints):
+    return load_person(paths, {"aal116": known_atlas("aal116")}, 2, {}, {}, Hints(**hints))
+
+
 @pytest.mark.parametrize("name", ["{}_ses-{}.txt", "{}/ses-{}/series.txt", "{1}/{0}.txt", "{}/ses-{}.txt"])
 def test_sessions_are_asked_for_in_a_study_and_in_one_persons_files(tmp_path, name):
     paths = [save(tmp_path / name.format("sub-1", when), noise(at)) for at, when in enumerate(["pre", "post"])]
-    one = partial(load_person, paths, {"aal116": known_atlas("aal116")}, 2, {}, {})
-    for read in (partial(load, tmp_path), one):
+    for read in (partial(load, tmp_path), partial(one_person, paths)):
         with pytest.raises(InputError, match="--session pre"):
             read()
         assert same_scan(read(session="post").scans()[0], noise(1)) and len(read(session="join").scans()[0]) == 120
 
 
 def test_rows_settles_one_persons_square_file(tmp_path):
-    one = partial(load_person, [save(tmp_path / "p.txt", noise(0, 116))], {"aal116": known_atlas("aal116")}, 2, {}, {})
-    assert same_scan(one().scans()[0], noise(0, 116)) and same_scan(one("regions").scans()[0], noise(0, 116).T)
+    one = partial(one_person, [save(tmp_path / "p.txt", noise(0, 116))])
+    assert same_scan(one().scans()[0], noise(0, 116)) and same_scan(one(rows="regions").scans()[0], noise(0, 116).T)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

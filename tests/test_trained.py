@@ -148,7 +148,10 @@ def test_one_persons_covariates_mean_what_they_did_in_training(tmp_path):
         return model.answers(load_people(model, [tmp_path / name for name in files], {"sex": "1", "age": age}, "2"))[0]
 
     assert alone(str(cohort.people["age"][0])).probability == pytest.approx(model.answers(cohort)[0].probability, 1e-4)
-    assert "age is missing" in alone("n/a").warnings[-1] and "age is 3400" in alone("3400").reason
+    assert "age is missing" in alone("n/a").warnings[-1]
+    for impossible in ("3400", "-5"):
+        with pytest.raises(InputError, match=f"The age is {impossible}"):
+            alone(impossible)
     with pytest.raises(InputError, match="different people"):
         alone("30", ("sim-0001_first.npy", "sim-0002_second.npy"))
     (tmp_path / "sim-0002_second.npy").rename(tmp_path / "sim-0002_rois_2.npy")

@@ -151,7 +151,7 @@ def _sites(cohort: Cohort) -> pd.DataFrame:
     for site, here in cohort.people.groupby(cohort.sites, sort=False):
         groups = {name: (strata[here.index] == at).sum() for at, name in named}
         motion = {"median FD": here["mean_fd"].median()} if "mean_fd" in here else {}
-        lengths = {"TR": _span(here["tr"]), "frames": _span(here["frames"])} if "frames" in here else {}
+        lengths = {"TR": _span(here["tr"]), "frames": _span(here["frames"])} if cohort.has_series() else {}
         dead = {"with dead regions": (here["dead_regions"] > 0).sum()}
         rows.append({"site": site, "people": len(here), **groups, **lengths, **motion, **dead})
     return pd.DataFrame(rows)

@@ -62,8 +62,8 @@ class Design:
         if len(table) - basis.shape[1] - 1 < FEWEST_SPARE or _without(basis, design.target).std() < 1e-6 * y.std():
             raise InputError(
                 f"Confounded: nothing of the {cohort.target.column} is left to test once "
-                f"{first_few(terms) or 'the mean'} is held "
-                f"fixed among these {len(table)} people. Add people in whom the groups overlap."
+                f"{first_few(terms) or 'the mean'} is held fixed among these {len(table)} people. Add people in whom "
+                "the groups overlap."
             )
         return design
 

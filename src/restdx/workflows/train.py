@@ -14,7 +14,7 @@ from restdx.deployment.applicability import Applicability
 from restdx.deployment.trained import TrainedModel, Training
 from restdx.errors import InputError, first_few, raise_all
 from restdx.evaluation import statistics
-from restdx.evaluation.finding import MEANINGS
+from restdx.evaluation.finding import MEANINGS, MEANINGS_FOR_A_NUMBER
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.thresholds import operating_point, require_controls, usual_errors
 from restdx.evaluation.values import ValueEvaluation
@@ -81,7 +81,7 @@ def train(
             cohort = result.cohort
         else:
             if not allow_confounded:
-                _refuse(Confounds(cohort).fatal)
+                _refuse(cohort, Confounds(cohort).fatal)
             say("Measuring its performance by cross-validation (--from-run reuses an evaluation).")
             result = evaluate(
                 models, cohort, cv=cv, folds=folds, seeds=seeds, baselines=False,
@@ -89,7 +89,7 @@ def train(
             )  # fmt: skip
             raise_all(result.failures)
         if result.verdicts[name].finding == "confounded" and not allow_confounded:
-            _refuse(result.verdicts[name].reasons)
+            _refuse(cohort, result.verdicts[name].reasons)
         # This fit is made here, where the cluster's GPUs are not.
         with Bar("Fitting on everyone") as bar, threadpool_limits(1):
             estimator = (
@@ -112,10 +112,11 @@ def _judged_again(earlier: Evaluation, name: str) -> Evaluation:
     return replace(result, verdicts={name: min(verdicts, key=lambda each: order.index(each.finding))})
 
 
-def _refuse(reasons: Sequence[str]) -> None:
+def _refuse(cohort: Cohort, reasons: Sequence[str]) -> None:
     if reasons:
+        meanings = MEANINGS_FOR_A_NUMBER if isinstance(cohort.target, Continuous) else MEANINGS
         raise InputError(
-            f"Confounded: {MEANINGS['confounded']}. {' '.join(reasons)} Choose people in whom the groups overlap, or "
+            f"Confounded: {meanings['confounded']}. {' '.join(reasons)} Choose people in whom the groups overlap, or "
             "train it all the same with --allow-confounded."
         )
 

@@ -11,7 +11,7 @@ function authorisation() {
 // A browser gives one error for a file that it cannot read and for a server that is gone.
 async function causeOfFailure(body) {
   const files = body ? [...body.values()].filter((value) => value instanceof File) : [];
-  const reads = await Promise.allSettled(files.map((file) => file.slice(0, 1).arrayBuffer()));
+  const reads = await Promise.allSettled(files.map((file) => file.stream().getReader().read()));
   return reads.some((read) => read.status === "rejected") ? UNREADABLE : SILENT;
 }
 
