@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from helpers import run, small_cohort, with_columns
 
+from restdx.atlases import known_atlas
+from restdx.report import brains
 from restdx.report.latex import latex_table
 
 pytestmark = pytest.mark.xdist_group("web")
@@ -86,6 +88,12 @@ def test_age_bands_do_not_overlap(out):
     bands = [re.match(r"\D*age\D*(\d+)\D+(\d+)", label) for label in labels]
     ends = [int(end) for band in bands if band for end in band.groups()]
     assert len(ends) >= 4 and ends == sorted(set(ends))
+
+
+def test_the_glass_brain_fits_round_the_regions():
+    places = brains._three_views(known_atlas("aal116"))[2].reshape(-1, 2)
+    corners = brains.brain_outline().get_extents().get_points()
+    assert all(0 < margin < 0.4 for margin in [*places.min(axis=0) - corners[0], *corners[1] - places.max(axis=0)])
 
 
 def test_users_text_stays_text_in_latex(tmp_path):

@@ -31,7 +31,7 @@ def test_a_number_is_predicted_among_those_who_have_it(model):
     result = run(model, cohort, target="hamd")
     table = result.predictions.sort_values("participant_id")
     assert list(table["target"]) == pytest.approx(list(cohort.people["hamd"][10:]))
-    assert result.interval(model).value == pytest.approx(table["target"].corr(table["prediction"]))
+    assert result.interval(model).value == pytest.approx(table["target"].corr(result.score_table["score"]))
     assert result.interval(model).low > 0.4 and result.error_saved(model).low > 0
 
 

@@ -59,7 +59,7 @@ def test_a_runs_page_is_rebuilt_says_what_it_lacks_and_keeps_the_original(stored
     assert (folder / "report-format-1.html").read_bytes() == before.pop("report.html")
     assert [name for name, content in before.items() if (folder / name).read_bytes() != content] == []
     if command == "evaluate":
-        aucs = re.findall(r"</th><td class=.number.>([\d.]+)", page)
+        aucs = re.findall(r"<tr><td>[^<]*</td><td>([\d.]+)", page.partition("</table>")[0])
         assert list(map(float, aucs)) == pytest.approx(list(pd.read_csv(folder / "metrics.csv")["auc"]), abs=6e-4)
         assert "better than chance" not in page.lower()
 

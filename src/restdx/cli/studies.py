@@ -164,7 +164,8 @@ def _show(result: "Evaluation", out: Path) -> None:
         names |= {"correlation": "r", "correlation_low": "low", "correlation_high": "high", "mae": "error"}
         names |= {"mae_of_guessing": "of guessing", "within_site_correlation": "site r"}
         table = result.summary().filter(list(names)).rename(columns=names).rename_axis(None)
-        table["basis"] = [result.models[name].basis for name in table.index]
+        if result.bases:
+            table["basis"] = result.bases
         print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))
         if len(result.learning_curve):
             print(f"\nLearning curve\n{result.learning_curve.to_string(index=False, float_format='{:.3f}'.format)}")

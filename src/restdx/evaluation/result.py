@@ -17,6 +17,7 @@ from restdx.evaluation.finding import Verdict
 from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.statistics import Interval
 from restdx.execution.tasks import Fit
+from restdx.models.registry import OURS
 
 
 class ModelFacts(NamedTuple):
@@ -124,6 +125,12 @@ class Evaluation:
     def tested(self) -> Cohort:
         """The people who have a prediction: everyone, unless this is a transfer."""
         return self.cohort[self._rows]
+
+    @property
+    def bases(self) -> dict[str, str]:
+        """How far each model can be trusted to be the one of its name; empty where all are restdx's own."""
+        bases = {name: self.models[name].basis for name in self.names}
+        return bases if set(bases.values()) - {OURS, ""} else {}
 
     def fits_of(self, name: str) -> list[Tested]:
         """One model's fits.

@@ -221,8 +221,9 @@ def brain_outline() -> Path:
 
     display, paths = plot_glass_brain(None, figure=Figure(), display_mode="ortho", colorbar=False), []
     for view in VIEWS:
-        for patch in display.axes[view].ax.patches:
-            path = patch.get_path()
+        axes = display.axes[view].ax
+        for patch in axes.patches:
+            path = (patch.get_transform() - axes.transData).transform_path(patch.get_path())
             paths.append(Path(_on_canvas(view, np.asarray(path.vertices)), path.codes))
     return Path.make_compound_path(*paths)
 

@@ -117,7 +117,7 @@ def _performance(result: Evaluation) -> pd.DataFrame:
         row: dict[str, object] = {"model": name}
         for metric in (metric for metric in HEADINGS if metric in result.metrics):
             row |= spread_out(metric, result.interval(name, metric))
-        rows.append(row | ({"basis": basis} if (basis := result.models[name].basis) else {}))
+        rows.append(row | ({"basis": result.bases[name]} if result.bases else {}))
     return pd.DataFrame(rows)
 
 

@@ -37,8 +37,9 @@ def about_people(cohort: Cohort) -> list[str]:
         sentences.append(f"They were selected by {' and '.join(cohort.provenance.conditions)}.")
     reasons = Counter(each.reason for each in cohort.provenance.exclusions)
     left_out = "; ".join(f"{count}, {reason}" for reason, count in reasons.items())
+    found = len(cohort) + reasons.total()
     outcome = f"{reasons.total()} were left out ({left_out})" if reasons else "nobody was left out"
-    return [*sentences, f"Of {len(cohort) + reasons.total()} people found and searched for duplicate scans, {outcome}."]
+    return [*sentences, f"Duplicate scans were searched for. Of {found} people found, {outcome}."]
 
 
 def _numbers(result: Evaluation) -> str:
