@@ -282,9 +282,17 @@ class TrainedModel:
         score = float(self.estimator.decision_function(person)[0]) + self.shift
         if isinstance(self.target, Continuous):
             return Answer(person.ids[0], None, "", "", warnings, Interval(score, *(score + end for end in self.errors)))
+        decision = self.classes[int(score >= self.threshold)]
+        return Answer(person.ids[0], self.probability_at(score), decision, "", warnings)
+
+    def probability_at(self, score: float) -> float:
+        """The probability of the patients' class that it gives for a score.
+
+        Args:
+            score: Such as its `threshold`.
+        """
         rarer = logit(self.prevalence) - logit(self.training_share) if self.prevalence else 0.0
-        probability = float(self.target.link(self.confidence * score + rarer))
-        return Answer(person.ids[0], probability, self.classes[int(score >= self.threshold)], "", warnings)
+        return float(self.target.link(self.confidence * score + rarer))
 
     def save(self, path: str | Path) -> None:
         """Write the model file.

@@ -160,7 +160,7 @@ def chord(atlas: Atlas, edges: Array, directions: Directions, count: int = CHORD
     named = np.unique(pairs[:NAMED_CHORDS])
     named, names = named[np.argsort(angles[named])], atlas.names
     legend = "\n".join(
-        textwrap.fill(f"{at}  {names[region]}", 56, subsequent_indent="     ") for at, region in enumerate(named, 1)
+        textwrap.fill(f"{at}: {names[region]}", 56, subsequent_indent="     ") for at, region in enumerate(named, 1)
     )
     keys, radius = _network_key(atlas), 1.45
     below = 3.85 + LINE * (2.5 + np.ceil(len(keys) / 2))

@@ -14,7 +14,7 @@ from restdx.progress import say
 from restdx.readers.tables.words import is_control
 
 FEWEST_PEOPLE = 10
-CAUTION = "it was adapted to"
+CAUTION = "the model was adapted to"
 
 
 def adapt(model: TrainedModel, cohort: Cohort) -> TrainedModel:
