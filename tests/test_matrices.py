@@ -7,7 +7,9 @@ from helpers import people_table, quick, run, small_cohort
 from starlette.testclient import TestClient
 
 import restdx
+from restdx.readers.loose_files import understood
 from restdx.web.app import create_app
+from restdx.workflows.predict import load_for
 
 COHORT = small_cohort(60, effect=0.7)
 CORRELATIONS = np.array([np.corrcoef(scan.values.T) for scan in COHORT.scans("first")])
@@ -68,6 +70,21 @@ def test_models_that_need_no_series_do_as_well_and_the_others_say_what_they_need
     assert result.interval("tangent").value == pytest.approx(of_series, abs=0.015) and not result.failures
     with pytest.raises(restdx.InputError, match="series"):
         run(quick("hwstcl"), cohort)
+
+
+def test_a_model_of_small_fisher_values_reads_a_cohort_as_it_was_trained(tmp_path):
+    table = write(tmp_path, lambda r: FORMS["upper vector"](r) * 0.99)
+    cohort = restdx.load_cohort(table, values="fisher-z")
+    model = restdx.train("auto", cohort, folds=2, seeds=1, progress=False)
+    assert matrices_of(load_for(model, table)) == pytest.approx(matrices_of(cohort))
+
+
+def test_a_file_of_the_wrong_kind_is_listed_as_that(tmp_path):
+    write(tmp_path)
+    np.savetxt(tmp_path / "series.txt", COHORT.scans("first")[0].values)
+    for name, matrices in {"series.txt": True, "sim-0001.csv": False}.items():
+        with pytest.raises(restdx.InputError, match="the model takes"):
+            understood(tmp_path / name, {"first": COHORT.atlas("first")}, matrices)
 
 
 def test_a_model_of_matrices_scores_one_through_predict_and_the_web_app(tmp_path, cli):

@@ -73,6 +73,35 @@ def test_a_table_of_measures_is_matched_by_id_and_cannot_carry_the_diagnosis(tmp
     assert list(read) == ["volume"] and list(read["volume"].fillna(-1)) == [-1, -1, *range(2, 40)]
 
 
+def test_measures_in_other_units_or_none_get_no_answer_and_a_copy_of_the_target_is_refused():
+    cohort = with_table(small_cohort(), signal=1)
+    model, table = train("measures", cohort), cohort.measures["measures"]
+    assert model.predict(cohort)["probability"].notna().all()
+    for wrong in (table * 1000, table * np.nan):
+        assert set(model.predict(replace(cohort, measures={"measures": wrong}))["decision"]) == {"cannot say"}
+    with pytest.raises(InputError, match="total all but equals"):
+        run("auto", replace(cohort, measures={"measures": table.assign(total=3.0 * cohort.labels)}))
+
+
+def test_a_test_cohort_never_gets_its_namesakes_measures(tmp_path, cli):
+    write_small(tmp_path / "first"), write_small(tmp_path / "second", small_cohort(seed=1))
+    pd.DataFrame({"ID": small_cohort().ids, "volume": noise(0, 40, 1)[:, 0]}).to_csv(tmp_path / "m.csv", index=False)
+    options = ["--measures", tmp_path / "m.csv", "--test", tmp_path / "second", "--out", tmp_path / "out"]
+    assert "--test-measures" in cli("evaluate", tmp_path / "first", *options).err
+
+
+def test_a_confound_can_be_the_target_of_a_model_trained_from_its_run(tmp_path):
+    result = run("auto", small_cohort(), target="age", out=tmp_path)
+    model = train("auto", small_cohort(), target="age", from_run=tmp_path, allow_confounded=True)
+    assert model.performance["correlation"][0] == pytest.approx(result.interval("auto").value)
+
+
+def test_a_code_for_missing_is_no_target():
+    cohort = with_score(small_cohort())
+    with pytest.raises(InputError, match="hamd is 999 for sim-0001"):
+        with_columns(cohort, hamd=cohort.people["hamd"].mask(np.arange(40) == 0, 999)).predicting("hamd")
+
+
 @pytest.mark.parametrize("options", [{"target": "hamd"}, {"sizes": [20]}, {"cv": "site", "adapt": 10}], ids=str)
 def test_nothing_of_one_test_person_moves_the_others_of_their_fold(options):
     cohort = with_table(with_score(small_cohort(80)), signal=0.3)
@@ -110,6 +139,9 @@ def test_adapting_to_controls_takes_out_a_scanners_shift_and_leaves_the_first_fi
     adapted = restdx.load_model(tmp_path / "second")
     off = model.training["usual_scores"][1] - model.estimator.decision_function(local[local.labels == 0]).mean()
     assert 0.5 < adapted.shift / off < 1 and "adapted to" in adapted.predict(cohort[:1])["warnings"][0]
+    with pytest.raises(InputError, match="trained on all these"):
+        restdx.adapt(model, cohort[np.arange(120) % 3 == 0])
+    assert restdx.adapt(model, cohort[np.arange(120) % 3 < 2]).shift == pytest.approx(adapted.shift, abs=1e-3)
     with pytest.raises(InputError, match="Adapting to patients"):
         restdx.adapt(model, local[local.labels == 1])
 

@@ -127,7 +127,7 @@ def predict(
         write_csv(out, table)
     _show(model)
     if prevalence:
-        cleared, found = model.predictive_values(prevalence)
+        cleared, found = (min(share, 0.99) for share in model.predictive_values(prevalence))
         print(
             f"Where {prevalence:.3g} of people are patients, the answer {model.classes[1]!r} is right "
             f"{found:.0%} of the time, and {model.classes[0]!r} {cleared:.0%}."

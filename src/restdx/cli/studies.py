@@ -60,6 +60,7 @@ def evaluate(
     test: Annotated[Path | None, Option(metavar="DATA", help="Transfer: test on this other cohort.")] = None,
     test_participants: Annotated[Path | None, Option(metavar="FILE", help="That cohort's table of people.")] = None,
     test_tr: Annotated[str | None, Option(metavar="SECONDS", help="That cohort's TR.")] = None,
+    test_measures: Annotated[Path | None, Option(metavar="FILE", help="That cohort's measures.")] = None,
     test_where: Annotated[str | None, Option(metavar="CONDITION", help="Transfer: test on those who meet it.")] = None,
     search: Annotated[
         list[str] | None, Option(metavar="MODEL.NAME=A,B", help="Choose among these values inside each fold.")
@@ -82,9 +83,9 @@ def evaluate(
     if not all(size.strip().isdecimal() for size in sizes.split(",") if size.strip()):
         raise InputError(f"--sizes is {sizes!r}. Give whole numbers, such as 100,200,400.")
     cohort = study.load(data, target)
-    # The table and the TR are the first cohort's alone. Its groups and confounds are applied to both, once joined.
-    own = {"participants": test_participants, "tr": test_tr, "group": None, "confounds": ""}
-    with concerning("The test cohort (whose options are --test-participants and --test-tr)"):
+    # The tables and the TR are the first cohort's alone. Its groups and confounds are applied to both, once joined.
+    own = {"participants": test_participants, "tr": test_tr, "measures": test_measures, "group": None, "confounds": ""}
+    with concerning("The test cohort (whose options are --test-participants, --test-tr and --test-measures)"):
         others = study.load(test, target, **own) if test else test_where
     options = vars(splits) | vars(machines)
     options.update(adapt=adapt, sizes=list(map(int, sizes.replace(",", " ").split())))

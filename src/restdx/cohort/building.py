@@ -103,10 +103,15 @@ def joined(first: Cohort, second: Cohort) -> Cohort:
         and first.has_series(name) == second.has_series(name)
     ]
     if not shared:
-        raise InputError(
-            f"The cohorts share no atlas: one has {first_few(first.stores)}, the other {first_few(second.stores)}. "
-            "Extract both in the same atlas."
+        ours, theirs = (
+            first_few(name if each.has_series(name) else f"matrices in {name}" for name in each.stores)
+            for each in (first, second)
         )
+        raise InputError(
+            f"The cohorts share no atlas: one has {ours}, the other {theirs}. Give both in the same atlas and form."
+        )
+    if first.measures.keys() - second.measures.keys():
+        raise InputError("Only the first cohort has measures. Give the test cohort's too, with --test-measures.")
     ids = second.people["participant_id"]
     others = second.people.assign(participant_id=ids.mask(ids.isin(first.ids), ids + " (2)"))
     if isinstance(first.target, TwoClasses):

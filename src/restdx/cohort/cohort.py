@@ -22,6 +22,9 @@ from restdx.features.connectome import Recording
 from restdx.features.scan import Scan
 from restdx.files import digest
 
+# Codes for a missing value. One is refused as a target if it lies several times the usual range away.
+MISSING_CODES, FARTHEST_TARGET = (88, 99, 888, 999, 9999), 2
+
 
 class Exclusion(NamedTuple):
     """Someone who was found, and is not analysed.
@@ -340,9 +343,17 @@ class Cohort:
         name = self.column(column, "--target")
         values = self.people[name]
         if not pd.api.types.is_numeric_dtype(values) or values.nunique() < 3:
+            found = first_few(values.dropna().unique()) or "none"
             raise InputError(
-                f"--target takes a column of numbers, and {column} has {first_few(values.dropna().unique()) or 'none'}."
+                f"--target takes 3 or more different numbers, and {column} has {found}."
                 " Correct any text in it; for two groups, use --label."
+            )
+        low, high = values.quantile([0.1, 0.9])
+        far = values[(values - values.median()).abs() > FARTHEST_TARGET * (high - low)]
+        if high > low and len(codes := far[far.abs().isin(MISSING_CODES)]):
+            raise InputError(
+                f"{column} is {codes.iloc[0]:g} for {first_few(self.people['participant_id'][codes.index])}, far from "
+                "everyone else's. If that means missing, write n/a."
             )
         diagnosis = "diagnosis" if "diagnosis" in self.people else "listed_diagnosis"
         roles = replace(self.roles, confounds=tuple(dict.fromkeys([*self.roles.confounds, diagnosis])))
@@ -445,6 +456,14 @@ class Cohort:
         labels = self.labels.tolist() if self.labelled else None
         measures = {name: table.to_csv() for name, table in self.measures.items()}
         return digest(self.ids, labels, pd.factorize(self.groups)[0].tolist(), scans, measures)
+
+    def scan_checksums(self, atlas: str) -> list[str]:
+        """A short hash of each person's scan, by which it is known again.
+
+        Args:
+            atlas: Which of their scans.
+        """
+        return [self.stores[atlas].digests[row][:16] for row in self.rows]
 
     def column_digests(self, columns: Iterable[str]) -> dict[str, str]:
         """A hash of each column's values.

@@ -121,7 +121,11 @@ def inspect(cohort: Cohort) -> Inspection:
 
 
 def _unbalanced(confounds: Confounds) -> list[str]:
-    lower, higher = confounds.cohort.target.sides
+    target = confounds.cohort.target
+    if isinstance(target, Continuous):
+        text = "The target goes with {} (p = {:.2g}), so a model may learn that instead."
+        return confounds.fatal + [text.format(each, each.p) for each in confounds.differing]
+    lower, higher = target.sides
     return confounds.fatal + [
         f"The groups differ in {each} ({higher} {each.patients}, {lower} {each.controls}; p = {each.p:.2g}), so a "
         "model may learn that instead."

@@ -91,7 +91,7 @@ class Applicability:
         seconds, dead = _seconds(scan), float(scan.dead.mean())
         if seconds < 0.9 * self.seconds:
             short = (
-                f"the scan has {seconds:.0f} s of usable signal, and most training scans had {self.seconds:.0f} s or more"
+                f"the scan has {seconds:.0f} s of usable signal, and most in training had {self.seconds:.0f} s or more"
             )
             (refusals if seconds < SHORTEST_SHARE * self.seconds else warnings).append(short)
         if dead > self.usual_dead:

@@ -42,7 +42,7 @@ def _from_format_1(state: Any) -> Any:
         "headline": "AUC",
         "estimate": trained["performance"]["auc"],
     }
-    trained["training"] |= {"usual_scores": _usual_scores(trained), "matrices": None}
+    trained["training"] |= {"usual_scores": _usual_scores(trained), "matrices": None, "checksums": []}
     return trained
 
 

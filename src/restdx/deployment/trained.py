@@ -10,6 +10,7 @@ from scipy.special import logit
 from threadpoolctl import threadpool_limits
 from typing_extensions import TypedDict
 
+from restdx.arrays import Array
 from restdx.atlases import Atlas
 from restdx.cohort import Cohort, Continuous, Target
 from restdx.cohort.poor_scans import HIGH_MOTION
@@ -28,6 +29,7 @@ from restdx.readers.one_person import LAYOUT as ONE_PERSON
 from restdx.readers.options import MatrixValues
 
 CANNOT_SAY = "cannot say"
+FAR_MEASURE, MOST_FAR_MEASURES = 5.0, 0.25  # standard deviations, and a share
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Training(TypedDict):
     The `cohort`'s name, whether it is `simulated`, its numbers of `patients` and `controls` (for a number, of its
     higher and lower half), and the mean and standard deviation of each of the model's numeric `covariates`. Also the
     mean out-of-fold score of everyone and of the controls (`usual_scores`), and what its `matrices` held, if any.
+    The `checksums` of their scans let `adapt` leave them out.
     """
 
     cohort: str
@@ -66,6 +69,7 @@ class Training(TypedDict):
     covariates: dict[str, list[float]]
     usual_scores: tuple[float, float]
     matrices: MatrixValues | None
+    checksums: list[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,18 +126,20 @@ class TrainedModel:
         simulated = "simulated " if training["simulated"] else ""
         interval = "" if np.isnan(own.low) else f" ({own.low:.2f} to {own.high:.2f})"
         measured = f"By {self.performance['protocol']}: {self.verdict.headline} {own.value:.2f}{interval}"
+        share = self.estimator.share_of_measures()
+        weight = f" Its measures have {share:.0%} of the weight, and the scans the rest." if share is not None else ""
         if isinstance(self.target, Continuous):
             return (
                 f"This is {self.name}, trained to predict {self.target.heading} on "
                 f"{training['patients'] + training['controls']} {simulated}people. {measured}, mean absolute error "
-                f"{self.performance['mae'][0]:.3g}."
+                f"{self.performance['mae'][0]:.3g}.{weight}"
             )
         disorder = "" if self.classes[1] == "patient" else f" ({self.classes[1]})"
         chosen = " Its threshold was set for that specificity, which these figures allow for." if self.threshold else ""
         return (
             f"This is {self.name}, trained on {training['patients']} {simulated}patients{disorder} and "
             f"{training['controls']} controls. {measured}, sensitivity {self.performance['sensitivity'][0]:.0%}, "
-            f"specificity {self.performance['specificity'][0]:.0%}.{chosen}"
+            f"specificity {self.performance['specificity'][0]:.0%}.{chosen}{weight}"
         )
 
     @property
@@ -276,7 +282,10 @@ class TrainedModel:
             if (distance := abs(pd.to_numeric(row[name], errors="coerce") - mean) / spread) > 4:
                 far = f"{name} is {row[name]}, far from the training people's {mean:.3g} (SD {spread:.2g})"
                 (refusals if distance > 15 else warnings).append(far)
-        warnings += _about_the_scan(person, self.estimator.reads_measures())
+        warnings += _about_the_scan(person)
+        if self.estimator.reads_measures():
+            refused, warned = _about_the_measures(self.estimator.standard_measures(person), bool(self.atlases))
+            refusals, warnings = refusals + refused, warnings + warned
         if refusals:
             return Answer(person.ids[0], None, CANNOT_SAY, "; ".join(refusals), warnings)
         score = float(self.estimator.decision_function(person)[0]) + self.shift
@@ -305,16 +314,27 @@ class TrainedModel:
         write_file(Path(path), writer.plain(self), writer.arrays)
 
 
-def _about_the_scan(person: Cohort, with_measures: bool) -> list[str]:
+def _about_the_scan(person: Cohort) -> list[str]:
     notes = person.provenance.notes if person.provenance.layout == ONE_PERSON else ()
     warnings = [note[0].lower() + note[1:].removesuffix(".") for note in notes]
     if "mean_fd" in person.people and (motion := person.people["mean_fd"].iloc[0]) >= HIGH_MOTION:
         warnings.append(
             f"the head moved {motion:.2f} mm a frame on average, and from {HIGH_MOTION} mm that distorts a scan"
         )
-    if with_measures and (missing := sum(int(table.isna().sum().sum()) for table in person.measures.values())):
-        warnings.append(f"{missing} measures are missing, so the model does without them")
     return warnings
+
+
+def _about_the_measures(scores: Array, has_scans: bool) -> tuple[list[str], list[str]]:
+    """The refusals and the warnings, from each measure's distance in standard deviations."""
+    missing, far = int(np.isnan(scores).sum()), int(np.sum(np.abs(scores) > FAR_MEASURE))
+    refusals, warnings = list[str](), list[str]()
+    if missing:
+        nothing_left = missing == scores.size and not has_scans
+        (refusals if nothing_left else warnings).append(f"{missing} of the {scores.size} measures are missing")
+    if far:
+        text = f"{far} of the {scores.size} measures are far from the training people's; check their units"
+        (refusals if far > MOST_FAR_MEASURES * (scores.size - missing) else warnings).append(text)
+    return refusals, warnings
 
 
 def load_model(path: str | Path) -> TrainedModel:

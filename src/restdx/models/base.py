@@ -213,6 +213,18 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Whether it reads the cohort's tables of measures."""
         return False
 
+    def standard_measures(self, cohort: Cohort) -> Array:
+        """Each measure that it reads, in standard deviations from the training mean; NaN where it is missing.
+
+        Args:
+            cohort: With those measures.
+        """
+        return np.empty((len(cohort), 0))
+
+    def share_of_measures(self) -> float | None:
+        """For a fitted model of both scans and measures, the measures' share of the weight."""
+        return None
+
     def needs_series(self) -> bool:
         """Whether connectivity matrices are not enough."""
         return False

@@ -84,7 +84,7 @@ def _of_matrices(
     name: str, files: Sequence[SeriesFile], ids: Sequence[str], given: Mapping[str, Atlas], hints: Hints
 ) -> tuple[ScanStore, MatrixValues]:
     expected = given.get(name) or (known_atlas(name) if name in KNOWN_ATLASES else None)
-    atlas, connectomes, values = read_connectomes(name, expected, files, hints.values)
+    atlas, connectomes, values = read_connectomes(name, expected, files, hints.values, hints.usual_values)
     runs = defaultdict(list)
     for file, connectome in zip(files, connectomes, strict=True):
         runs[file.person].append(connectome)

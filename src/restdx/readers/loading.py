@@ -48,6 +48,7 @@ def load_cohort(
     session: str | None = None,
     rows: Literal["frames", "regions"] | None = None,
     values: MatrixValues | None = None,
+    usual_values: MatrixValues | None = None,
     measures: str | Path | None = None,
     group: str | None = None,
     confounds: Sequence[str] | str = (),
@@ -86,6 +87,7 @@ def load_cohort(
         rows: What the rows of a series file are, "frames" or "regions", where the files do not show it.
         values: What a file of matrices holds, where it does not show that: "correlations", "fisher-z" or
             "covariances".
+        usual_values: What it is taken to hold where nothing shows that; by default, correlations.
         measures: A table of numbers for each person, such as FreeSurfer's, to use beside the scans.
         group: A column whose equal values, such as a family, stay on one side of every split.
         confounds: Further columns that a result must add to.
@@ -97,10 +99,8 @@ def load_cohort(
     """
     data, table = Path(data), Path(participants) if participants else None
     variant, session = _without_session(variant, session)
-    hints, names = (
-        replace(_hints(label, columns or {}, rows), session=session, values=values),
-        atlas_names(atlases or ()),
-    )
+    hints = replace(_hints(label, columns or {}, rows), session=session, values=values, usual_values=usual_values)
+    names = atlas_names(atlases or ())
     if values not in (None, *get_args(MatrixValues)):
         raise unknown("--values", str(values), get_args(MatrixValues))
     chosen = selection(select) if select else Selection(())

@@ -13,8 +13,8 @@ from restdx.readers import account, bids
 from restdx.readers.bids.motion import DISPLACEMENTS, mean_of_file
 from restdx.readers.layouts.dpabi import BLOCKS
 from restdx.readers.layouts.study import SeriesFile
-from restdx.readers.matrices.forms import side_of
-from restdx.readers.matrices.reading import read_matrix
+from restdx.readers.matrices.forms import side_of, whole
+from restdx.readers.matrices.reading import is_matrix, read_matrix
 from restdx.readers.names import RUN, atlases_named, is_image, session_named, without_atlas
 from restdx.readers.series.content import Rows, Series
 from restdx.readers.series.files import SUFFIXES, TEXT_SUFFIXES, read_series
@@ -145,6 +145,8 @@ def atlas_of_matrix(path: Path, atlases: Mapping[str, Atlas]) -> str:
         atlases: The model's.
     """
     values = read_matrix(path).values
+    if not is_matrix(values):
+        raise InputError(f"its shape is {values.shape}, and the model takes a connectivity matrix; give that")
     side = side_of(len(values)) or 0
     sizes = (side, side - 1) if values.ndim == 1 else values.shape[:1]
     fitting = _named(path, atlases) or [name for size in sizes for name in atlases if len(atlases[name]) == size]
@@ -176,6 +178,8 @@ def understood(path: Path, atlases: Mapping[str, Atlas], matrices: bool) -> Unde
         name = atlas_of_matrix(path, atlases)
         return Understood(f"a connectivity matrix in {name}", (name,))
     series = read_series(path)
+    if whole(series.values) is not None:
+        raise InputError("it is a connectivity matrix, and the model takes region series; give those")
     names = atlases_of_series(path, series, atlases, None)
     readings = [reading_of(series, as_series_file(path, name), atlases[name], None) for name in names]
     for reading in readings:

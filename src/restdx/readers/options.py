@@ -17,6 +17,7 @@ class Hints:
         rows: What the rows of a series file are (`--rows`).
         session: Which of a person's sessions is read.
         values: What a file of matrices holds (`--values`).
+        usual_values: What it holds where nothing shows that.
     """
 
     label: str | None = None
@@ -24,3 +25,4 @@ class Hints:
     rows: Literal["frames", "regions"] | None = None
     session: str | None = None
     values: MatrixValues | None = None
+    usual_values: MatrixValues | None = None

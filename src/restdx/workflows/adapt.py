@@ -25,7 +25,8 @@ def adapt(model: TrainedModel, cohort: Cohort) -> TrainedModel:
         cohort: People scanned there. If it has controls, they alone are used. Without diagnoses everyone is, and
             they should have about the training people's share of patients.
     """
-    people, are_controls = _reference(model, cohort)
+    model.check(cohort)
+    people, are_controls = _reference(model, _strangers(model, cohort))
     refused = np.array([answer.decision == CANNOT_SAY for answer in model.answers(people)], bool)
     if refused.any():
         say(f"Left out, because the model cannot say of their scans: {first_few(people[refused].ids)}.")
@@ -52,6 +53,18 @@ def adapt(model: TrainedModel, cohort: Cohort) -> TrainedModel:
         tr_range=(min([model.tr_range[0], *trs]), max([model.tr_range[1], *trs])),
         cautions=(*(text for text in model.cautions if not text.startswith(CAUTION)), caution),
     )
+
+
+def _strangers(model: TrainedModel, cohort: Cohort) -> Cohort:
+    """A model is far too sure of its own training people, and that would be taken for their scanner."""
+    known = np.zeros(len(cohort), bool)
+    for atlas in model.atlases:
+        known |= np.isin(cohort.scan_checksums(atlas), model.training["checksums"])
+    if known.all():
+        raise InputError("The model was trained on all these people. Adapt it to scans that it has not seen.")
+    if known.any():
+        say(f"Left out, because the model was trained on them: {first_few(cohort[known].ids)}.")
+    return cohort[~known]
 
 
 def _reference(model: TrainedModel, cohort: Cohort) -> tuple[Cohort, bool]:

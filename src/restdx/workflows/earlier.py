@@ -47,7 +47,7 @@ def earlier_evaluation(folder: Path, name: str, model: Model, cohort: Cohort) ->
     if run["format"] == 1:
         return _confirmed(folder, run, result, name, model, cohort)
     roles = result.cohort.roles
-    known = [column for column in roles.confounds if column in cohort.people]
+    known = [column for column in roles.confounds if column in cohort.people and column != cohort.target.column]
     cohort = cohort.with_roles(roles.group if roles.group in cohort.people else None, known)
     if run["data"] != cohort.digest():
         raise _other_people(folder, run, cohort)

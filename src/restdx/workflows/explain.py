@@ -48,6 +48,8 @@ def explain(
     """
     if not model.atlases:
         raise InputError(f"{model.name} reads no scan, so it has no connections to show. Explain a model of the scans.")
+    if model.estimator.share_of_measures() == 1:
+        raise InputError(f"The scans have no weight in {model.name}, so no connection drives it. Its measures do.")
     model.check(cohort)
     shown = model.atlases | {
         name.lower(): _region_table(model, name.lower(), path) for name, path in (regions or {}).items()

@@ -64,7 +64,7 @@ def load_for(model: TrainedModel, data: Path, **options: Any) -> Cohort:
     """
     if options.get("measures") and not model.estimator.reads_measures():
         raise InputError(f"{model.name} reads no measures. Leave out --measures.")
-    return load_cohort(data, atlases=list(model.atlases), regions=model.atlases, **options)
+    return load_cohort(data, atlases=list(model.atlases), regions=model.atlases, usual_values=model.matrices, **options)
 
 
 def seconds(tr: str | None) -> float | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from restdx.cohort import Cohort, Exclusion
 from restdx.cohort.building import joined
@@ -11,6 +12,7 @@ from restdx.cohort.duplicates import without_duplicates
 from restdx.cohort.rescans import STANDS_OUT, STANDS_OUT_AMONG_RESCANS, prominence, with_rescans_grouped
 from restdx.errors import InputError, first_few
 
+COPY, FEWEST_TO_COMPARE = 0.97, 15
 TRANSFER = "role == 'test'"
 
 
@@ -28,7 +30,20 @@ def prepared(
     if not isinstance(cohort, Cohort):
         raise InputError("Give the model first, then a Cohort: see restdx.load_cohort.")
     cohort = cohort.predicting(target) if target else cohort
+    _refuse_copies_of_the_target(cohort)
     return with_rescans_grouped(without_duplicates(cohort.with_roles(group, confounds)))
+
+
+def _refuse_copies_of_the_target(cohort: Cohort) -> None:
+    """No measure of a brain follows a diagnosis or a score so closely, under whatever heading."""
+    for table in cohort.measures.values() if cohort.labelled else ():
+        varied = table.loc[:, (table.count() >= FEWEST_TO_COMPARE) & (table.nunique() > 1)]
+        likeness = varied.corrwith(pd.Series(cohort.labels, table.index)).abs()
+        if len(copies := likeness[likeness > COPY]):
+            raise InputError(
+                f"Among the measures, {first_few(copies.index)} all but equals {cohort.target.column} (r = "
+                f"{copies.max():.2f}), so a model would only read it back. Remove it from the table."
+            )
 
 
 def for_transfer(train: Cohort, test: Cohort) -> Cohort:

@@ -148,6 +148,7 @@ def _packaged(name: str, estimator: Model, cohort: Cohort, result: Evaluation) -
             controls=int((1 - cohort.strata).sum()),
             covariates={column: [float(people[column].mean()), float(people[column].std())] for column in numeric},
             usual_scores=(float(scores.mean()), float(scores[:, cohort.target.reference(tested)].mean())),
+            checksums=sorted(each for atlas in list(estimator.regions_)[:1] for each in cohort.scan_checksums(atlas)),
             matrices=cast(MatrixValues, cohort.provenance.matrix_values or "correlations") if has_matrices else None,
         ),
         performance={"protocol": result.design(name)}

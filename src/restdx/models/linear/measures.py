@@ -74,11 +74,14 @@ class Measures(Model):
         return blend.held_out
 
     def _standard(self, cohort: Cohort) -> Array:
+        return np.asarray(np.nan_to_num(self.standard_measures(cohort)).clip(-FARTHEST, FARTHEST), order="C")
+
+    def standard_measures(self, cohort: Cohort) -> Array:
         table = _joined(cohort)
         if absent := [name for name in self.names_ if name not in table]:
             raise InputError(f"The model needs the measures {first_few(absent)}. Give them with --measures FILE.")
         scores = (table[self.names_].to_numpy(float) - self.mean_) / np.where(self.spread_ > 0, self.spread_, np.inf)
-        return np.asarray(np.nan_to_num(scores).clip(-FARTHEST, FARTHEST), order="C")
+        return np.asarray(scores)
 
     def _log_odds(self, cohort: Cohort) -> Array:
         return np.asarray((self._standard(cohort) * self.weights_).sum(axis=1) + self.intercept_)

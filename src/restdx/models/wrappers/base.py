@@ -45,6 +45,9 @@ class Wrapper(Model):
     def reads_measures(self) -> bool:
         return self._inner.reads_measures()
 
+    def standard_measures(self, cohort: Cohort) -> Array:
+        return self._inner.standard_measures(cohort)
+
     def needs_series(self) -> bool:
         return self._inner.needs_series()
 

@@ -35,6 +35,12 @@ class WithMeasures(Wrapper):
     def reads_measures(self) -> bool:
         return True
 
+    def standard_measures(self, cohort: Cohort) -> Array:
+        return self.measures_.standard_measures(cohort)
+
+    def share_of_measures(self) -> float:
+        return self.share_
+
     def is_light(self) -> bool:
         return self._inner.is_light()
 
@@ -42,6 +48,8 @@ class WithMeasures(Wrapper):
         return [*self.model_.describe(), f"joined to {self.measures_.describe()[0]}, by a weight from held-out people"]
 
     def contributions(self, person: Cohort) -> dict[str, Array]:
+        if self.share_ == 1:
+            return {}
         weight = self.calibration_.slope * (1 - self.share_) / self.model_.scale()[1]
         return {atlas: weight * parts for atlas, parts in super().contributions(person).items()}
 
