@@ -1,5 +1,7 @@
 """The command line: parse, call, show. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -43,6 +45,8 @@ def main() -> None:
     """Run the command line. Bad input exits with 2, and a failure of the disk with 1."""
     # A job scheduler's SIGTERM then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Otherwise Python ends by searching all the libraries' objects for garbage: a quarter of a short command's time.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="restdx")
     except InputError as error:

@@ -1,5 +1,6 @@
 """`serve`: load or train the models, and listen."""
 
+import gc
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -50,6 +51,7 @@ def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | 
         models, sample = _demo() if demo else ({file.stem: load_model(file) for file in files}, None)
         app = create_app(models, token, sample)
         _warm_up(models)
+        gc.freeze()  # All so far lasts, and searching it for garbage would hold up a request now and then.
         address = f"[{host}]" if ":" in host else host
         print(f"Open http://{address}:{listener.getsockname()[1]}/ (Ctrl-C stops)", flush=True)
         with threadpool_limits(1), showing_progress(False):
