@@ -16,6 +16,5 @@ def commands(table, scratch):
         "`predict`, everyone": ["predict", model, table, out, scratch / "all.csv"],
         "`explain`, with refits": ["explain", model, table, out, scratch / "why"],
         "`compare`": ["compare", table, out, scratch / "differences"],
-        "`adapt`, to everyone": ["adapt", model, table, out, scratch / "adapted.restdx"],
     }.items():
         row(label, f"{restdx_seconds(*arguments):.1f}")

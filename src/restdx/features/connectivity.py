@@ -13,6 +13,7 @@ from restdx.features.scan import Scan
 
 # Keeps the Fisher-z of two identical regions finite.
 LARGEST_R = 0.9999
+CONNECTIONS_AT_A_TIME = 512
 
 
 def pearson(values: Array) -> Array:
@@ -213,7 +214,14 @@ def correlation_with(scores: Array, edges: Array) -> Array:
         edges: (people, connections).
     """
     unit = ((scores - scores.mean()) / (scores.std() + 1e-12)).astype(edges.dtype)
-    return np.asarray(unit @ edges / len(unit) / (edges.std(axis=0) + 1e-6))
+    pattern = np.empty(edges.shape[1], edges.dtype)
+    # A few connections at a time stay in the processor's cache.
+    for start in range(0, len(pattern), CONNECTIONS_AT_A_TIME):
+        part = edges[:, start : start + CONNECTIONS_AT_A_TIME]
+        part = part - part.mean(axis=0)
+        spread = np.sqrt(np.einsum("pc,pc->c", part, part) / len(unit))
+        pattern[start : start + CONNECTIONS_AT_A_TIME] = unit @ part / len(unit) / (spread + 1e-6)
+    return pattern
 
 
 def welch_test(first: Array, second: Array) -> tuple[Array, Array]:

@@ -3,9 +3,12 @@
 Each is drawn on one bare pair of axes, in inches. Ticks, legends and colour bars would take most of a page's time.
 """
 
+import json
+import pathlib
 import textwrap
 from collections.abc import Sequence
 from functools import cache
+from importlib.metadata import distribution
 from typing import Any
 
 import numpy as np
@@ -38,6 +41,13 @@ CHORDS, NAMED_CHORDS, MOST_NETWORKS = 60, 8, 12
 LINE, INCHES_A_MILLIMETRE = 0.17, 0.0105
 # For the views from the side, the back and above: the coordinates that each shows, and where its origin lies.
 VIEWS = {"x": ([1, 2], (1.2, 1.0)), "y": ([0, 2], (3.1, 1.0)), "z": ([0, 1], (1.0, 2.75))}
+# For each view: nilearn's drawing of it, and the scale and origin that put that in millimetres.
+SCHEMATICS = {
+    "x": ("side", (0.38, 0.38), (-108, -70)),
+    "y": ("back", (0.39, 0.39), (-73, -73)),
+    "z": ("top", (0.36, 0.37), (-71, -107)),
+}
+PIECES = {2: [Path.MOVETO, Path.LINETO], 3: [Path.MOVETO, *[Path.CURVE3] * 2], 4: [Path.MOVETO, *[Path.CURVE4] * 3]}
 Directions = tuple[str, str] | None  # what a negative value means and what a positive one does, if they have a sign
 
 
@@ -216,16 +226,15 @@ def _on_canvas(view: str, millimetres: Array) -> Array:
 @cache
 def brain_outline() -> Path:
     """The outline of nilearn's glass brain in all three views, as one path."""
-    # Imported here: it takes a second, and an atlas without coordinates never needs it.
-    from nilearn.plotting import plot_glass_brain
-
-    display, paths = plot_glass_brain(None, figure=Figure(), display_mode="ortho", colorbar=False), []
-    for view in VIEWS:
-        axes = display.axes[view].ax
-        for patch in axes.patches:
-            path = (patch.get_transform() - axes.transData).transform_path(patch.get_path())
-            paths.append(Path(_on_canvas(view, np.asarray(path.vertices)), path.codes))
-    return Path.make_compound_path(*paths)
+    # From its files, because importing nilearn's plotting takes longer than drawing a whole report.
+    folder = pathlib.Path(str(distribution("nilearn").locate_file("nilearn/plotting/glass_brain_files")))
+    points, codes = [], []
+    for view, (side, scale, origin) in SCHEMATICS.items():
+        lines = json.loads((folder / f"brain_schematics_{side}.json").read_bytes())["paths"]
+        pieces = [piece["pts"] for line in lines for piece in line["items"]]
+        points.append(_on_canvas(view, np.concatenate(pieces) * scale + origin))
+        codes += [code for piece in pieces for code in PIECES[len(piece)]]
+    return Path(np.concatenate(points), codes)
 
 
 def _three_views(atlas: Atlas) -> tuple[Figure, Axes, Array]:

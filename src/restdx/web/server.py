@@ -2,20 +2,22 @@
 
 import gc
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
+from restdx.atlases import known_atlas
 from restdx.cohort import Cohort
 from restdx.cohort.simulator import simulate
 from restdx.deployment.trained import TrainedModel, load_model
 from restdx.errors import InputError
 from restdx.models.registry import SERVED_DEMO_MODELS, make_model
 from restdx.progress import say, showing_progress
-from restdx.report.brains import brain_outline
+from restdx.report.brains import regions_by_network
+from restdx.report.figures import picture
 from restdx.web.app import create_app
 from restdx.web.guard import is_loopback
 from restdx.workflows.train import train
@@ -50,7 +52,7 @@ def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | 
     with listener:
         models, sample = _demo() if demo else ({file.stem: load_model(file) for file in files}, None)
         app = create_app(models, token, sample)
-        _warm_up(models)
+        _warm_up()
         gc.freeze()  # All so far lasts, and searching it for garbage would hold up a request now and then.
         address = f"[{host}]" if ":" in host else host
         print(f"Open http://{address}:{listener.getsockname()[1]}/ (Ctrl-C stops)", flush=True)
@@ -60,10 +62,9 @@ def serve(files: Sequence[Path], demo: bool, host: str, port: int, token: str | 
             )
 
 
-def _warm_up(models: Mapping[str, TrainedModel]) -> None:
-    """The first result would otherwise wait a second for the brain's outline."""
-    if any(atlas.has_coordinates for model in models.values() for atlas in model.atlases.values()):
-        brain_outline()
+def _warm_up() -> None:
+    """The first result would otherwise wait for the fonts and the drawing code."""
+    picture(regions_by_network, known_atlas("aal116"))
 
 
 def _demo() -> tuple[dict[str, TrainedModel], Cohort]:

@@ -83,7 +83,9 @@ class BlockRidge(Adjustable):
 
     def _centred(self, cohort: Cohort, block: Block) -> Array:
         vectors = self._vectors(cohort, block.atlas, block.shrinkage, block.root)
-        return np.asarray(block.adjustment.apply(vectors, cohort) - block.mean)
+        vectors = block.adjustment.apply(vectors, cohort)
+        vectors -= block.mean
+        return vectors
 
     def _log_odds(self, cohort: Cohort) -> Array:
         scores = sum(_scores(self._centred(cohort, block), block.weights) for block in self.blocks_)
@@ -146,5 +148,5 @@ class BlockRidge(Adjustable):
 
 def _scores(vectors: Array, weights: Array) -> Array:
     """(people, labellings). The first is summed person by person, so no batch can change its rounding."""
-    first = [np.sum(vector * weights[:, 0], dtype=float) for vector in vectors]
+    first = np.vecdot(vectors, np.ascontiguousarray(weights[:, 0])).astype(float)
     return np.column_stack([first, vectors @ weights[:, 1:]])
