@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from generated import RESULTS, bold_image, rest_meta_mdd
+from joblib.externals.loky import get_reusable_executor
 from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, restdx_seconds, row, seconds
 from scipy.io import loadmat
 
@@ -174,6 +175,7 @@ def _permutations(table):
     design, edges = Design.of(cohort, pd.DataFrame()), cohort.features(fisher_z_edges, "cc200")[:]
     variables = design.target[:, None], design.rows(edges), design.confounds[:, 1:]
     few, more = (seconds(permuted_ols, *variables, n_perm=count, n_jobs=CORES) for count in (20, 220))
+    get_reusable_executor().shutdown()  # This process could not end while nilearn's idle workers live.
     return ours, few + (more - few) * (PERMUTATIONS - 20) / 200
 
 

@@ -51,12 +51,15 @@ def _cosines(cohort: Cohort, atlases: list[str]) -> Array:
         gram -= (means - means.mean())[:, None]
         return np.asarray(np.divide(gram, gram.diagonal().mean() + 1e-12, out=gram))
 
-    with threadpool_limits(1):
-        total = np.sum(
-            Parallel(cpu_count(), backend="threading")(map(delayed(centred_products), atlases[::-1])), axis=0
-        )
+    if len(atlases) == 1:
+        total = centred_products(atlases[0])
+    else:
+        with threadpool_limits(1):
+            total = sum(Parallel(cpu_count(), backend="threading")(map(delayed(centred_products), atlases[::-1])))
     lengths = np.sqrt(total.diagonal().clip(1e-12))
-    return np.asarray(total / lengths / lengths[:, None])
+    total /= lengths
+    total /= lengths[:, None]
+    return total
 
 
 def rescan_pairs(standing: Array) -> list[tuple[int, int]]:

@@ -4,12 +4,14 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
@@ -19,6 +21,7 @@ from restdx.fingerprints import fingerprint
 from restdx.folders import lock_at
 
 MOST_FEATURES_KEPT = 6
+FEWEST_TO_SHARE_OUT = 100
 MOST_SCANS_MULTIPLIED = 4000
 
 
@@ -107,11 +110,19 @@ class ScanStore:
             settings: Its keywords.
         """
         table, ready = self._entry(rows[0], function, settings)
+
+        def fill(some: Array) -> None:
+            for row in some:
+                if not ready[row]:
+                    table[row] = function(self.scans[row], **settings)
+                    ready[row] = 1
+
         # Each worker takes its own order, so that they share the work. A clash writes the same bytes twice.
-        for row in np.random.default_rng([os.getpid(), threading.get_ident()]).permutation(rows[ready[rows] == 0]):
-            if not ready[row]:
-                table[row] = function(self.scans[row], **settings)
-                ready[row] = 1
+        missing = np.random.default_rng([os.getpid(), threading.get_ident()]).permutation(rows[ready[rows] == 0])
+        if len(missing) < FEWEST_TO_SHARE_OUT:
+            fill(missing)
+        else:
+            _on_blas_threads(fill, missing)
         return Rows(table, rows)
 
     def worth_multiplying(self, rows: Array) -> bool:
@@ -164,6 +175,16 @@ class ScanStore:
                     file.write(bytes(min(missing, 1 << 22)))
             memory = np.asarray(np.memmap(path, np.uint8, "r+"))
         return memory[:size].view(np.float32).reshape(people, *shape), memory[size:]
+
+
+def _on_blas_threads(work: Callable[[Array], None], rows: Array) -> None:
+    """One scan's matrices are too small to share out, so the threads that BLAS may use each take other scans."""
+    with threadpool_limits(1, "blas") as limits:
+        if (count := limits.get_original_num_threads()["blas"] or 1) == 1:
+            work(rows)
+        else:
+            with ThreadPoolExecutor(count) as threads:
+                list(threads.map(work, np.array_split(rows, 8 * count)))
 
 
 def _keep(kept: dict[str, Any], key: str, value: Any) -> None:
