@@ -1,5 +1,7 @@
 """Finding different scans of one person. They stay in, and on one side of every split."""
 
+from functools import reduce
+
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
@@ -55,7 +57,7 @@ def _cosines(cohort: Cohort, atlases: list[str]) -> Array:
         total = centred_products(atlases[0])
     else:
         with threadpool_limits(1):
-            total = sum(Parallel(cpu_count(), backend="threading")(map(delayed(centred_products), atlases[::-1])))
+            total = reduce(np.add, Parallel(cpu_count(), "threading")(map(delayed(centred_products), atlases[::-1])))
     lengths = np.sqrt(total.diagonal().clip(1e-12))
     total /= lengths
     total /= lengths[:, None]
