@@ -74,7 +74,9 @@ def test_the_tutorial_runs_on_a_small_cohort(tmp_path, monkeypatch, cli):
 def test_commands_parse_and_links_resolve(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     for name, *arguments in commands(page):
-        assert typer.main.get_command(app).commands[name].make_context(name, arguments).params
+        command = typer.main.get_command(app).commands[name]
+        command = command.commands[arguments.pop(0)] if name == "fetch" else command
+        assert command.make_context(name, arguments).params
     for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE) if anchor else [""]

@@ -67,3 +67,14 @@ def test_the_command_writes_a_table_beside_each_figure_with_stability(tmp_path, 
         assert all((tmp_path / f"out/first_{name}.{kind}").stat().st_size for kind in ("csv", "svg", "pdf"))
     regions, networks = (pd.read_csv(tmp_path / f"out/first_{name}.csv") for name in ("regions", "networks"))
     assert regions["stability"][0] == 1 and networks["regions"].sum() == len(small_cohort().atlas("first"))
+
+
+def test_directions_are_in_words_few_people_are_warned_of_and_regions_can_be_named(tmp_path, cli):
+    write_small(tmp_path / "data")
+    unnamed = restdx.load_cohort(tmp_path / "data")
+    restdx.train(restdx.Tangent(atlases="first"), unnamed, folds=2, jobs=1).save(tmp_path / "model")
+    options = ["--out", tmp_path / "out", "--folds", 0, "--regions", f"first={tmp_path / 'data/first.tsv'}"]
+    assert cli("explain", tmp_path / "model", tmp_path / "data", *options).code == 0
+    top = pd.read_csv(tmp_path / "out/first_connections.csv").iloc[0]
+    assert top["direction"] == "stronger in patients" and top["region_a"] in small_cohort().atlas("first").names
+    assert "40 people are too few" in (tmp_path / "out/report.html").read_text()

@@ -70,6 +70,15 @@ def test_linked_folders_sessions_and_the_account_also_on_resuming(tmp_path, extr
     assert (table["participant_id"] + table["session"]).tolist() == ["sub-1a", "sub-1b", "sub-2a"]
 
 
+def test_repeating_restores_a_deleted_series(tmp_path, extract):
+    image(tmp_path / f"in/sub-1_task-rest_{SPACE}_desc-denoised_bold.nii")
+    assert extract().code == 0
+    (series,) = (tmp_path / "out/aal116").iterdir()
+    before = series.read_bytes()
+    series.unlink()
+    assert extract().code == 0 and series.read_bytes() == before
+
+
 def test_runs_end_to_end_are_not_read_beside_the_runs(tmp_path, extract):
     for run in ("", "_run-1", "_run-2"):
         image(tmp_path / f"in/sub-1_task-rest{run}_{SPACE}_desc-denoised_bold.nii")

@@ -56,6 +56,13 @@ def test_a_folder_or_a_stack_goes_with_a_table(tmp_path, kind):
     assert matrices_of(cohort) == pytest.approx(CORRELATIONS, abs=1e-3)
 
 
+def test_empty_rows_below_a_matrix_change_nothing(tmp_path):
+    table = write(tmp_path)
+    with (tmp_path / "sim-0001.csv").open("a") as file:
+        file.write(("," * (SIDE - 1) + "\n") * 2)
+    assert matrices_of(restdx.load_cohort(table)) == pytest.approx(CORRELATIONS, abs=1e-3)
+
+
 def test_a_file_that_is_no_matrix_is_named(tmp_path):
     table = write(tmp_path)
     np.savetxt(tmp_path / f"{COHORT.ids[3]}.csv", COHORT.scans("first")[3].values[:SIDE], delimiter=",")

@@ -9,6 +9,7 @@ from helpers import noise, run, small_cohort, with_columns, with_series, write_s
 
 import restdx
 from restdx import InputError
+from restdx.readers.loading import add_measures
 
 
 def with_score(cohort):
@@ -71,6 +72,12 @@ def test_a_table_of_measures_is_matched_by_id_and_cannot_carry_the_diagnosis(tmp
     table[:1:-1].to_csv(tmp_path / "anatomy.csv", index=False)
     (read,) = restdx.load_cohort(tmp_path / "data", measures=tmp_path / "anatomy.csv").measures.values()
     assert list(read) == ["volume"] and list(read["volume"].fillna(-1)) == [-1, -1, *range(2, 40)]
+
+
+@pytest.mark.parametrize("typed", ["1,509,494.5", "1.509.494,5", "1 509 494,5"])
+def test_a_volume_with_marks_between_thousands_is_a_number(tmp_path, typed):
+    pd.DataFrame({"ID": small_cohort().ids, "volume": typed}).to_csv(tmp_path / "anatomy.csv", index=False)
+    assert set(add_measures(small_cohort(), tmp_path / "anatomy.csv").measures["measures"]["volume"]) == {1509494.5}
 
 
 def test_measures_in_other_units_or_none_get_no_answer_and_a_copy_of_the_target_is_refused():

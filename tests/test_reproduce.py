@@ -59,6 +59,10 @@ def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper
         assert len(table) == 16 and np.isnan(table.loc["Long-Interval STGC", "accuracy"]) and "[67.53]" in page
     else:
         assert len(table) == 2 * 4 + 7 + 1 and table.loc["MISO-DNN, first + second", "basis"] == "restdx's stand-in"
+        predictions = pd.read_csv(tmp_path / "out/predictions.csv")
+        right = ((predictions["probability"] >= 0.5) == predictions["label"]).groupby(predictions["model"]).mean()
+        shown = pd.read_csv(tmp_path / "out/tables/table3.csv")["accuracy"].dropna()
+        assert sorted(right.filter(like="table3")) == pytest.approx(sorted(shown))
     assert all("smoke run" in path.read_text() for path in (tmp_path / "out/figures").rglob("*.svg"))
     own = {"hwstcl": "fig4-as-published/first_connections.pdf", "knowmdd": "fig2/second.pdf"}[paper]
     assert (tmp_path / "out/figures" / own).is_file()

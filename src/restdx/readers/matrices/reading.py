@@ -38,7 +38,11 @@ def read_matrix(path: Path) -> Series:
     table = read_numbers(path, fewest_axes=1)
     if table.values.dtype.kind not in "fiu":
         raise InputError(f"it holds {table.values.dtype}, not numbers")
-    return replace(table, values=table.values.squeeze())
+    values = table.values.squeeze()
+    # A spreadsheet leaves empty rows below a square.
+    if values.ndim == 2 and np.isnan(values[values.shape[1] :]).all():
+        values = values[: values.shape[1]]
+    return replace(table, values=values)
 
 
 def _as_vector(text: str) -> Array | None:
