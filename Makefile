@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# As in restdx's own workers: glibc would return each large array to the kernel, and fault it back in.
+KEEP_MEMORY := MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=2147483647
 
 .PHONY: demo test lint lowest
 
@@ -8,7 +10,7 @@ demo: .venv/.product
 	$(BIN)/restdx demo
 
 test: .venv/.development
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(KEEP_MEMORY) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -18,10 +20,11 @@ lint: .venv/.development
 
 # The lowest versions that pyproject.toml allows, of all but torch, in front of the usual ones.
 lowest: .venv/.development
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-compile --target .venv/lowest \
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-warn-conflicts --upgrade --no-compile --target .venv/lowest \
 		$$($(BIN)/python tests/lowest.py)
-	PYTHONPATH=.venv/lowest $(BIN)/pytest --numprocesses 2 tests/test_docs.py tests/test_web.py tests/test_released.py \
-		-k "tutorial or walk_through or help or many_clients or released"
+	PYTHONPATH=.venv/lowest $(BIN)/restdx evaluate --help > /dev/null
+	PYTHONPATH=$(CURDIR)/.venv/lowest $(BIN)/pytest --numprocesses 2 tests/test_docs.py tests/test_web.py tests/test_released.py \
+		-k "tutorial or walk_through or many_clients or released"
 
 .venv/.product: pyproject.toml constraints.txt
 	@echo "Installing restdx into .venv; this takes a few minutes, once."

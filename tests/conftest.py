@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -16,6 +17,11 @@ settings.load_profile("seeded")
 # Tests run side by side, and so do the processes that they start.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 threadpool_limits(1)
+
+
+def pytest_collection_finish():
+    # All that is imported lasts, and searching it for garbage again and again slows every test.
+    gc.freeze()
 
 
 class Outcome(NamedTuple):

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import cache, cached_property, partial
 from importlib import import_module
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -88,9 +89,15 @@ def _library_version(package: str) -> str | None:
     if package in sys.stdlib_module_names:
         return ""
     module = sys.modules.get(package)
-    installed = "-packages" in str(getattr(module, "__file__", ""))
     version = getattr(module, "__version__", None)
-    return str(version).partition("+")[0] if installed and version else None
+    installed = version and _is_installed(str(getattr(module, "__file__", "")))
+    return str(version).partition("+")[0] if installed else None
+
+
+@cache
+def _is_installed(file: str) -> bool:
+    """pip's --target puts a library in a folder of any name, beside its record."""
+    return "-packages" in file or (file.endswith("__init__.py") and any(Path(file).parents[1].glob("*.dist-info")))
 
 
 class _Walk:
