@@ -97,7 +97,8 @@ def _library_version(package: str) -> str | None:
 @cache
 def _is_installed(file: str) -> bool:
     """pip's --target puts a library in a folder of any name, beside its record."""
-    return "-packages" in file or (file.endswith("__init__.py") and any(Path(file).parents[1].glob("*.dist-info")))
+    folder = Path(file.removesuffix("__init__.py")).parent
+    return "-packages" in file or any(folder.glob("*.dist-info"))
 
 
 class _Walk:
