@@ -53,7 +53,7 @@ def _cosines(cohort: Cohort, atlases: list[str]) -> Array:
         gram -= (means - means.mean())[:, None]
         return np.asarray(np.divide(gram, gram.diagonal().mean() + 1e-12, out=gram))
 
-    if len(atlases) == 1:
+    if len(atlases) == 1 and len(cohort) > MOST_SCANS_MULTIPLIED:  # Only so large a product gains from BLAS's threads.
         total = centred_products(atlases[0])
     else:
         with threadpool_limits(1):

@@ -21,7 +21,7 @@ from restdx.fingerprints import fingerprint
 from restdx.folders import lock_at
 
 MOST_FEATURES_KEPT = 6
-FEWEST_TO_SHARE_OUT = 100
+FEWEST_TO_SHARE_OUT = 200
 MOST_SCANS_MULTIPLIED = 4000
 
 
