@@ -10,6 +10,7 @@ import pytest
 from helpers import noise, people_table, run, small_cohort, with_columns, with_series, write_small
 from hypothesis import given
 from hypothesis import strategies as st
+from invented_studies import series
 
 import restdx
 from restdx import InputError, load_cohort
@@ -127,3 +128,13 @@ def test_those_whose_regions_do_not_fit_the_atlas_are_named_even_if_they_are_mos
     cohort = with_series(cohort, lambda at, values: values[:, order] if at < scrambled else values)
     (finding,) = (text for text in run("auto", cohort, cv="kfold", folds=2).warnings if "does not fit" in text)
     assert [person for person in cohort.ids if person in finding] == cohort.ids[:scrambled]
+
+
+def test_a_person_whose_atlases_are_of_two_scans_is_named():
+    def cohort_of(second):
+        whole = [series(at, regions=40) for at in range(8)]
+        halves = {"front": [each[:, :20] for each in whole], "back": [whole[at][:, 20:] for at in second]}
+        return restdx.Cohort.from_arrays(halves, [0, 1] * 4, tr=2)
+
+    assert inspect(cohort_of(range(8))).worst.empty
+    assert list(inspect(cohort_of([0, 1, 2, 4, 3, 5, 6, 7])).worst["participant_id"]) == ["4", "5"]

@@ -162,3 +162,20 @@ def test_series_come_before_the_matrices_and_the_tables_copy_beside_them(tmp_pat
     people(tmp_path)
     pyreadstat.write_sav(pd.read_csv(tmp_path / "participants.csv"), tmp_path / "participants.sav")
     assert restdx.load_cohort(tmp_path, tr=2).has_series()
+
+
+@pytest.mark.parametrize("stack", [True, False])
+def test_the_nodes_beside_a_design_have_their_names_and_places(tmp_path, stack):
+    names = [f"Left area {at}" for at in range(20)]
+    (nbs(tmp_path, stack) / "nodeLabels.txt").write_text("\n".join(names))
+    (tmp_path / "matrices/readme.txt").write_text("One file for each person.")
+    (atlas,) = restdx.load_cohort(tmp_path, positive="column2").atlases.values()
+    assert atlas.names == names
+    np.testing.assert_allclose(atlas.coordinates, np.loadtxt(tmp_path / "COG.txt"))
+
+
+def test_an_r_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    rdata.write_rds(tmp_path / "people.rds", pd.DataFrame({"id": np.zeros(300_000)}))
+    monkeypatch.setattr("restdx.readers.text.LARGEST_FILE", 1 << 20)
+    with pytest.raises(InputError, match="unpacked, it takes 2 MB"):
+        restdx.load_cohort(tmp_path / "people.rds")

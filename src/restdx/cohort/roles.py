@@ -1,6 +1,7 @@
 """What each column of the table of people is for."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -53,9 +54,13 @@ def acquisition_columns(people: pd.DataFrame) -> list[str]:
 
 def site_column(people: pd.DataFrame) -> str:
     """`site`; or where there is none, a column such as `scanner` that names a place."""
-    if "site" in people:
-        return "site"
-    return next((name for name in acquisition_columns(people) if PLACE.search(name)), "site")
+    return "site" if "site" in people else site_among(acquisition_columns(people))
+
+
+def site_among(columns: Collection[str]) -> str:
+    """The same by the headings alone, for columns whose values were checked when a model was fitted."""
+    places = (name for name in columns if is_site_like(name) and PLACE.search(name))
+    return "site" if "site" in columns else next(places, "site")
 
 
 def is_outcome(column: str) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.roles import USUAL_CONFOUNDS, is_site_like, kind_of
+from restdx.cohort.roles import USUAL_CONFOUNDS, is_site_like, kind_of, site_among
 from restdx.errors import InputError, first_few, unknown
 from restdx.statistics.design import Coding, coding_of
 
@@ -94,9 +94,8 @@ def usable_columns(people: pd.DataFrame, names: Sequence[str], strata: Array) ->
 
 
 def _sites(used: pd.DataFrame) -> Array:
-    """From the first of the columns that says where a scan was taken."""
-    names = sorted((name for name in used.columns if is_site_like(name)), key=lambda name: name != "site")
-    return used[names[0]].astype(str).to_numpy(str) if names else np.full(len(used), "")
+    site = site_among(list(used.columns))
+    return used[site].astype(str).to_numpy(str) if site in used else np.full(len(used), "")
 
 
 def _encode(people: pd.DataFrame, codings: dict[str, Coding]) -> Array:

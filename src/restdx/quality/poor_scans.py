@@ -8,6 +8,7 @@ import pandas as pd
 from restdx.cohort.cohort import Cohort
 from restdx.errors import first_few
 from restdx.quality.acquisition import DRIFT, UNLIKENESS
+from restdx.quality.same_scan import of_other_scans
 
 HIGH_MOTION = 0.2
 SHORT_SCAN = 180
@@ -32,6 +33,11 @@ def faults_of(cohort: Cohort, facts: pd.DataFrame) -> list[Fault]:
         )
         unlike = facts[UNLIKENESS].where(facts[UNLIKENESS] > 0.6, 0)
         faults.append(Fault(text, unlike.map("unlikeness {:.2f}".format), 3 * unlike, UNLIKE_NAMED))
+    if len(with_series := [name for name in cohort.atlases if cohort.has_series(name)]) > 1:
+        apart = pd.Series(of_other_scans(list(zip(*map(cohort.scans, with_series), strict=True))), dtype=float)
+        apart = apart.where(facts[DRIFT] == "no", 0)  # Drift matches as well backwards, and is a fault of its own.
+        text = "have series in different atlases that do not come from one scan; check whose files they are"
+        faults.append(Fault(text, apart.map(lambda _: "different scans"), 3 * apart, UNLIKE_NAMED))
     if "mean_fd" in cohort.people:
         motion = cohort.people["mean_fd"].where(cohort.people["mean_fd"] >= HIGH_MOTION, 0)
         faults.append(

@@ -11,8 +11,10 @@ from restdx.features.scan import Scan
 
 MOST_FRAMES_DROPPED = 10  # by one pipeline and not by another
 REGIONS_COMPARED = 24
-# In ABIDE one scan's atlases gain 0.09 or more, even from two pipelines; 95% of strangers' gain under 0.05.
-LEAST_GAIN = 0.07
+# In ABIDE, even across two pipelines, all of one scan's atlases gain 0.03 and 99% gain 0.07. 95% of strangers' gain
+# under 0.05. A model asks for the higher; a finding names only those under the lower.
+LEAST_GAIN, NO_GAIN = 0.07, 0.025
+MOST_APART = 0.5  # a share of the people; beyond it, the atlases may cover different parts of the brain
 
 
 def lengths_differ(scans: Sequence[Scan]) -> bool:
@@ -20,13 +22,19 @@ def lengths_differ(scans: Sequence[Scan]) -> bool:
     return bool(scans) and max(map(len, scans)) - min(map(len, scans)) > MOST_FRAMES_DROPPED
 
 
-def rise_and_fall_together(scans: Sequence[Scan]) -> bool:
+def rise_and_fall_together(scans: Sequence[Scan], least_gain: float = LEAST_GAIN) -> bool:
     """Whether each region has a match in the next atlas, and a better one than that atlas gives run backwards."""
     for pair in pairwise(scans):
         shorter, longer = (scan.values for scan in sorted(pair, key=len))
-        if _best_match(shorter, longer) - _best_match(shorter, longer[::-1]) < LEAST_GAIN:
+        if _best_match(shorter, longer) - _best_match(shorter, longer[::-1]) < least_gain:
             return False
     return True
+
+
+def of_other_scans(people: Sequence[Sequence[Scan]]) -> Array:
+    """Whose atlases are not of one scan, given each person's series. Nobody's, unless most people's are."""
+    apart = np.array([lengths_differ(scans) or not rise_and_fall_together(scans, NO_GAIN) for scans in people], bool)
+    return apart if apart.mean() < MOST_APART else np.zeros_like(apart)
 
 
 def _best_match(shorter: Array, longer: Array) -> float:

@@ -132,6 +132,7 @@ def load_cohort(
         table = table or study.table
         unnamed = list(given) if not names and {file.atlas for file in study.files} == {UNNAMED} else []
         files = choose_files(study, names or unnamed, variant)
+        given |= {UNNAMED: study.atlas} if study.atlas else {}
         people, exclusions = roster(study, files, table, hints)
         found = _Found(with_tr(people, tr), exclusions, data)
         everyone = found.people

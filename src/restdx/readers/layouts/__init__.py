@@ -43,6 +43,6 @@ def find_study(
             if study.table is None and not diagnosed:
                 study.table = plain.people_table(data)
             return study
-    if not plain.people_table(data) and (study := nbs.find(data, paths, bool(participants))):
+    if not plain.people_table(data) and (study := nbs.find(data, paths, bool(participants), bool(atlases))):
         return study
     return plain.find(data, paths, participants, hints, atlases)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from restdx.atlases import Atlas
 from restdx.cohort import Exclusion
 from restdx.errors import first_few
 from restdx.readers import account
@@ -73,3 +74,4 @@ class Study:
     # Given the files that are read, each person's mean displacement in those, in mm.
     motion: Callable[[Sequence[SeriesFile]], pd.Series] = lambda files: pd.Series(dtype=float)
     more_tables: Sequence[Path] = ()  # BIDS's further tables, which add columns
+    atlas: Atlas | None = None  # the regions of the files that name no atlas, if they are listed beside them

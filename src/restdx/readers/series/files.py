@@ -72,7 +72,7 @@ def _from_mat(variables: dict[str, object], fewest_axes: int) -> Series:
         # CONN's results. After a column for each source, they may have some for regions that are only targets.
         names = [str(name) for name in np.ravel(np.asarray(variables["names"], object))]
         return Series(z[:, : len(names)], names, holds="fisher-z")
-    if isinstance(r := variables.get("corr_r"), np.ndarray):  # BRANT's, beside their Fisher z and p
+    if isinstance(r := variables.get("corr_r"), np.ndarray):  # BRANT's, perhaps beside their Fisher z and p
         return Series(r, holds="correlations")
     data = variables.get("data", 0)
     cells = isinstance(data, list) or np.asarray(data).dtype == object

@@ -6,8 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from restdx.errors import InputError
+from restdx.readers.text import check_size
 
 OF_PACKAGES = (".sav", ".dta", ".rds", ".rda", ".rdata")
+GZIP = b"\x1f\x8b"
 
 
 def package_tables(path: Path) -> dict[str, pd.DataFrame]:
@@ -31,6 +33,9 @@ def _of_spss_or_stata(path: Path) -> pd.DataFrame:
 def _of_r(path: Path) -> dict[str, pd.DataFrame]:
     import rdata
 
+    # rdata would unpack all that there is. R's own compression is gzip, which ends with the unpacked size.
+    if (content := path.read_bytes()).startswith(GZIP):
+        check_size(int.from_bytes(content[-4:], "little"), "unpacked, it")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of each class that it reads as its base, such as a tibble
         objects = {"": rdata.read_rds(path)} if path.suffix.lower() == ".rds" else rdata.read_rda(path)
