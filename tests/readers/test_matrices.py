@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import people_table, quick, run, small_cohort
+from helpers import noise, people_table, quick, run, small_cohort
 from starlette.testclient import TestClient
 
 import restdx
@@ -109,3 +109,20 @@ def test_a_model_of_matrices_scores_one_through_predict_and_the_web_app(tmp_path
         client.post("/api/models/own/predict", files={"files": (file.name, file.read_bytes())}).json()["probability"]
         == expected
     )
+
+
+def test_stated_lengths_tell_a_strong_connection_from_a_shorter_scan():
+    def matrix(at):
+        values = noise(at, 200, 12)
+        values[:, 1] += at % 2 * values[:, 0]
+        return np.corrcoef(values.T)
+
+    def compared(**columns):
+        people = pd.DataFrame(columns, index=range(40))
+        cohort = restdx.Cohort.from_arrays(
+            None, [0, 1] * 20, matrices={"own": list(map(matrix, range(40)))}, people=people
+        )
+        return restdx.compare(cohort, permutations=99, progress=False)
+
+    assert "add a column frames" in str(compared())
+    assert compared(frames=200).finding == "supported"

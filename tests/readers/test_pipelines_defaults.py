@@ -83,3 +83,14 @@ def test_two_questionnaires_totals_stay_apart(tmp_path):
         )
     table = restdx.load_cohort(tmp_path, tr=2, session="1").people
     assert table[["aq_total", "bdi_total"]].mean().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(("heading", "label"), [("diagnosis", None), ("scid_result", "scid_result")])
+def test_the_diagnosis_may_be_in_the_phenotype_folder(tmp_path, heading, label):
+    table = pd.read_csv(bids(tmp_path, "seg-Own_stat-mean_timeseries.tsv") / "participants.csv")
+    (tmp_path / "phenotype").mkdir()
+    table[::-1].rename(columns={"diagnosis": heading}).to_csv(tmp_path / "phenotype/scid.tsv", sep="\t", index=False)
+    table.drop(columns="diagnosis").assign(age=30).to_csv(tmp_path / "participants.csv", index=False)
+    cohort = restdx.load_cohort(tmp_path, tr=2, label=label)
+    assert cohort.labels.tolist() == [0, 1] * 4
+    assert "age" in cohort.people

@@ -179,3 +179,20 @@ def test_an_r_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch)
     monkeypatch.setattr("restdx.readers.text.LARGEST_FILE", 1 << 20)
     with pytest.raises(InputError, match="unpacked, it takes 2 MB"):
         restdx.load_cohort(tmp_path / "people.rds")
+
+
+@pytest.mark.parametrize("listed", ["in a cell array", "in a text file", "as numbers"])
+@pytest.mark.parametrize("given", ["", "everyone.mat"])
+def test_a_stack_is_in_the_order_of_its_own_list_of_ids(tmp_path, listed, given):
+    order, regions = [3, 0, 7, 1, 6, 2, 5, 4], [f"area {at}" for at in range(20)]
+    variables = {"FC": np.stack([correlations(at) for at in order], axis=2), "roi_names": np.array(regions, object)}
+    if listed == "in a text file":
+        (tmp_path / "subject_list.txt").write_text("\n".join(IDS[at] for at in order))
+    else:
+        variables["subjects"] = np.add(order, 1.0) if listed == "as numbers" else np.array(IDS, object)[order]
+    savemat(tmp_path / "everyone.mat", variables)
+    people(tmp_path)
+    cohort = restdx.load_cohort(tmp_path / given, participants=tmp_path / "participants.csv")
+    assert cohort.ids == IDS
+    assert_holds_the_matrices(cohort)
+    assert next(iter(cohort.atlases.values())).names == regions

@@ -18,6 +18,7 @@ from restdx.quality.sides import partners
 from restdx.statistics.design import FEW_VALUES
 
 UNLIKENESS, DRIFT = "unlikeness to the cohort", "strong drift"
+SIGNS_OF_LENGTH = ("smallest eigenvalues of the matrix", "spacing of the matrix's eigenvalues")
 SAMPLED_REGIONS, FEWEST_REGIONS, SAMPLED_PEOPLE = 64, 40, 200
 FEWEST_REGIONS_TO_ORDER, MOST_REGIONS_TO_SEARCH, RANKED_REGIONS = 16, 450, 200
 # Down to this share of the usual likeness, a scan is not unlike: an illness may do as much.
@@ -41,6 +42,10 @@ def scan_facts(cohort: Cohort) -> pd.DataFrame:
     if with_matrices := [name for name in cohort.atlases if not cohort.has_series(name)]:
         largest = max(with_matrices, key=lambda name: len(cohort.atlas(name)))
         facts |= _of_matrices(cohort.recordings(largest))
+        stated = cohort.people.filter(["frames"]).select_dtypes("number").dropna(axis=1)
+        if not with_series and "frames" in stated:
+            facts = {name: values for name, values in facts.items() if name not in SIGNS_OF_LENGTH}
+            facts["stated frames"] = stated["frames"].to_numpy()
     for name, table in cohort.measures.items():
         facts |= _counted_and_placed(table.isna().to_numpy(), f"missing {name}", f"which {name} are missing")
         facts |= _counted_and_placed(_failed(table), f"failed {name}", f"which {name} failed")
@@ -63,8 +68,7 @@ def _of_matrices(scans: list[Recording]) -> dict[str, Array]:
         # The means of the three lowest quarters.
         first, second, third = np.repeat(eigenvalues, 4).reshape(4, -1).mean(axis=1)[:3]
         rows.append((np.sum(eigenvalues > 1e-3), first, (second - first) / (third - second + 1e-4)))
-    names = ("rank of the matrix", "smallest eigenvalues of the matrix", "spacing of the matrix's eigenvalues")
-    return dict(zip(names, np.round(rows, 6).T, strict=True))
+    return dict(zip(("rank of the matrix", *SIGNS_OF_LENGTH), np.round(rows, 6).T, strict=True))
 
 
 def _failed(measures: pd.DataFrame) -> Array:

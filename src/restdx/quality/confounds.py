@@ -12,7 +12,7 @@ from restdx.arrays import Array
 from restdx.cohort.cohort import Cohort
 from restdx.cohort.roles import kind_of
 from restdx.errors import first_few
-from restdx.quality.acquisition import atlases_in_two_orders, scan_facts
+from restdx.quality.acquisition import SIGNS_OF_LENGTH, atlases_in_two_orders, scan_facts
 from restdx.statistics.design import (
     WORTH_A_TERM,
     Kind,
@@ -134,6 +134,11 @@ class Confounds:
             if together >= FIXES_AUC and p < FIXES_P:
                 names = ", ".join(each.name for each in self.held_fixed)
                 reasons.append(f"The diagnosis is all but fixed by {names} together: they give AUC {together:.2f}.")
+        if reasons and any(each.name in SIGNS_OF_LENGTH for each in self.differing):
+            reasons.append(
+                "Eigenvalues stand in for the scans' lengths, but a very strong difference in connections moves them "
+                "too. To tell the two apart, add a column frames with each scan's length."
+            )
         return reasons
 
     def table(self) -> pd.DataFrame:

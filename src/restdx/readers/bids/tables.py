@@ -13,10 +13,11 @@ from restdx.readers.options import Hints
 from restdx.readers.tables.columns import ROLES
 from restdx.readers.tables.ids import match_ids
 from restdx.readers.tables.people import Listing, read_listing
-from restdx.readers.tables.sheets import Sheet, read_sheets
+from restdx.readers.tables.rows import RUN_COLUMNS
+from restdx.readers.tables.sheets import Sheet, first_headings, read_sheets
 
 SESSIONS = "_sessions.tsv"
-NOT_ADDED = ("session", "run", "diagnosis", "dx_as_coded")
+DIAGNOSIS = ("diagnosis", "dx_as_coded")
 
 
 def tables_of_people(paths: Sequence[Path], top: Path) -> list[Path]:
@@ -25,17 +26,27 @@ def tables_of_people(paths: Sequence[Path], top: Path) -> list[Path]:
     return [*of_people, *sorted(top.glob("phenotype/*.tsv"))]
 
 
+def has_heading(path: Path, heading: str) -> bool:
+    """Whether a table has a column."""
+    with concerning(path):
+        return plain_name(heading) in map(plain_name, first_headings(path))
+
+
 def with_more_tables(
-    people: pd.DataFrame, tables: Sequence[Path], session: str | None, scanned: Mapping[str, Collection[str]]
+    people: pd.DataFrame, tables: Sequence[Path], asked: Hints, scanned: Mapping[str, Collection[str]]
 ) -> pd.DataFrame:
     """The people with those tables' columns, for the session that is read. The main table's values come first."""
-    of_sessions, hints = [path for path in tables if path.name.endswith(SESSIONS)], Hints(session=session)
+    of_sessions = [path for path in tables if path.name.endswith(SESSIONS)]
     added: dict[str, pd.DataFrame] = {}
     for paths in filter(None, [of_sessions, *([path] for path in tables if path not in of_sessions)]):
+        has_label = bool(asked.label and "diagnosis" not in people and has_heading(paths[0], asked.label))
+        hints = Hints(asked.label if has_label else None, session=asked.session)
+        wants_diagnosis = has_label or not (asked.label or "diagnosis" in people)
         try:
             listing = read_listing(paths[0], hints, scanned, [_as_one_sheet(paths)] if paths is of_sessions else None)
             with concerning(paths[0]):
-                added["sessions" if paths is of_sessions else plain_name(paths[0].stem)] = _rows_for(people, listing)
+                source = "sessions" if paths is of_sessions else plain_name(paths[0].stem)
+                added[source] = _rows_for(people, listing, wants_diagnosis)
         except InputError as error:
             account.warn(f"A table of people was not used. {error}")
             for path in paths:
@@ -43,6 +54,11 @@ def with_more_tables(
         else:
             for path in paths:
                 account.used("file", path, "further columns of the table of people")
+    if len(diagnosed := [source for source, table in added.items() if "diagnosis" in table]) > 1:
+        account.undecided(
+            "diagnosis", f"The tables {first_few(diagnosed)} each have a diagnosis. Put one in participants.tsv."
+        )
+        added = {source: table.drop(columns=list(DIAGNOSIS), errors="ignore") for source, table in added.items()}
     # Two questionnaires may each have a total. An age, or another of restdx's own columns, is one thing everywhere.
     tables_with = Counter(name for table in (people, *added.values()) for name in table.columns if name not in ROLES)
     for source, table in added.items():
@@ -66,8 +82,10 @@ def _as_one_sheet(paths: Sequence[Path]) -> Sheet:
     return whole
 
 
-def _rows_for(people: pd.DataFrame, listing: Listing) -> pd.DataFrame:
-    listing.pass_over(["diagnosis"], "the diagnosis comes from the main table")
+def _rows_for(people: pd.DataFrame, listing: Listing, with_diagnosis: bool) -> pd.DataFrame:
+    if not with_diagnosis:
+        listing.pass_over(["diagnosis"], "the diagnosis comes from another table")
+    dropped = [*RUN_COLUMNS, *(() if with_diagnosis else DIAGNOSIS)]
     matched = match_ids(people["participant_id"], listing.people["participant_id"])
-    more = listing.people.drop(columns=list(NOT_ADDED), errors="ignore").set_index("participant_id")
+    more = listing.people.drop(columns=dropped, errors="ignore").set_index("participant_id")
     return more.reindex(people["participant_id"].map(matched)).set_axis(people.index)

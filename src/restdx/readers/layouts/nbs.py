@@ -13,7 +13,7 @@ from restdx.atlases import Atlas
 from restdx.errors import InputError, concerning, first_few
 from restdx.readers import account
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
-from restdx.readers.matrices.reading import is_matrix, read_matrix
+from restdx.readers.matrices.reading import is_matrix, numbers_in
 from restdx.readers.series.files import SUFFIXES, read_numbers
 from restdx.readers.sessions import by_name
 from restdx.readers.text import read_text
@@ -37,7 +37,7 @@ def find(folder: Path, paths: list[Path], has_a_table: bool, has_an_atlas: bool)
         return None
     account.decided("The people are numbered by their row of the design", "NBS takes its matrices in that order")
     others = [path for path in readable if path.parent == folder and path not in (*designs, files[0].path)]
-    atlas = None if has_an_atlas else _nodes(others, len(_values(files[0].path)))
+    atlas = None if has_an_atlas else _nodes(others, len(numbers_in(files[0].path)))
     if has_a_table:
         return Study(LAYOUT, files, atlas=atlas)
     if any(table.shape != design.shape or not np.allclose(table, design, atol=1e-3) for table in tables):
@@ -54,14 +54,14 @@ def _matrices(folder: Path, paths: list[Path], ids: list[str]) -> list[SeriesFil
     """Each stack, and each folder of matrices, is a variant, unless it starts as an earlier one does."""
     found: list[tuple[Array, list[SeriesFile]]] = []
     for path in (path for path in paths if path.parent == folder and path.suffix == ".mat"):
-        if (values := _values(path)).ndim == 3 and values.shape[-1] == len(ids) and is_matrix(values[..., 0]):
+        if (values := numbers_in(path)).ndim == 3 and values.shape[-1] == len(ids) and is_matrix(values[..., 0]):
             whole = SeriesFile("", UNNAMED, path, path.name, is_matrix=True, stack=len(ids))
             found.append((values[..., 0], [replace(whole, person=person, part=at) for at, person in enumerate(ids)]))
     for inner in sorted({path.parent for path in paths} - {folder}):
         own = sorted(path for path in paths if path.parent == inner)
         if len(own) > len(ids):  # NBS passes over any file that holds no matrix.
-            own = [path for path in own if is_matrix(_values(path))]
-        if len(own) != len(ids) or not is_matrix(first := _values(own[0])):
+            own = [path for path in own if is_matrix(numbers_in(path))]
+        if len(own) != len(ids) or not is_matrix(first := numbers_in(own[0])):
             continue
         if any(first.shape == other.shape and np.allclose(first, other, atol=1e-3) for other, _ in found):
             continue
@@ -82,7 +82,7 @@ def _nodes(paths: list[Path], count: int) -> Atlas | None:
     """The nodes' names and places, each from the one text file that has a line for every node."""
     found: dict[str, list[tuple[Path, pd.DataFrame]]] = {"names": [], "places": []}
     for path in (path for path in paths if path.suffix.lower() == ".txt"):
-        if (values := _values(path)).shape == (count, 3) and np.isfinite(values).all():
+        if (values := numbers_in(path)).shape == (count, 3) and np.isfinite(values).all():
             found["places"].append((path, pd.DataFrame(values, columns=["x", "y", "z"])))
             continue
         with suppress(InputError):
@@ -96,13 +96,6 @@ def _nodes(paths: list[Path], count: int) -> Atlas | None:
         account.used("file", path, f"the regions' {what}")
         atlas = Atlas(atlas.name, atlas.regions.assign(**{str(name): column for name, column in table.items()}))
     return atlas
-
-
-def _values(path: Path) -> Array:
-    try:
-        return read_matrix(path).values
-    except InputError:
-        return np.empty(0)
 
 
 def _people(design: Array) -> pd.DataFrame:

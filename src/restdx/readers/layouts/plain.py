@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from restdx.arrays import Array
 from restdx.atlases import known_atlas
 from restdx.errors import InputError, first_few
 from restdx.readers import account
 from restdx.readers.layouts import table as cohort_table
 from restdx.readers.layouts.sorting import series_among, usual_sides
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
-from restdx.readers.matrices.reading import hold_matrices, is_matrix, read_matrix
+from restdx.readers.matrices.reading import hold_matrices, is_matrix, numbers_in
 from restdx.readers.names import RUN, SESSION_WORD, atlases_named, session_named, without_atlas
 from restdx.readers.options import Hints
 from restdx.readers.series.files import SUFFIXES
@@ -26,6 +27,7 @@ from restdx.readers.tables.words import PATH_COLUMNS
 
 PEOPLE = re.compile(r"participants?|subjects?|pheno|people|demograph|labels|cohort|clinical|metadata", re.IGNORECASE)
 MOST_TABLES_OPENED = 10
+MOST_FILES_WITH_A_STACK = 4  # itself, and lists of its people and regions
 # The short names that publishers use, and the built-in atlases that each may stand for.
 SHORT_NAMES = {"aal": ("aal116",), "ho": ("ho112", "ho111"), "dosenbach": ("dosenbach160",), "power": ("power264",)}
 
@@ -70,8 +72,11 @@ def find(folder: Path, paths: list[Path], participants: Path | None, hints: Hint
             account.used("file", path, "one person's table")
     tables = {path.resolve() for path in (table, own_table, *personal, *by_content) if path}
     series = series_among(folder, [path for path in paths if path.resolve() not in tables])
-    if table and len(series) == 1 and people is not None and len(people) > 1 and _is_stack(series[0]):
-        return cohort_table.find_stack(series[0], table, hints)
+    if table and people is not None and len(people) > 1 and len(series) <= MOST_FILES_WITH_A_STACK:
+        with account.keeping():
+            arrays = {path: values for path in series if (values := numbers_in(path)).ndim > 1}
+        if len(arrays) == 1 and _is_stack(*arrays.values()):
+            return cohort_table.find_stack(next(iter(arrays)), table, hints)
     listed = {loose_id(person) for person in ([] if people is None else people["participant_id"])}
     files = [_series_file(folder, path, listed, atlases, SHORT_NAMES) for path in series]
     if _part_of_ids(files):
@@ -102,12 +107,8 @@ def _with_matrices_marked(files: list[SeriesFile]) -> list[SeriesFile]:
     return [replace(file, is_matrix=True) if (file.atlas, file.variant) in matrices else file for file in files]
 
 
-def _is_stack(path: Path) -> bool:
-    try:
-        values = read_matrix(path).values
-    except InputError:
-        return False
-    return values.ndim > 1 and not is_matrix(values) and (is_matrix(values[0]) or is_matrix(values[..., 0]))
+def _is_stack(values: Array) -> bool:
+    return not is_matrix(values) and (is_matrix(values[0]) or is_matrix(values[..., 0]))
 
 
 def _personal_tables(folder: Path, paths: list[Path]) -> list[Path]:

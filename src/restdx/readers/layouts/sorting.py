@@ -10,6 +10,7 @@ from restdx.readers import account
 from restdx.readers.names import is_image
 from restdx.readers.series.arrays import A_FILE_EACH
 from restdx.readers.series.files import PICKLES, SUFFIXES, read_series
+from restdx.readers.tables.sheets import TABLES
 
 NOT_SERIES = re.compile(
     r"^ROI(Correlation|_OrderKey|_CenterOfMass)|^readme|^licen[cs]e|_dseg\.|relmat|_events\.|_scans\.|\.netcc$|\.pconn\.",
@@ -85,6 +86,8 @@ def _nothing_readable(folder: Path, paths: list[Path], has_nuisance: bool) -> st
         fix = f"Pickles are not opened, since that could run code; if you trust them, open them and {A_FILE_EACH}."
     elif set(types) & {".zip", ".tar", ".tar.gz", ".tgz", ".7z"} or any(suffix.endswith(".gz") for suffix in types):
         fix = "Unpack the archives first."
+    elif tables := [path for path in paths if path.suffix.lower() in TABLES]:
+        fix = f"If a table holds the connections or lists the files, give that file itself, such as {tables[0]}."
     else:
         fix = "Save the series as one of those, or point at their folder or at a cohort table."
     return f"{folder} holds no region series. Its files: {found or 'none'}. Readable: {', '.join(SUFFIXES)}. {fix}"

@@ -11,6 +11,7 @@ from restdx.readers import account
 from restdx.readers.folders import listed_path
 from restdx.readers.layouts import connections
 from restdx.readers.layouts.dpabi import BLOCKS
+from restdx.readers.layouts.stacks import as_stack
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import atlases_named
 from restdx.readers.options import Hints
@@ -56,7 +57,7 @@ def find(path: Path, hints: Hints) -> Study:
 
 
 def find_stack(stack: Path, table: Path, hints: Hints) -> Study:
-    """One file of everyone's matrices, in the order of a table's rows."""
+    """One file of everyone's matrices, with a table of those people."""
     with account.keeping():  # It is read again once the files are known.
         rows = read_listing(table, hints).rows.reindex(columns=["participant_id", "session"]).astype(object).fillna("")
     atlas = next(iter(atlases_named(stack.name, ())), UNNAMED)
@@ -66,8 +67,9 @@ def find_stack(stack: Path, table: Path, hints: Hints) -> Study:
 
 def _as_matrices(files: list[SeriesFile]) -> list[SeriesFile]:
     """A file that everyone lists is a stack."""
-    stack = len(files) if len(files) > 1 and len({file.path for file in files}) == 1 else 0
-    return [replace(file, is_matrix=True, stack=stack, part=at if stack else None) for at, file in enumerate(files)]
+    if len(files) > 1 and len({file.path for file in files}) == 1:
+        return as_stack(files)
+    return [replace(file, is_matrix=True) for file in files]
 
 
 def _session_in(path: str) -> str:

@@ -25,6 +25,7 @@ from restdx.readers.text import read_text
 
 FILES_LOOKED_AT = 5
 SHORTEST_VECTOR = 15
+REGION_NAMES = re.compile(r"roi|region|node|parcel|label", re.IGNORECASE)
 
 
 def read_matrix(path: Path) -> Series:
@@ -44,6 +45,14 @@ def read_matrix(path: Path) -> Series:
     if forms.stacked_matrices(values):
         values = forms.first_of_its_forms(values)
     return replace(table, values=forms.with_rows_folded(values))
+
+
+def numbers_in(path: Path) -> Array:
+    """A look at a file: the same numbers, or none if it holds something else."""
+    try:
+        return read_matrix(path).values
+    except InputError:
+        return np.empty(0)
 
 
 def _as_vector(text: str) -> Array | None:
@@ -82,11 +91,10 @@ def _from_stack(stack: Array, file: SeriesFile) -> Array:
     assert file.stack and file.part is not None
     for axis in (0, stack.ndim - 1):
         if stack.ndim > 1 and stack.shape[axis] == file.stack and is_matrix(np.moveaxis(stack, axis, 0)[0]):
-            account.decided(f"{file.path.name} holds a matrix for each row of the table, in order", "they are as many")
             return np.asarray(np.moveaxis(stack, axis, 0)[file.part])
     raise InputError(
-        f"its shape is {stack.shape}, which is no stack of {file.stack} matrices; give the table a row for each "
-        "matrix, in the stack's order"
+        f"its shape is {stack.shape}, which is no stack of {file.stack} matrices; give the table, or the list of IDs, "
+        "a row for each matrix, in the stack's order"
     )
 
 
@@ -106,7 +114,20 @@ def _one_matrix(file: SeriesFile, stacks: dict[Path, Series]) -> Series:
             f"its shape is {table.values.shape}, and it is no symmetric matrix or triangle of one; give this "
             "person's matrix"
         )
-    return table
+    return _with_listed_regions(table, file)
+
+
+def _with_listed_regions(table: Series, file: SeriesFile) -> Series:
+    """A variable with a name for each row of a square, and not the person's, names the regions."""
+    fitting = [
+        name
+        for name, listed in table.lists.items()
+        if table.values.shape == (len(listed),) * 2 and file.person not in listed and REGION_NAMES.search(name)
+    ]
+    if table.names or len(fitting) != 1:
+        return table
+    account.decided(f"The variable {fitting[0]} names the regions", "it has a name for each")
+    return replace(table, names=table.lists[fitting[0]])
 
 
 def read_connectomes(

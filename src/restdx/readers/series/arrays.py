@@ -1,5 +1,6 @@
 """Series in files of arrays: NumPy's, HDF5, and MATLAB's variables. Nothing is ever unpickled."""
 
+import re
 import threading
 import zipfile
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ PICKLED = (
     "it holds pickled Python objects, not a NumPy array of numbers, and is not opened because that could run code; "
     f"if you trust it, open it yourself and {A_FILE_EACH}"
 )
+CALLED_IDS = re.compile(r"sub|participant|ids?$", re.IGNORECASE)
 SERIES_VARIABLES = ("roisignals", "timeseries", "time_series", "series")
 # NumPy parses headers with `ast`, which in Python 3.11 fails now and then when two threads are in it.
 _PARSING_A_HEADER = threading.Lock()
@@ -81,10 +83,27 @@ def one_table(variables: Mapping[str, object], fewest_axes: int = 2) -> Series:
     if not tables:
         raise InputError(f"it holds no frames x regions table, only {first_few(variables) or 'nothing'}; {A_FILE_EACH}")
     if len(tables) == 1:
-        return Series(next(iter(tables.values())))
+        return Series(next(iter(tables.values())), lists=_lists_of_names(variables))
     named = [name for name in tables if name.rpartition("/")[2].lower() in SERIES_VARIABLES]
     if "ROISignals" not in tables and len(named) != 1:
         raise InputError(f"it holds several tables ({first_few(tables)}); save one person's series as ROISignals")
     name = "ROISignals" if "ROISignals" in tables else named[0]
     account.decided(f"Of the tables {first_few(tables)} in a file, {name} is read", "it is named as series")
-    return Series(tables[name])
+    return Series(tables[name], lists=_lists_of_names(variables))
+
+
+def _lists_of_names(variables: Mapping[str, object]) -> dict[str, list[str]]:
+    """Vectors of distinct texts, and of numbers that are called IDs."""
+    lists = {}
+    for name, value in variables.items():
+        cells = np.ravel(np.asarray(value, object)).tolist() if isinstance(value, list) or _is_vector(value) else []
+        texts = [cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells]
+        if all(isinstance(text, str) for text in texts) or CALLED_IDS.search(name):
+            names = [str(text).strip().removesuffix(".0") for text in texts]
+            if len(set(names)) == len(names) > 1:
+                lists[name] = names
+    return lists
+
+
+def _is_vector(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.squeeze().ndim == 1

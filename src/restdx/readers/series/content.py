@@ -1,6 +1,6 @@
 """What a series file holds, whatever its format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from restdx.arrays import Array
@@ -21,3 +21,4 @@ class Series:
     rows: Rows = None  # what the rows of `values` are, if the file's format settles that
     row_labels: list[str] | None = None  # the numbers that start the rows, if they look like regions' labels
     holds: MatrixValues | None = None  # what its matrix holds, if the file's format settles that
+    lists: dict[str, list[str]] = field(default_factory=dict)  # its other variables that may name people or regions

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
@@ -14,7 +15,7 @@ from restdx.cohort.roles import plain_name, site_column
 from restdx.errors import InputError, concerning, first_few, unknown
 from restdx.features.scan import check_tr
 from restdx.readers import account
-from restdx.readers.bids.tables import with_more_tables
+from restdx.readers.bids.tables import has_heading, with_more_tables
 from restdx.readers.layouts import abide, rest_meta_mdd
 from restdx.readers.layouts.study import SeriesFile, Study
 from restdx.readers.options import Hints
@@ -38,10 +39,14 @@ def roster(
     for file in files:
         if file.session:
             scanned[file.person].add(file.session)
-    people, unlisted = _listed(study, files, table, hints, scanned)
-    return with_more_tables(
-        people, [path for path in study.more_tables if path != table], hints.session, scanned
-    ), unlisted
+    others = [path for path in study.more_tables if path != table]
+    elsewhere = hints.label and any(has_heading(path, hints.label) for path in others)
+    if hints.label and elsewhere and not (table and has_heading(table, hints.label)):
+        people, unlisted = _listed(study, files, table, replace(hints, label=None), scanned)
+        people = people.drop(columns="dx_as_coded", errors="ignore").rename(columns={"diagnosis": "listed_diagnosis"})
+    else:
+        people, unlisted = _listed(study, files, table, hints, scanned)
+    return with_more_tables(people, others, hints, scanned), unlisted
 
 
 def _listed(

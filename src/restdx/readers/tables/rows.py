@@ -113,7 +113,8 @@ def one_row_each(rows: pd.DataFrame, file: str, joining: bool) -> tuple[pd.DataF
         return rows, []
     runs = [name for name in RUN_COLUMNS if name in rows]
     if problems := [
-        f"the ID {person} is repeated; give each person one row, or tell their rows apart in a run or session column"
+        f"the ID {person} is repeated; if the rows are of different people, give each an ID of their own, in their "
+        "files' names too; if of one person, keep one row, or tell them apart in a run or session column"
         for person in rows["participant_id"][rows.duplicated(["participant_id", *runs])]
     ]:
         return rows, problems

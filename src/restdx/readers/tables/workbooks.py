@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from restdx.cohort.roles import site_among
 from restdx.errors import InputError
 from restdx.readers import account
 from restdx.readers.tables.columns import ROLES
@@ -47,6 +48,8 @@ def joined(parts: list[Part]) -> tuple[pd.DataFrame, list[Part]]:
         elif alike or (not same_people and (len(shared) or by_group)):
             table = pd.concat([table, _with_group(part) if by_group else more], ignore_index=True)
             account.decided(f"The {place} adds rows to those before it", "it has like columns")
+            if not (by_group or same_people or site_among(list(table.columns)) in table):
+                account.warn("The table's people are on several sheets. If those are sites, add a column site.")
         elif set(map(shape, ids)) & set(map(shape, known)):
             _not_read(part, "it does not fit the other sheets", "give it their columns and one row a person")
             continue
