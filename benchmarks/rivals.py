@@ -8,9 +8,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from commands import commands
 from generated import RESULTS, bold_image, rest_meta_mdd
 from joblib.externals.loky import get_reusable_executor
-from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, restdx_seconds, row, seconds
+from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, row, seconds
 from scipy.io import loadmat
 
 import restdx
@@ -44,7 +45,7 @@ def _sgemm_flops(barrier):
 
 def networks(table, scratch):
     """A fit on each core, as cross-validation runs them; the dense form takes folds in turn, on all threads."""
-    cohort, cohort_file = restdx.load_cohort(table), scratch / "cohort.pickle"
+    cohort, cohort_file = restdx.load_cohort(table, cache=False), scratch / "cohort.pickle"
     cohort_file.write_bytes(pickle.dumps(cohort[np.random.default_rng(0).permutation(len(cohort))[:667]]))
 
     def measure(name, form, steps, fits=CORES):
@@ -76,7 +77,7 @@ def _ten_folds(table, model):
     """From a loaded cohort to the verdict, with 199 permutations."""
     from restdx.workflows.evaluate import evaluate
 
-    cohort, results = restdx.load_cohort(table), []
+    cohort, results = restdx.load_cohort(table, cache=False), []
     options = {"cv": "column:fold" if "fold" in cohort.people else "kfold", "seeds": 1, "baselines": False}
     return seconds(lambda: results.append(evaluate({"": model}, cohort, **options, progress=False))), results[
         0
@@ -96,9 +97,10 @@ def linear(table, scratch):
     }.items():
         ((ours, auc),) = in_fresh_processes([(_ten_folds, table, model)], 1, CORES)
         row(name, f"{ours:.1f}", f"{auc:.3f}", f"{folds / ours:.0f}x")
-    row("nilearn's pipeline, from files to its AUC", f"{whole:.0f}", "", "1x")
-    ours = restdx_seconds("evaluate", table, "--out", scratch / "run")
-    row("`restdx evaluate` with its defaults, from files to report", f"{ours:.1f}", "", f"{whole / ours:.0f}x")
+    ours = commands(table, scratch)
+    heading("from files to the result", "seconds", "times as fast as nilearn")
+    row("nilearn's pipeline, cc200", f"{whole:.0f}", "1x")
+    row("`restdx evaluate`, nothing cached", f"{ours:.1f}", f"{whole / ours:.0f}x")
 
 
 def _mask(images):
@@ -134,7 +136,7 @@ def extraction(table, scratch):
 def _load(folder):
     from restdx.readers import load_cohort
 
-    return seconds(load_cohort, folder), peak_gigabytes()
+    return seconds(load_cohort, folder, cache=False), peak_gigabytes()
 
 
 def _loadmat_loop(folder):
@@ -170,7 +172,7 @@ def _permutations(table):
     from restdx.quality.confounds import confounds_of
     from restdx.workflows.compare import compare
 
-    cohort = restdx.load_cohort(table, atlases=["cc200"])
+    cohort = restdx.load_cohort(table, atlases=["cc200"], cache=False)
     ours = seconds(compare, cohort, permutations=PERMUTATIONS, progress=False)
     design, edges = Design.of(confounds_of(cohort)[0]), cohort.features(fisher_z_edges, "cc200")[:]
     variables = design.target[:, None], design.rows(edges), design.confounds[:, 1:]

@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import rivals
-from commands import commands
 from measuring import CORES
 from scaling import scaling
 from serving import serving
@@ -25,7 +24,6 @@ PARTS = {
         rivals.extraction,
         rivals.loading,
         rivals.permutations,
-        commands,
         serving,
         scaling,
     )

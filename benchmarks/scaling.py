@@ -29,7 +29,7 @@ def _write(folder, people, atlas):
 def _load(folder):
     from restdx.readers import load_cohort
 
-    return seconds(load_cohort, folder / "cohort.csv")
+    return seconds(load_cohort, folder / "cohort.csv", cache=False)
 
 
 def _ten_folds(cohort):

@@ -35,7 +35,7 @@ def _views(client, files, atlases):
 
 
 def serving(table, scratch):
-    cohort = restdx.load_cohort(table)
+    cohort = restdx.load_cohort(table, cache=False)
     model = restdx.train("auto", cohort[::8], folds=2, seeds=1, allow_confounded=True, jobs=1, progress=False)
     new = cohort[1::8]
     new = new[model.predict(new)["probability"].notna().to_numpy()][:PEOPLE]

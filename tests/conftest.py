@@ -2,6 +2,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from restdx.cli import main
 from restdx.report.figures import STYLE
 
+STARTED_IN = Path.cwd()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 # Tests run side by side, and so do the processes that they start.
@@ -50,13 +52,20 @@ def cli(monkeypatch, capsys):
 def shared():
     if not os.environ.get("RESTDX_TEST_DATA"):
         pytest.skip("RESTDX_TEST_DATA does not name the folder of real cohorts, atlas volumes and format samples")
-    return Path(os.environ["RESTDX_TEST_DATA"]).resolve()
+    return STARTED_IN / os.environ["RESTDX_TEST_DATA"]
 
 
 @pytest.fixture
 def volumes(shared, monkeypatch):
     monkeypatch.setenv("RESTDX_ATLAS_DIR", str(shared / "atlases/volumes"))
     return shared / "atlases/volumes"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def working_folder(tmp_path_factory):
+    """The cache is on, as it is for users, and all of a process's tests share it."""
+    with chdir(tmp_path_factory.mktemp("working")):
+        yield
 
 
 @pytest.fixture(autouse=True)

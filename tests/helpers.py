@@ -146,9 +146,9 @@ class Nearest(MultiAtlas):
 '''
 
 
-def plug_in(tmp_path, old="", new=""):
+def plug_in(tmp_path, old="", new="", first=""):
     assert old in PLUG_IN
-    (tmp_path / "mine.py").write_text(PLUG_IN.replace(old, new))
+    (tmp_path / "mine.py").write_text(first + PLUG_IN.replace(old, new))
     return restdx.make_model(f"{tmp_path / 'mine.py'}:Nearest")
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from restdx.workflows.compare import compare
     from restdx.workflows.evaluate import evaluate
     from restdx.workflows.explain import explain
-    from restdx.workflows.report import rebuild_report
+    from restdx.workflows.report import load_run, rebuild_report
     from restdx.workflows.train import train
 
 # Imported on first use, so that `restdx --help` and the linear models never wait for torch.
@@ -47,6 +47,7 @@ _HOMES = {
     "explain": "workflows.explain",
     "load_cohort": "readers",
     "load_model": "deployment.trained",
+    "load_run": "workflows.report",
     "make_model": "models.registry",
     "rebuild_report": "workflows.report",
     "simulate": "simulator",
@@ -72,6 +73,7 @@ __all__ = [
     "explain",
     "load_cohort",
     "load_model",
+    "load_run",
     "make_model",
     "rebuild_report",
     "simulate",

@@ -12,18 +12,19 @@ from restdx.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-SCRATCH = ".restdx-scratch-"
+SCRATCH, CACHE = ".restdx-scratch-", ".restdx-cache"
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Write a file whole or not at all, replacing any that is there."""
+def write_atomically(path: Path, content: str | bytes, lasting: bool = True) -> None:
+    """Write a file whole or not at all, replacing any that is there. A `lasting` one also outlives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+            if lasting:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
@@ -52,7 +53,7 @@ def as_csv(table: "pd.DataFrame") -> bytes:
 
 def require_unused(path: Path) -> None:
     """Refuse a file that exists, or a folder that holds anything."""
-    if path.is_file() or (path.is_dir() and any(not each.name.startswith(SCRATCH) for each in path.iterdir())):
+    if path.is_file() or (path.is_dir() and any(not each.name.startswith((SCRATCH, CACHE)) for each in path.iterdir())):
         raise InputError(f"{path} already exists, and restdx overwrites nothing. Move it or choose another.")
 
 

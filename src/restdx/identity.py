@@ -5,7 +5,7 @@ It errs towards calling two things different, which only costs a fit. Files that
 
 import copyreg
 import hashlib
-import marshal
+import os
 import pickle
 import sys
 from collections.abc import Iterator, Mapping
@@ -23,11 +23,12 @@ from uuid import uuid4
 import numpy as np
 
 from restdx._version import __version__
-from restdx.sources import module_source, nested, source_of
+from restdx.sources import imports_in, instructions_of, module_source, nested, source_of
 
 # The rest of restdx reads, checks and reports: it changes no fit's arithmetic.
 OWN_ARITHMETIC = ("restdx.features", "restdx.models", "restdx.statistics", "restdx.targets")
 NOT_ARITHMETIC = ("restdx.models.settings", "restdx.models.registry")
+OWN_FOLDER = f"{Path(__file__).parent}{os.sep}"
 WRITTEN_BY_DATACLASS = ("__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__")
 
 
@@ -37,13 +38,24 @@ class Identity(NamedTuple):
     digest: str
     has_source: bool  # if not, the digest holds only while this program runs, and nothing on disk may be reused by it
     libraries: dict[str, str]  # the version of each that it uses
+    modules: tuple[str, ...] = ()  # the user's own that it uses
 
 
-def identity_of(*values: Any, users_code_only: bool = False) -> Identity:
-    """With `users_code_only`, restdx and the libraries count by name, so that upgrading them changes nothing."""
-    digest = _Digest({_package(value) for value in values if isinstance(value, FunctionType | type)}, users_code_only)
+def identity_of(*values: Any, users_code_only: bool = False, compiled: bool = False) -> Identity:
+    """With `users_code_only`, restdx and the libraries count by name, so that upgrading them changes nothing.
+
+    With `compiled`, code counts by its instructions, which are the same in a worker that was not sent its source.
+    """
+    packages = {_package(value) for value in values if isinstance(value, FunctionType | type)}
+    digest = _Digest(packages, users_code_only, compiled)
     digest.add(values)
-    return Identity(digest.hash.hexdigest(), digest.has_source, digest.libraries)
+    return Identity(digest.hash.hexdigest(), digest.has_source, digest.libraries, tuple(sorted(digest.files_seen)))
+
+
+def is_ours(function: object) -> bool:
+    """Whether it is one of restdx's named functions, and not a user's that has taken such a name."""
+    code = function.__code__ if isinstance(function, FunctionType) else None
+    return bool(code and code.co_filename.startswith(OWN_FOLDER) and "<" not in code.co_qualname)
 
 
 def _package(value: Any) -> str:
@@ -79,9 +91,9 @@ def _is_installed(file: str) -> bool:
 
 
 class _Digest:
-    def __init__(self, users_packages: set[str], users_code_only: bool) -> None:
+    def __init__(self, users_packages: set[str], users_code_only: bool, compiled: bool) -> None:
         self.users_packages = users_packages  # they count by their source even where they are installed
-        self.users_code_only = users_code_only
+        self.users_code_only, self.compiled = users_code_only, compiled
         self.hash = hashlib.sha256()
         self.has_source = True
         self.libraries = {"restdx": __version__}
@@ -147,8 +159,10 @@ class _Digest:
         if isinstance(value, ModuleType):
             return self.in_library(value.__name__, "")
         if isinstance(value, FunctionType):
-            # A library's closure, such as a decorator's, may hold a user's function.
-            if self.counts_by_source(value.__module__) or "<" in value.__qualname__:
+            # A library's closure, such as a decorator's, may hold a user's function. A user's own
+            # decorator takes the name of whatever it wraps.
+            modules = value.__module__, value.__globals__.get("__name__", value.__module__)
+            if any(map(self.counts_by_source, modules)) or "<" in value.__qualname__:
                 return self.parts_of_function(value)
             return self.in_library(value.__module__, value.__qualname__)
         if isinstance(value, type):
@@ -167,23 +181,24 @@ class _Digest:
 
     def parts_of_function(self, function: FunctionType) -> Any:
         code = function.__code__
-        source = source_of(code)
-        self.has_source &= source is not None
+        # restdx's own code is on disk wherever it runs, and parsing all that a model uses would slow every command.
+        in_restdx = code.co_filename.startswith(OWN_FOLDER)
+        source = None if in_restdx or self.compiled else source_of(code)
+        self.has_source &= in_restdx or source is not None
         names = dict.fromkeys(name for each in nested(code) for name in each.co_names)
         used = [function.__globals__[name] for name in names if name in function.__globals__]
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # It was never assigned.
                 used.append(cell.cell_contents)
-        if source and _package(function) != "restdx":
-            for module in source.imports:
-                with suppress(ImportError, TypeError):
-                    used.append(import_module(module, function.__globals__.get("__package__")))
+        for module in source.imports if source else () if in_restdx else imports_in(code):
+            with suppress(ImportError, TypeError):
+                used.append(import_module(module, function.__globals__.get("__package__")))
         # Of a user's own module, whatever the function names in it. That may be a further module.
         for value in used:
             if isinstance(value, ModuleType) and self.counts_by_source(value.__name__):
                 named = [vars(value)[name] for name in names if name in vars(value)]
                 used += [each for each in named if not any(each is known for known in used)]
-        text = source.text if source else marshal.dumps(code, 2)
+        text = source.text if source else instructions_of(code, function.__doc__)
         return text, function.__defaults__, function.__kwdefaults__, vars(function), *used
 
     def parts_of_instance(self, value: Any) -> Any:

@@ -117,7 +117,7 @@ class _Worker:
         ours, theirs = context.Pipe()
         self.connection: Connection = ours
         parent = os.getpid(), psutil.Process().create_time()
-        arguments = theirs, cloudpickle.dumps(work), parent, pool.scratch
+        arguments = theirs, work if forking else cloudpickle.dumps(work), parent, pool.scratch
         self.process = context.Process(target=_serve, args=arguments, **options)  # type: ignore[arg-type]
         self.process.start()
         theirs.close()
@@ -142,7 +142,9 @@ class _Worker:
         self.connection.close()
 
 
-def _serve(connection: Connection, packed_work: bytes, parent: tuple[int, float], scratch: Path | None) -> None:
+def _serve(
+    connection: Connection, given: bytes | Callable[[Any], Any], parent: tuple[int, float], scratch: Path | None
+) -> None:
     # The parent answers Ctrl-C and a job scheduler's SIGTERM, and ends its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -150,7 +152,7 @@ def _serve(connection: Connection, packed_work: bytes, parent: tuple[int, float]
     watcher.start()
     _to_parent[:] = [connection]
     try:
-        work = cloudpickle.loads(packed_work)
+        work = cloudpickle.loads(given) if isinstance(given, bytes) else given
         while True:
             packed = connection.recv_bytes()
             try:

@@ -32,7 +32,7 @@ def say(message: str) -> None:
 
 
 class Bar:
-    """A progress bar, used in a `with` block. The time left follows from the time so far."""
+    """A progress bar, used in a `with` block."""
 
     def __init__(self, title: str) -> None:
         self.title, self.shown = title, _shown.get()
@@ -41,7 +41,7 @@ class Bar:
         hidden = not (self.shown and self.console.is_terminal)
         self.progress = Progress(*columns, console=self.console, transient=True, disable=hidden)
         self.task = self.progress.add_task("", total=1)
-        self.started = self.last_line = time.monotonic()
+        self.started = self.moved = self.last_line = time.monotonic()
 
     def __enter__(self) -> "Bar":
         if not self.progress.disable:
@@ -53,15 +53,21 @@ class Bar:
             self.progress.stop()
 
     def update(self, done: float, status: str = "") -> None:
-        """Move the bar forward; in a log, print a line if one is due."""
+        """Move the bar to a share of work that goes at an even pace."""
+        self._show(done, (time.monotonic() - self.started) * (1 - done) / done if done else None, status)
+
+    def count_down(self, seconds: float | None, status: str) -> None:
+        """Spread what is left of the bar over the time left. When that grows, the bar slows, and never stands."""
+        done, passed = self.progress.tasks[0].completed, time.monotonic() - self.moved
+        if seconds is not None:
+            done += (1 - done) * passed / (passed + seconds + 1e-9)
+            self.moved += passed
+        self._show(done, seconds, status)
+
+    def _show(self, done: float, seconds: float | None, status: str) -> None:
+        """In a log, a line is printed if one is due."""
         now = time.monotonic()
-        if done:
-            seconds = round((now - self.started) * (1 - done) / done)
-            left = f"about {timedelta(seconds=seconds)} left"
-        else:
-            left = "starting"
-        # A slow fit can lower the estimate; the bar then waits.
-        done = max(done, self.progress.tasks[0].completed)
+        left = "time left not yet known" if seconds is None else f"about {timedelta(seconds=round(seconds))} left"
         text = ", ".join(filter(None, (f"{done:.0%}", status, left)))
         self.progress.update(self.task, completed=done, description=text)
         if self.shown and self.progress.disable and now - self.last_line > SECONDS_BETWEEN_LINES:

@@ -1,6 +1,7 @@
 """A function's or a module's source, without its comments and docstrings."""
 
 import ast
+import dis
 import linecache
 import threading
 from collections import defaultdict
@@ -22,6 +23,29 @@ class Source(NamedTuple):
 def source_of(code: CodeType) -> Source | None:
     """None if there is none, or if its file no longer holds what was imported."""
     return _source_in(code.co_filename, code)
+
+
+@lru_cache(maxsize=4096)
+def instructions_of(code: CodeType, docstring: str | None) -> str:
+    """What some code does, without its docstring or its place in a file."""
+
+    parts = []
+    for each in nested(code):
+        constants = [
+            sorted(map(repr, value)) if isinstance(value, frozenset) else value
+            for value in each.co_consts
+            if not isinstance(value, CodeType) and (value is None or value is not docstring)
+        ]
+        parts.append((each.co_code, each.co_exceptiontable, each.co_names, each.co_varnames, constants))
+    return repr(parts)
+
+
+@lru_cache(maxsize=4096)
+def imports_in(code: CodeType) -> list[str]:
+    """The modules that compiled code may import when it runs, by their full names or from its own package."""
+    steps = [step for each in nested(code) for step in dis.get_instructions(each)]
+    names = [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    return [*filter(None, names), *(f".{name}" for name in names)]
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:

@@ -1,10 +1,15 @@
 """Keeping the numerical libraries to one thread, so that a result has the same bits wherever it is computed."""
 
 import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def one_thread(user_api: str | None = None) -> Any:
@@ -16,3 +21,22 @@ def one_thread(user_api: str | None = None) -> Any:
 def _libraries(imported_modules: int) -> ThreadpoolController:
     """Finding them takes longer than scoring a person, so it is done again only after an import."""
     return ThreadpoolController()
+
+
+def shared_out(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Each item's result. Small matrices gain nothing from BLAS's threads, so those each take other items."""
+    with one_thread("blas") as limits:
+        if (count := limits.get_original_num_threads()["blas"] or 1) == 1:
+            return list(map(work, items))
+        threads = ThreadPoolExecutor(count)
+        try:
+            return list(threads.map(work, items))
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+
+def blas_kernels() -> list[str]:
+    """The kinds of processor that the linear algebra is tuned for here. Each rounds in its own way."""
+    return sorted(
+        {str(each.get("architecture")) for each in _libraries(len(sys.modules)).select(user_api="blas").info()}
+    )

@@ -10,7 +10,7 @@ import pytest
 import torch
 from distributed import Client, LocalCluster
 from distributed.core import Status
-from helpers import quick, run, small_cohort
+from helpers import plug_in, quick, run, small_cohort
 
 from restdx import InputError
 from restdx.execution import cluster
@@ -38,7 +38,7 @@ def test_a_worker_that_dask_has_paused_ends_the_run_with_the_cause(monkeypatch):
             run("motion", small_cohort(), scheduler=local.scheduler_address)
 
 
-def test_a_cluster_gives_the_local_predictions_also_when_a_worker_is_killed(tmp_path, monkeypatch):
+def test_a_cluster_gives_the_local_predictions_also_of_own_code_and_when_a_worker_is_killed(tmp_path, monkeypatch):
     from distributed import Client
 
     from restdx.execution.folder import RunFolder
@@ -57,6 +57,13 @@ def test_a_cluster_gives_the_local_predictions_also_when_a_worker_is_killed(tmp_
         processes = [dask("worker", address, "--host", "127.0.0.1", "--nthreads", "2", "--no-nanny") for _ in range(2)]
         with Client(address, timeout=90) as client:
             client.wait_for_workers(2, timeout=90)
+        # Only the client has these files. One is imported when the model is defined, and one when it scores.
+        (tmp_path / "client/own_tools").mkdir(parents=True)
+        (tmp_path / "client/own_scale.py").write_text("def scale():\n    return 0.2\n")
+        (tmp_path / "client/own_tools/signs.py").write_text("SIGN = 1\n")
+        scoring = "from own_tools.signs import SIGN\n        return SIGN * own_scale.scale() *"
+        own = plug_in(tmp_path / "client", "return SHARPNESS *", scoring, first="import own_scale")
+        assert run(own, small_cohort(), scheduler=address).predictions.equals(run(own, small_cohort()).predictions)
         models, finished = [quick("knowmdd", 3), quick("tangent")], []
 
         def kill_halfway(*_):

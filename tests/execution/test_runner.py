@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import time
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from restdx.execution import runner, workers
 from restdx.execution.fits import Fit
 from restdx.execution.folder import claim
 from restdx.files import SCRATCH
+from restdx.models.base import MultiAtlas
 from restdx.models.mixins import Training
 from restdx.models.structure import memory_needed
 
@@ -167,3 +169,28 @@ def test_a_resumed_model_does_not_mix_devices():
     assert not runner._of_this_device({first.key: fit}, tasks)
     assert runner._of_this_device({first.key: replace(fit, training=Training("cpu", "float32", []))}, tasks)
     assert len(runner._of_this_device(dict.fromkeys(tasks, fit), tasks)) == 2
+
+
+def test_a_feature_is_computed_once_between_a_command_and_its_workers(tmp_path):
+    log = str(tmp_path / "log")
+
+    def logged(scan, part):
+        with open(log, "a") as file:  # noqa: PTH123
+            file.write(f"{part}\n")
+        return scan.values[part]
+
+    @dataclass(repr=False, eq=False, kw_only=True)
+    class Logging(MultiAtlas):
+        def _fit(self, cohort, y, observer):
+            pass
+
+        def _log_odds(self, cohort):
+            return sum(cohort.features(logged, "first", part=part)[:][:, 0] for part in (0, 1))
+
+    cohort = with_series(small_cohort(), lambda at, values: values)
+    cohort.features(logged, "first", part=0)
+    assert not run(Logging(), cohort, jobs=2).failures
+    cohort.features(logged, "first", part=1)
+    counts = Counter((tmp_path / "log").read_text().split())
+    assert counts["0"] == 40
+    assert counts["1"] <= 43  # Each process computes one, to learn its shape.

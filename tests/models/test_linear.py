@@ -20,6 +20,7 @@ from restdx.models.adjustment import Adjustment
 from restdx.models.fitting import fit_and_permute, standard_scores
 from restdx.models.forest import Trees
 from restdx.models.linear import ridge
+from restdx.models.linear.kernels import OfFeatures, OfProducts
 from restdx.statistics.calibration import Calibration, tempering
 
 
@@ -27,7 +28,7 @@ from restdx.statistics.calibration import Calibration, tempering
 def test_leave_one_out_scores_are_those_of_refits(seed, penalty):
     X, y = noise(seed, 12, 30), np.arange(12) % 2.0
     centred = X - X.mean(axis=0)
-    (fit,) = ridge.solve([centred], [1], y[:, None], [penalty], np.arange(12))
+    (fit,) = ridge.solve(OfFeatures([centred], [1]), y[:, None], [penalty], np.arange(12))
     refits = np.array([
         Ridge(penalty).fit(X[rest], y[rest]).predict(X[~rest])[0] - y[rest].mean() for rest in ~np.eye(12, dtype=bool)
     ])  # fmt: skip
@@ -37,7 +38,7 @@ def test_leave_one_out_scores_are_those_of_refits(seed, penalty):
 @given(st.integers(0, 1000), st.floats(0.1, 100))
 def test_a_groups_held_out_scores_are_those_of_a_refit_without_all_of_it(seed, penalty):
     X, y, groups = noise(seed, 12, 30), np.arange(12) % 2.0, np.random.default_rng(seed).permutation(12) // 2 % 5
-    (fit,) = ridge.solve([X - X.mean(axis=0)], [1], y[:, None], [penalty], groups)
+    (fit,) = ridge.solve(OfFeatures([X - X.mean(axis=0)], [1]), y[:, None], [penalty], groups)
     refits = np.zeros(12)
     for rest in (groups != group for group in set(groups)):
         refits[~rest] = Ridge(penalty).fit(X[rest], y[rest]).predict(X[~rest]) - y[rest].mean()
@@ -54,7 +55,7 @@ def test_a_large_cohort_gets_the_mean_of_its_shards_ridges_and_their_leave_one_o
     monkeypatch.setattr(ridge, "LARGEST_SHARD", 100)
     X, y = noise(0, 300, 40), np.arange(300) % 3 // 2.0
     X -= X.mean(axis=0)
-    (fit,) = ridge.solve([X[:, :9], X[:, 9:] / 2], [1, 4], y[:, None], [30], np.arange(300))
+    (fit,) = ridge.solve(OfFeatures([X[:, :9], X[:, 9:] / 2], [1, 4]), y[:, None], [30], np.arange(300))
     shards = np.split(np.random.default_rng(0).permutation(300), 3)
 
     def score(person, shard):
@@ -72,7 +73,7 @@ def test_a_persons_label_does_not_move_their_own_held_out_score(monkeypatch, lar
     monkeypatch.setattr(ridge, "LARGEST_SHARD", largest_shard)
     X, y = noise(0, 60, 90), np.arange(60) % 2.0
     # A score is linear in the labels, so a labelling of one person alone gives that person's part in it.
-    (fit,) = ridge.solve([X - X.mean(axis=0)], [1], np.column_stack([np.eye(60), y]), [30], np.arange(60))
+    (fit,) = ridge.solve(OfFeatures([X - X.mean(axis=0)], [1]), np.column_stack([np.eye(60), y]), [30], np.arange(60))
     assert np.abs(fit.held_out.diagonal()).max() < 1e-4 < np.abs(fit.held_out[:, -1]).min()
 
 
@@ -169,3 +170,14 @@ def test_calibration_recovers_a_known_slope_and_never_reverses_the_ranking():
     assert (fit.slope, fit.intercept) == pytest.approx((1.5, -1), abs=0.07)
     assert 0 < Calibration.logistic(-scores, y).slope < 0.01
     assert tempering(2 * (1.5 * scores - 1), y) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("largest_shard", [25, 100])
+def test_shared_products_give_the_fit_that_the_features_give(monkeypatch, largest_shard):
+    monkeypatch.setattr(ridge, "LARGEST_SHARD", largest_shard)
+    rng = np.random.default_rng(0)
+    X, rows, y = 2 + rng.standard_normal((80, 30)), rng.permutation(80)[:60], rng.standard_normal((60, 2))
+    shared = OfProducts([X @ X.T], [rows])
+    kernels = shared, OfFeatures([X[rows] - X[rows].mean(axis=0)], shared.scales)
+    ours, plain = (ridge.solve(kernel, y, [1], np.arange(60))[0] for kernel in kernels)
+    np.testing.assert_allclose(ours, plain, atol=1e-4)

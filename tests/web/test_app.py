@@ -11,6 +11,7 @@ from serving import COHORT, series
 from starlette.testclient import TestClient
 
 from restdx.files import SCRATCH
+from restdx.readers.series import files
 from restdx.web import guard, uploads
 from restdx.web.app import create_app
 
@@ -129,3 +130,18 @@ def test_the_script_is_served_as_one_whatever_the_system_calls_it(served_models)
     mimetypes.add_type("text/plain", ".js")
     client = TestClient(create_app(served_models), base_url="http://localhost")
     assert client.get("/static/app.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_an_upload_is_parsed_once_and_never_enters_the_cache(served_models, monkeypatch, tmp_path):
+    parsed, parse = [], files._parse
+    monkeypatch.setattr(files, "_parse", lambda path, axes: parsed.append(path.name) or parse(path, axes))
+    monkeypatch.chdir(tmp_path)
+    client = TestClient(create_app(served_models), base_url="http://localhost")
+    upload = f"/api/uploads/{client.post('/api/uploads').json()}"
+    client.post(f"{upload}/files", files=[("files", ("p35.txt", series(35)))])
+    client.get(upload, params={"model_id": "linear"})
+    assert client.post(f"{upload}/predict", data={"model_id": "linear", "tr": "2"}).json()["probability"]
+    assert parsed == ["p35.txt"]
+    batch = [("files", (f"p{at}_aal116.txt", series(at))) for at in (36, 37)]
+    assert len(client.post("/api/models/linear/batch", files=batch, data={"tr": "2"}).json()["people"]) == 2
+    assert not list(tmp_path.iterdir())

@@ -76,6 +76,7 @@ class People:
     column: Annotated[
         list[str] | None, Option(metavar="NAME=HEADING", help='Which column is which: age="Current Age".')
     ] = None
+    cache: Annotated[bool, Option(help="Keep parsed scans and features in .restdx-cache, for later commands.")] = True
 
     def keywords(self) -> dict[str, Any]:
         """These options as `load_cohort` takes them."""
@@ -106,6 +107,9 @@ class CohortOptions(Diagnosed):
         """These options, as words for another command."""
         words = []
         for name, given in vars(self).items():
+            if name == "cache":
+                words += [] if given else ["--no-cache"]
+                continue
             for value in given if isinstance(given, list) else [given]:
                 words += [f"--{name}", str(value)] if value else []
         return words
@@ -213,10 +217,10 @@ class Settings:
 
     def models(self, names: str, implied: Sequence[str] = ()) -> dict[str, "Model"]:
         """The named models, and any of the `implied` ones that has a setting."""
-        from restdx.models.registry import make_model, short_name
+        from restdx.models.registry import make_model, sources_of
         from restdx.models.structure import on_device
 
-        sources = {short_name(name): name for name in names.split(",") if name.strip()}
+        sources = sources_of(names)
         tables = self.by_model([*sources, *implied], sources)
         sources |= {name: name for name in implied if name in tables and name not in sources}
         models = {name: make_model(source, **tables.get(name, {})) for name, source in sources.items()}

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from restdx.evaluation.result import Evaluation
 
 DEMO_PEOPLE = 160
+DryRun = Annotated[bool, Option("--dry-run", help="Count the fits and estimate the time.")]
 
 
 def demo(
@@ -48,12 +49,14 @@ def demo(
 
 def evaluate(
     data: Data,
-    out: OutFolder,
     splits: Splits,
     settings: Settings,
     study: CohortOptions,
     machines: Machines,
-    model: Annotated[str, Option(metavar="A,B", help="Models' names, or your own as FILE.py:CLASS.")] = DEFAULT_MODEL,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write to. [required]")] = None,
+    model: Annotated[
+        str, Option(metavar="A,B", help="Models' names, all, a variant as NAME=MODEL, or your own as FILE.py:CLASS.")
+    ] = DEFAULT_MODEL,
     target: TargetColumn = None,
     sizes: Annotated[str, Option(metavar="A,B", help="Draw a learning curve at these numbers of people.")] = "",
     adapt: Annotated[int, Option(metavar="N", help="Also adapt to N people of each test site.")] = 0,
@@ -69,12 +72,18 @@ def evaluate(
         int | None, Option(metavar="N", help="Refits to shuffled labels. [default: 199 for linear models, else 0]")
     ] = None,
     baselines: Annotated[bool, Option(help="Add the reference model and those of the confounds.")] = True,
+    dry_run: DryRun = False,
 ) -> None:
-    """Cross-validate models on the same folds, and write a report. Repeat the command to resume."""
-    from restdx.models.registry import REFERENCE_MODEL
+    """Cross-validate models on the same folds, and write a report. Repeat the command to resume, or to add to it."""
+    from restdx.execution.runner import Resources
+    from restdx.models.registry import REFERENCE_MODEL, implied_by_all
     from restdx.models.wrappers.search import Search
-    from restdx.workflows.evaluate import evaluate
+    from restdx.workflows.evaluate import evaluated
+    from restdx.workflows.planning import Asked
 
+    if not (out or dry_run):
+        raise InputError("Name the folder to write to, with --out DIR.")
+    resources = Resources(**vars(machines))
     if test and test_where:
         raise InputError("Give the test people one way: --test or --test-where.")
     models = settings.models(model, [REFERENCE_MODEL] if baselines else [])
@@ -87,11 +96,20 @@ def evaluate(
     own = {"participants": test_participants, "tr": test_tr, "measures": test_measures, "group": None, "confounds": ""}
     with concerning("The test cohort (whose options are --test-participants, --test-tr and --test-measures)"):
         others = study.load(test, target, **own) if test else test_where
-    options = vars(splits) | vars(machines)
-    options.update(adapt=adapt, sizes=list(map(int, sizes.replace(",", " ").split())))
-    _show(
-        evaluate(models, cohort, test=others, permutations=permutations, baselines=baselines, out=out, **options), out
+    asked = Asked(
+        **vars(splits),
+        test=others,
+        adapt=adapt,
+        sizes=list(map(int, sizes.replace(",", " ").split())),
+        permutations=permutations,
+        baselines=baselines,
+        lenient=implied_by_all(model),
     )
+    run = asked.planned(models, cohort, out)
+    if out and not dry_run:
+        _show(evaluated(run, resources), out)
+    else:
+        print(run.estimate(machines.jobs))
 
 
 def compare(
@@ -122,7 +140,7 @@ def reproduce(
     machines: Machines,
     only: Annotated[str, Option(metavar="A,B", help="Only these parts; --dry-run lists them.")] = "",
     quick: Annotated[bool, Option("--quick", help="A smoke run: 1 seed, 2 folds, 1 + 1 epochs.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Count the fits and estimate the time.")] = False,
+    dry_run: DryRun = False,
     cv: Annotated[str, Option(metavar="HOW", help="kfold, site (leave one out) or column:NAME.")] = "kfold",
     folds: Annotated[int | None, Option(metavar="N", help="The number of folds. [default: the paper's]")] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="How many repeats. [default: the paper's]")] = None,

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from restdx.arrays import Array
+from restdx.arrays import Array, submatrix
 from restdx.atlases import Atlas
 from restdx.cohort.arrays import diagnosed, recordings_of, with_scan_columns
 from restdx.cohort.filters import matches
@@ -225,9 +225,15 @@ class Cohort:
         """
         store = self.stores[atlas]
         if store is other.stores[atlas] and store.worth_multiplying(other.rows):
-            return store.products(function, settings).take(self.rows, axis=0).take(other.rows, axis=1)
+            return submatrix(store.products(function, settings), self.rows, other.rows)
         own = self.features(function, atlas, **settings)[:]
         return np.asarray(own @ (own if other is self else other.features(function, atlas, **settings)[:]).T)
+
+    def gram(self, function: Callable[..., Array], atlas: str, **settings: Any) -> tuple[Array, Array]:
+        """Its products with itself, uncopied: a matrix that must not be changed, and these people's rows in it."""
+        if (store := self.stores[atlas]).worth_multiplying(self.rows):
+            return store.products(function, settings), self.rows
+        return self.products(self, function, atlas, **settings), np.arange(len(self))
 
     def alone(self, person: int) -> "Cohort":
         """One person, whose features are kept only as long as the result is."""

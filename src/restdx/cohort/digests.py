@@ -10,13 +10,17 @@ from restdx.files import digest
 
 def cohort_digest(cohort: Cohort) -> str:
     """A hash of who is in it, their target, groups, scans and measures. No other column counts."""
-    scans = [
+    labels = cohort.labels.tolist() if cohort.labelled else None
+    measures = {name: table.to_csv() for name, table in cohort.measures.items()}
+    return digest(cohort.ids, labels, pd.factorize(cohort.groups)[0].tolist(), scans_of(cohort), measures)
+
+
+def scans_of(cohort: Cohort) -> list[tuple[str, str, list[str]]]:
+    """Each atlas's name, its table, and a hash of each person's scan."""
+    return [
         (name, store.atlas.regions.to_csv(), [store.digests[row] for row in cohort.rows])
         for name, store in cohort.stores.items()
     ]
-    labels = cohort.labels.tolist() if cohort.labelled else None
-    measures = {name: table.to_csv() for name, table in cohort.measures.items()}
-    return digest(cohort.ids, labels, pd.factorize(cohort.groups)[0].tolist(), scans, measures)
 
 
 def scan_checksums(cohort: Cohort, atlas: str) -> list[str]:

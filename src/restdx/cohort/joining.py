@@ -7,7 +7,6 @@ import pandas as pd
 
 from restdx.cohort.cohort import Cohort
 from restdx.cohort.provenance import Provenance
-from restdx.cohort.store import ScanStore
 from restdx.errors import InputError, first_few
 
 
@@ -34,12 +33,15 @@ def joined(first: Cohort, second: Cohort) -> Cohort:
     ids = second.people["participant_id"]
     others = second.people.assign(participant_id=ids.mask(ids.isin(first.ids), ids + " (2)"))
     others[first.target.column] = first.target.as_written(second.labels)
+    # People who were read without a cache never enter one.
+    cache = second.stores[shared[0]].cache and first.stores[shared[0]].cache
     a, b = first.provenance, second.provenance
     return replace(
         first,
         people=pd.concat([first.people, others], ignore_index=True),
         stores={
-            name: ScanStore(first.atlas(name), first.recordings(name) + second.recordings(name)) for name in shared
+            name: replace(first.stores[name], scans=first.recordings(name) + second.recordings(name), cache=cache)
+            for name in shared
         },
         rows=np.arange(len(first) + len(second)),
         provenance=Provenance(

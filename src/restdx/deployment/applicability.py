@@ -136,8 +136,10 @@ def _alive(scan: Recording) -> Array:
 
 
 def _likeness(scan: Recording, edges: Array, mean: Array) -> float:
-    alive = _alive(scan)
-    if alive.sum() < 3:
+    if scan.dead.any():
+        alive = _alive(scan)
+        edges, mean = edges[alive], mean[alive]
+    if len(edges) < 3:
         return 0.0
-    own, usual = (values[alive] - values[alive].mean() for values in (edges, mean))
+    own, usual = edges - edges.mean(), mean - mean.mean()
     return float(own @ usual / (np.linalg.norm(own) * np.linalg.norm(usual) + 1e-12))

@@ -59,6 +59,8 @@ class Objections:
 
     def to_covariates(self, levels: Mapping[str, list[str]], training: TrainingPeople) -> None:
         """`levels` has the known texts of each that the model reads."""
+        if not levels:
+            return
         row = self.person.blind(levels).people.iloc[0]
         self.warnings += [
             f"{name} is missing or was not seen in training, so the model does without it"

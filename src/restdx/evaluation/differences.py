@@ -16,8 +16,9 @@ from restdx.errors import InputError, first_few
 from restdx.features.connectivity import fisher_z_edges, upper
 from restdx.quality.confounds import Confounds
 from restdx.statistics.design import residuals, with_constant
-from restdx.statistics.robust_tests import FEWEST_SPARE, Slopes, slopes, tail
+from restdx.statistics.robust_tests import FEWEST_SPARE, Batch, Slopes, batches, slopes, tail
 from restdx.targets import Contrast
+from restdx.threads import shared_out
 
 
 class NothingToTest(InputError):
@@ -59,11 +60,17 @@ class Design:
         return _means_by(self.units, values)
 
 
+def known_mean(values: Array, axis: int) -> Array:
+    """The mean of the values that are not NaN; NaN where there are none."""
+    known = np.count_nonzero(~np.isnan(values), axis=axis)
+    return np.asarray(np.nansum(values, axis=axis) / np.where(known, known, np.nan))
+
+
 def _means_by(units: Array, values: Array) -> Array:
     _, first, counts = np.unique(units, return_index=True, return_counts=True)
     means = values[first]
     for unit in np.flatnonzero(counts > 1):
-        means[unit] = pd.DataFrame(values[units == unit]).mean()
+        means[unit] = known_mean(values[units == unit], axis=0)
     return means
 
 
@@ -109,13 +116,16 @@ def differences_in(
     pairs, means = _network_means(regions, edges)
     connections, by_edge, null = linear_models(design, edges, seed)
     networks, by_pair, _ = linear_models(design, means, seed)
-    bound, nulls = null[int((1 - threshold) * len(null))] if len(null) else np.inf, []
-    for of_edges, of_pairs in zip(by_edge.draws(permutations, seed), by_pair.draws(permutations, seed), strict=True):
-        t, between_networks = of_edges @ by_edge.residuals, np.abs(of_pairs @ by_pair.residuals)
+    bound = null[int((1 - threshold) * len(null))] if len(null) else np.inf
+
+    def extremes(batch: Batch) -> Array:
+        t = by_edge.draws(batch) @ by_edge.residuals
+        between_networks = np.abs(by_pair.draws(batch) @ by_pair.residuals)
         extent = np.maximum(components(t > bound, len(regions))[1], components(t < -bound, len(regions))[1])
         strongest = np.maximum(t.max(axis=1), -t.min(axis=1))
-        nulls.append(np.column_stack([strongest, extent, between_networks.max(axis=1, initial=0)]))
-    null_edges, null_extents, null_pairs = np.sort(np.vstack(nulls).T)
+        return np.column_stack([strongest, extent, between_networks.max(axis=1, initial=0)])
+
+    null_edges, null_extents, null_pairs = np.sort(np.vstack(shared_out(extremes, batches(permutations, seed))).T)
     connections["p_fwe"] = tail(null_edges, np.abs(by_edge.statistic))
     networks["p_fwe"] = tail(null_pairs, np.abs(by_pair.statistic))
     # Stronger and weaker connections form components apart.
@@ -134,9 +144,8 @@ def _network_means(atlas: Atlas, edges: Array) -> tuple[pd.DataFrame, Array]:
     networks, rows, means = np.array(atlas.networks, str), [], []
     for first, second in combinations_with_replacement(dict.fromkeys(atlas.networks), 2):
         between = np.outer(networks == first, networks == second)
-        if (own := edges[:, upper(between | between.T)]).shape[1]:
+        if (own := edges.compress(upper(between | between.T), axis=1)).shape[1]:
             rows.append((first, second, own.shape[1]))
-            known = np.sum(~np.isnan(own), axis=1)
-            means.append(np.nansum(own, axis=1) / np.where(known, known, np.nan))
+            means.append(known_mean(own, axis=1))
     table = pd.DataFrame(rows, columns=["network_a", "network_b", "connections"])
     return table, np.reshape(means, (len(rows), len(edges))).T

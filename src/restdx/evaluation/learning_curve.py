@@ -13,7 +13,7 @@ def with_learning_curve(result: Evaluation, smaller: Sequence[Evaluation]) -> Ev
     """The evaluation with its curve, whose last point is its own."""
     rows = [
         (name, round(np.mean([fit.trained for fit in each.fits_of(name)])), *each.interval(name))
-        for name in smaller[0].models
+        for name in dict.fromkeys(name for each in smaller for name in each.models)
         for each in (*smaller, result)
         if name in each.names
     ]

@@ -152,7 +152,8 @@ def shuffled_labels(cohort: Cohort, folds: list[Fold], count: int) -> Array:
     if not free or (blocks["y"].transform("nunique") > 1).sum() < free / 2:
         count = 0
     kind = np.int8 if pd.api.types.is_integer_dtype(units["y"]) else float  # Thousands of shuffles may be kept.
-    shuffles, rng = np.tile(units["y"].to_numpy(kind), (count, 1)), np.random.default_rng(0)
-    for members in blocks.indices.values():
-        shuffles[:, members] = rng.permuted(shuffles[:, members], axis=1)
+    shuffles = np.tile(units["y"].to_numpy(kind), (count, 1))
+    # Each block has a generator of its own, so that more shuffles begin with the fewer.
+    for block, members in enumerate(blocks.indices.values()):
+        shuffles[:, members] = np.random.default_rng(block).permuted(shuffles[:, members], axis=1)
     return shuffles[:, units.index.get_indexer(pd.Index(people["unit"]))]

@@ -50,6 +50,9 @@ class Tested(NamedTuple):
     fit: Fit  # what the fit left
     trained: int = 0  # how many people it was trained on; 0 if that was not kept
 
+    def __str__(self) -> str:
+        return f"{self.model}, seed {self.seed}, fold {self.fold}: {self.fit.error or 'done'}"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
@@ -68,6 +71,8 @@ class Evaluation:
     # The headline metric of each model at each number of training people that was asked for.
     learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
     corrected_for: int = 0  # how many models' findings were corrected together; earlier formats corrected none
+    # The fits that failed while a run grew, of models whose earlier results it still holds.
+    failed_additions: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(self.models)} on {len(self.tested)} people>"
@@ -80,11 +85,7 @@ class Evaluation:
     @property
     def failures(self) -> list[str]:
         """Each fit that failed, with the reason."""
-        return [
-            f"{each.model}, seed {each.seed}, fold {each.fold}: {each.fit.error}"
-            for each in self.fits
-            if each.fit.error
-        ]
+        return [str(each) for each in self.fits if each.fit.error] + self.failed_additions
 
     @cached_property
     def names(self) -> list[str]:

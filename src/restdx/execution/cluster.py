@@ -6,11 +6,13 @@ from itertools import count
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle
 from distributed import Client, WorkerPlugin, get_worker
 
 from restdx.cohort import Cohort
 from restdx.errors import InputError, first_few
 from restdx.execution.fits import Fit
+from restdx.execution.shipping import Shipment
 from restdx.execution.tasks import Task, run_task
 from restdx.models.identity import version_of
 from restdx.progress import say
@@ -21,8 +23,8 @@ SECONDS_TO_CONNECT, SECONDS_BETWEEN_LOOKS, MOST_SECONDS_PAUSED = 15, 0.1, 30
 class CohortHolder(WorkerPlugin):
     """Dask sends a plugin to each worker once, and to any that joins later."""
 
-    def __init__(self, cohort: Cohort) -> None:
-        self.cohort = cohort
+    def __init__(self, cohort: Cohort, modules: Shipment) -> None:
+        self.cohort, self.modules = cohort, modules
 
 
 def on_cluster(tasks: Sequence[Task], cohort: Cohort, address: str) -> Iterator[tuple[Task, Fit]]:
@@ -35,9 +37,11 @@ def on_cluster(tasks: Sequence[Task], cohort: Cohort, address: str) -> Iterator[
     with client:
         if not client.nthreads():
             say(f"Waiting for a worker to join {address}.")
-        client.register_plugin(CohortHolder(cohort), name)
+        modules = Shipment.of({module for task in tasks for module in task.version.modules})
+        client.register_plugin(CohortHolder(cohort, modules), name)
         try:
-            futures = {client.submit(_run, task, name, pure=False): task for task in tasks}
+            # As bytes: the scheduler would otherwise need the user's modules too.
+            futures = {client.submit(_run, cloudpickle.dumps(task), name, pure=False): task for task in tasks}
             for future in _as_they_end(client, list(futures)):
                 try:
                     fit = future.result()
@@ -83,9 +87,10 @@ def _has_the_clients_code(task: Task) -> bool:
     return here.libraries == task.version.libraries
 
 
-def _run(task: Task, name: str) -> Fit:
-    if not _has_the_clients_code(task):
-        return Fit(error="The worker has other code or libraries for this model. Install the client's versions there.")
+def _run(packed: bytes, name: str) -> Fit:
     holder = get_worker().plugins[name]
     assert isinstance(holder, CohortHolder)
-    return run_task(task, holder.cohort)
+    with holder.modules.imported():
+        if not _has_the_clients_code(task := cloudpickle.loads(packed)):
+            return Fit(error="The worker has other code or libraries for this model. Install the client's there.")
+        return run_task(task, holder.cohort)

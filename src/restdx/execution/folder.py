@@ -28,6 +28,8 @@ SCORES = "scores.csv"
 VERDICT = "verdict.json"
 EXCLUSIONS = "exclusions.csv"
 ACCOUNT = "account.csv"
+# The parts of a request that have an entry for each model, column, seed or setting.
+BY_NAME = ("models", "versions", "columns", "splits", "protocol")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class RunFolder:
     def save(self, task: Task, fit: Fit) -> None:
         """Keep a fit, unless it failed."""
         if self.path and not fit.error:
-            write_atomically(self._file(task), json.dumps(to_plain(fit)))
+            write_atomically(self._file(task), json.dumps(to_plain(fit)), lasting=False)
 
     def record(self, **facts: Any) -> None:
         """Write `run.json`."""
@@ -64,18 +66,19 @@ class RunFolder:
 
 @contextmanager
 def claim(path: Path | None, request: Mapping[str, Any]) -> Iterator[RunFolder]:
-    """Take a folder that is new, empty, or holds this very request."""
+    """Take a folder that is new, empty, or holds this request: the very one, or one that it adds to."""
     folder = RunFolder(path, json.loads(json.dumps(request)))
     with ExitStack() as stack:
         if path:
-            _require_same_run(path, folder.request)
+            require_same_run(path, folder.request)
             path.mkdir(parents=True, exist_ok=True)
             stack.enter_context(locked(path))
-            changed = _require_same_run(path, folder.request)
+            changed = require_same_run(path, folder.request)
             for leftover in path.glob(f"{SCRATCH}*"):
                 shutil.rmtree(leftover, ignore_errors=True)
             if changed:
                 say(f"The code or libraries of {first_few(changed)} have changed, so those fits are done again.")
+            # A finished run stays so until what is added to it is finished too.
             if changed or not (path / RUN).exists():
                 folder.record()
         yield folder
@@ -94,7 +97,7 @@ def read_run(path: Path) -> dict[str, Any]:
     return run
 
 
-def _require_same_run(path: Path, request: dict[str, Any]) -> list[str]:
+def require_same_run(path: Path, request: dict[str, Any]) -> list[str]:
     """Returns the models whose code has changed since an unfinished run stopped."""
     if path.is_file():
         raise InputError(f"{path} is a file, and restdx overwrites nothing. Give a folder as --out.")
@@ -108,9 +111,18 @@ def _require_same_run(path: Path, request: dict[str, Any]) -> list[str]:
             f"{path} holds a run of an earlier restdx, whose fits cannot be continued. Choose another --out; "
             f"`restdx report {path}` opens it if it finished."
         )
-    fixed = {name: value for name, value in request.items() if name != "versions"}
+    if "extents" in request and run.get("command") == request["command"]:
+        # It may grow, so only what both have must agree.
+        shared = {part: run.get(part, {}).keys() & request[part].keys() for part in BY_NAME}
+        run, request = (
+            each | {part: {name: each[part][name] for name in shared[part]} for part in BY_NAME}
+            for each in (run, request)
+        )
+    fixed = {name: value for name, value in request.items() if name not in ("versions", "extents")}
     if changed := differences({name: run.get(name) for name in fixed}, fixed):
-        raise InputError(f"{path} holds another run, which differs in {first_few(changed)}. Choose another --out.")
+        variant = ", or give the model another name, as in --model NAME=MODEL"
+        fix = variant if "extents" in request and all(name.startswith("models.") for name in changed) else ""
+        raise InputError(f"{path} holds another run, which differs in {first_few(changed)}. Choose another --out{fix}.")
     changed = differences(run.get("versions", {}), request.get("versions", {}))
     if changed and "finished" in run and not run.get("failures"):
         raise InputError(

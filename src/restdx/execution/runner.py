@@ -1,16 +1,14 @@
 """From tasks to their fits: reusing what is saved, and running the rest here or on a cluster."""
 
-import time
-from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
-from statistics import fmean
 
 from restdx.cohort import Cohort
 from restdx.errors import InputError
 from restdx.execution import workers
+from restdx.execution.clock import Clock
 from restdx.execution.fits import Fit
 from restdx.execution.folder import RunFolder
 from restdx.execution.tasks import Task
@@ -47,7 +45,7 @@ def run_tasks(tasks: Sequence[Task], cohort: Cohort, folder: RunFolder, resource
     models = {id(task.model): task.model for task in waiting}.values()
     blind = cohort.blind(name for model in models for name in model.tags.covariates)
     with Bar("Fitting") as bar:
-        clock = _Clock(waiting, bar)
+        clock = Clock(waiting, bar)
         with closing(_execute(waiting, blind, folder, resources, clock.running)) as results:
             for task, fit in results:
                 folder.save(task, fit)
@@ -91,39 +89,3 @@ def _execute(
     else:
         with scratch_folder(folder.path) as scratch:
             yield from workers.in_processes(tasks, cohort, count, scratch, on_progress)
-
-
-class _Clock:
-    """The share that is done, by time: one model's fit may take a thousand times another's."""
-
-    def __init__(self, tasks: Sequence[Task], bar: Bar) -> None:
-        self.bar, self.total = bar, len(tasks)
-        self.left = Counter(task.name for task in tasks)
-        self.seconds: dict[str, list[float]] = defaultdict(list)
-        self.started: dict[Task, float] = {}
-        self.guesses: dict[str, float] = {}
-
-    def running(self, task: Task, share: float) -> None:
-        elapsed = time.monotonic() - self.started.setdefault(task, time.monotonic())
-        if share and task.name not in self.seconds:
-            self.guesses[task.name] = elapsed / share
-        self._show()
-
-    def finished(self, task: Task, seconds: float) -> None:
-        self.started.pop(task, None)
-        self.left[task.name] -= 1
-        self.seconds[task.name].append(seconds)
-        self.guesses[task.name] = fmean(self.seconds[task.name])
-        self._show()
-
-    def _show(self) -> None:
-        share = 0.0
-        if self.guesses:
-            usual = fmean(self.guesses.values())
-            under_way = sum(
-                min(time.monotonic() - at, self.guesses.get(t.name, usual)) for t, at in self.started.items()
-            )
-            spent = sum(map(sum, self.seconds.values()))
-            unfinished = sum(count * self.guesses.get(name, usual) for name, count in self.left.items())
-            share = (spent + under_way) / (spent + unfinished + 1e-9)
-        self.bar.update(share, f"{self.total - self.left.total()} of {self.total} fits")

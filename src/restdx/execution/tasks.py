@@ -17,7 +17,7 @@ from restdx.execution.fits import Detail, Driver, Fit
 from restdx.files import digest
 from restdx.identity import Identity
 from restdx.models.base import Importance, Model
-from restdx.models.fitting import fit_and_permute, refits_cheaply, scale_of
+from restdx.models.fitting import fit_and_permute, scale_of
 from restdx.models.mixins import TrainsInEpochs
 from restdx.models.structure import importance_as_published, layer_of, layers, part_scores
 from restdx.models.wrappers.base import expanded
@@ -47,9 +47,10 @@ class Task:
     seed: int  # which repeat of the protocol this is
     fold: Fold  # who trains, and who is scored
     labels: Array
-    shuffles: Array  # (permutations, training people) labels to refit to
+    shuffles: Array  # (permutations, training people) labels to refit to, if the model does that cheaply
     trace: bool = False  # score the test people after each epoch
     explain: bool = False  # keep what drives the fit
+    purpose: str = ""  # what it is for, if not for the model's own result
 
     @cached_property
     def random_state(self) -> int:
@@ -64,7 +65,7 @@ class Task:
         return digest(self.version.digest, self.data, self.random_state, content, self.trace, self.explain)
 
     def __str__(self) -> str:
-        return f"{self.name}, seed {self.seed}, fold {self.fold.name}"
+        return ", ".join(filter(None, (self.name, f"seed {self.seed}", f"fold {self.fold.name}", self.purpose)))
 
 
 def run_task(task: Task, cohort: Cohort, progress: Callable[[float], None] = lambda share: None) -> Fit:
@@ -86,11 +87,11 @@ def run_light_task(task: Task, cohort: Cohort, progress: Callable[[float], None]
 
 def _fit(task: Task, train: Cohort, test: Cohort, progress: Callable[[float], None]) -> Fit:
     model = expanded(clone(task.model).set_params(random_state=task.random_state))
-    fits, tested = 1 if refits_cheaply(model) else 1 + len(task.shuffles), len(task.fold.test)
+    tested = len(task.fold.test)
     epoch_scores = []
 
     def observe(share: float, score: Callable[[Cohort], Array] | None) -> None:
-        progress(share / fits)
+        progress(share)
         if task.trace and score:
             epoch_scores.append(score(test))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import joblib
 
@@ -47,11 +47,13 @@ def in_processes(
     tasks: Sequence[Task], cohort: Cohort, count: int, scratch: Path, on_progress: OnProgress
 ) -> Iterator[tuple[Task, Fit]]:
     """Each task with its fit, as they end. A crash or an out-of-memory kill costs its own fit alone."""
-    joblib.dump(cohort, scratch / "cohort")
+    joblib.dump((cohort, {name: store.cache for name, store in cohort.stores.items()}), scratch / "cohort")
     on_gpu = any(trains_on(task.model) == "cuda" for task in tasks)
     workers = Workers(count, scratch=scratch, environments=one_for_each_gpu() if on_gpu else [{}])
     for at, fit in workers.run(partial(_run_in_worker, scratch), tasks, on_progress):
         yield tasks[at], fit if isinstance(fit, Fit) else Fit(error=f"{fit}. Try --jobs 1.")
+    for store in cohort.stores.values():
+        store.take_over(scratch)
 
 
 def _run_in_worker(scratch: Path, task: Task) -> Fit:
@@ -60,7 +62,7 @@ def _run_in_worker(scratch: Path, task: Task) -> Fit:
 
 @cache
 def _mapped_cohort(scratch: Path) -> Cohort:
-    cohort: Cohort = joblib.load(scratch / "cohort", mmap_mode="c")
-    for store in cohort.stores.values():
-        store.folder = scratch
-    return cohort
+    cohort, caches = joblib.load(scratch / "cohort", mmap_mode="c")
+    for name, store in cohort.stores.items():
+        store.folder, store.cache = scratch, caches[name]
+    return cast(Cohort, cohort)

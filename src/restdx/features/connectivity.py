@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 from scipy import stats
-from sklearn.covariance import ledoit_wolf_shrinkage
 
 from restdx.arrays import Array
 from restdx.features.connectome import Connectome, Recording
@@ -75,6 +74,9 @@ def pearson_edges(scan: Recording) -> Array:
 
 def ledoit_wolf(scan: Scan) -> Array:
     """Correlations shrunk towards zero by Ledoit and Wolf's rule, (regions, regions)."""
+    # Imported here: reading and comparing a study never wait for scikit-learn.
+    from sklearn.covariance import ledoit_wolf_shrinkage
+
     return with_diagonal((1 - ledoit_wolf_shrinkage(scan.values, assume_centered=True)) * pearson(scan.values), 1)
 
 

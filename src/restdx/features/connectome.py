@@ -7,11 +7,12 @@ import numpy as np
 
 from restdx.arrays import Array
 from restdx.errors import InputError
+from restdx.features.content import Hashed
 from restdx.features.scan import Scan
 
 
 @dataclass(frozen=True, eq=False)
-class Connectome:
+class Connectome(Hashed):
     """A matrix of correlations."""
 
     # (regions, regions) float32. A dead region's row is zeros, and any other has 1 on the diagonal.

@@ -7,7 +7,7 @@ every scan is covered by windows of the same number of frames, and their feature
 import math
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import get_lapack_funcs
 from scipy.ndimage import gaussian_filter1d
 
 from restdx.arrays import Array
@@ -49,9 +49,9 @@ def precision_edges(scan: Recording, window: int, shrinkage: float, equalise: bo
     length = np.sqrt(np.einsum("wfr,wfr->wr", X, X))[:, None]
     X /= np.where(length > 1e-4, length, np.inf)
     factors = np.linalg.cholesky(X @ X.mT + ridge * np.eye(window, dtype=X.dtype))
-    whitened = np.vstack(
-        [solve_triangular(L, x, lower=True, check_finite=False) for L, x in zip(factors, X, strict=True)]
-    )
+    # At this size, to invert and multiply takes half as long as to solve.
+    invert = get_lapack_funcs("trtri", [factors])
+    whitened = np.vstack(np.array([invert(L, lower=True)[0] for L in factors]) @ X)
     return upper(whitened.T @ whitened) / len(starts)
 
 

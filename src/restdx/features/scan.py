@@ -7,13 +7,14 @@ import numpy as np
 
 from restdx.arrays import Array
 from restdx.errors import InputError
+from restdx.features.content import Hashed
 
 SHORTEST_TR, LONGEST_TR = 0.05, 10.0
 FEWEST_FRAMES = 30  # under this, a correlation is mostly noise
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class Scan(Hashed):
     """The frames that were not censored, each with the time at which it was taken."""
 
     values: Array  # (frames, regions) float32, z-scored within each run. A dead region is zeros.

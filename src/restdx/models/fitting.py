@@ -25,15 +25,14 @@ def fit_held_out(model: Model, cohort: Cohort, y: Array, observer: Observer | No
 def fit_and_permute(
     model: Model, train: Cohort, y: Array, shuffles: Array, test: Cohort, observer: Observer | None = None
 ) -> Array:
-    """The test people's scores under `y`, then their z-scores under a refit to each row of `shuffles`.
+    """The test people's scores under `y`; then, if it refits cheaply, their z-scores under each row of `shuffles`.
 
     Afterwards the model can describe its fit, but may need fitting again to score anyone else.
     """
     if isinstance(model, FitsManyLabellings) and refits_cheaply(model):
         return model.fit_labellings(train, np.vstack([y, shuffles]), test, observer)
-    scores = [model.fit(train, y, observer).decision_function(test)]
-    scores += [standard_scores(clone(model).fit(train, labels), test) for labels in shuffles]
-    return np.stack(scores)
+    assert not len(shuffles), "each refit of such a model is a task of its own"
+    return model.fit(train, y, observer).decision_function(test)[None]
 
 
 def refits_cheaply(model: Model) -> bool:

@@ -1,5 +1,6 @@
 """Models by name: the built-in ones, those that installed packages announce, and those in a user's file."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
@@ -20,7 +21,7 @@ from restdx.models.structure import layers, schedule_of
 
 ENTRY_POINTS = "restdx.models"
 REFERENCE_MODEL = DEFAULT_MODEL  # what every other model is compared with
-ALL_CONFOUNDS_MODEL = "confounds"
+ALL, ALL_CONFOUNDS_MODEL = "all", "confounds"
 MEASURES_MODEL, WITH_MEASURES = "measures", "+measures"
 FROM_CODE, FROM_TEXT, STAND_IN = "follows the authors' code", "follows a description", "restdx's stand-in"
 OURS, USERS = "restdx's own", "your own"
@@ -159,6 +160,27 @@ def announced_models() -> dict[str, EntryPoint]:
 def short_name(name: str) -> str:
     """What a run calls the model that a user named."""
     return name.rpartition(":")[2].strip().lower()
+
+
+def sources_of(typed: str) -> dict[str, str]:
+    """Each model in a list such as "svm,long=auto", by what a run calls it. "all" stands for the built-in ones."""
+    sources: dict[str, str] = {}
+    for item in filter(None, map(str.strip, typed.split(","))):
+        variant = re.fullmatch(r"([\w-]+)\s*=\s*(.+)", item)
+        name, source = (variant[1].lower(), variant[2]) if variant else (short_name(item), item)
+        if variant and name in (*MODELS, MEASURES_MODEL, ALL) and name != source.lower():
+            raise InputError(f"{name} is the name of a built-in model. Call this variant of {source} something else.")
+        if sources.setdefault(name, source).lower() != source.lower():
+            raise InputError(f"{sources[name]} and {source} are both called {name}. Name one, as in other={source}.")
+    if sources.pop(ALL, None):
+        sources |= {name: name for name, entry in MODELS.items() if entry.kind != "confounds"}
+    return sources
+
+
+def implied_by_all(typed: str) -> list[str]:
+    """The models that such a list has only because it says "all"."""
+    others = sources_of(",".join(item for item in typed.split(",") if item.strip().lower() != ALL))
+    return [name for name in sources_of(typed) if name not in others]
 
 
 def make_model(name: str, /, **settings: Any) -> Model:

@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment, quadratic_assignment
 from restdx.arrays import Array
 from restdx.atlases import Atlas
 from restdx.cohort.cohort import Cohort
+from restdx.cohort.remembering import of_scans_alone
 from restdx.features.connectivity import correlation_matrix, pearson, upper, with_diagonal
 from restdx.features.connectome import Connectome, Recording
 from restdx.features.scan import Scan
@@ -30,6 +31,20 @@ MOST_PLACES = 2000
 
 def scan_facts(cohort: Cohort) -> pd.DataFrame:
     """A row for each person, with a column for each way in which scans can differ without illness."""
+    facts = _shown_by_scans(cohort)
+    stated = cohort.people.filter(["frames"]).select_dtypes("number").dropna(axis=1)
+    if "frames" in stated and "frames" not in facts:
+        facts = facts.drop(columns=list(SIGNS_OF_LENGTH)).assign(**{"stated frames": stated["frames"].to_numpy()})
+    for name, table in cohort.measures.items():
+        facts = facts.assign(
+            **_counted_and_placed(table.isna().to_numpy(), f"missing {name}", f"which {name} are missing"),
+            **_counted_and_placed(_failed(table), f"failed {name}", f"which {name} failed"),
+        )
+    return facts
+
+
+@of_scans_alone
+def _shown_by_scans(cohort: Cohort) -> pd.DataFrame:
     facts: dict[str, Any] = {}
     if with_series := [name for name in cohort.atlases if cohort.has_series(name)]:
         scans = list(zip(*map(cohort.scans, with_series), strict=True))
@@ -42,13 +57,6 @@ def scan_facts(cohort: Cohort) -> pd.DataFrame:
     if with_matrices := [name for name in cohort.atlases if not cohort.has_series(name)]:
         largest = max(with_matrices, key=lambda name: len(cohort.atlas(name)))
         facts |= _of_matrices(cohort.recordings(largest))
-        stated = cohort.people.filter(["frames"]).select_dtypes("number").dropna(axis=1)
-        if not with_series and "frames" in stated:
-            facts = {name: values for name, values in facts.items() if name not in SIGNS_OF_LENGTH}
-            facts["stated frames"] = stated["frames"].to_numpy()
-    for name, table in cohort.measures.items():
-        facts |= _counted_and_placed(table.isna().to_numpy(), f"missing {name}", f"which {name} are missing")
-        facts |= _counted_and_placed(_failed(table), f"failed {name}", f"which {name} failed")
     dead = np.hstack([[scan.dead for scan in cohort.recordings(name)] for name in cohort.atlases])
     facts |= _counted_and_placed(dead, "dead regions", "which regions are dead")
     measured = [each for name in cohort.atlases if (each := _likeness(cohort.atlas(name), cohort.recordings(name)))]
@@ -168,7 +176,12 @@ def _unit(rows: Array) -> Array:
 
 def atlases_in_two_orders(cohort: Cohort) -> list[str]:
     """The atlases in which the patients' mean connectivity matches the controls' far better once it is reordered."""
-    found, labels = [], cohort.strata
+    return _in_two_orders(cohort, cohort.strata)
+
+
+@of_scans_alone
+def _in_two_orders(cohort: Cohort, labels: Array) -> list[str]:
+    found = []
     for name, atlas in cohort.atlases.items():
         if len(atlas) >= FEWEST_REGIONS_TO_ORDER and np.bincount(labels, minlength=2).min() >= 2:
             first, second = (_mean_connectivity(cohort[labels == label].recordings(name)) for label in (0, 1))

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort, Exclusion
+from restdx.cohort.remembering import of_scans_alone
 from restdx.features.connectivity import correlation_matrix, upper
 from restdx.features.connectome import Connectome, Recording
 from restdx.features.scan import FEWEST_FRAMES, Scan
@@ -34,6 +35,7 @@ class Duplicate(NamedTuple):
     connectivity_r: float  # the correlation of their connections
 
 
+@of_scans_alone
 def find_duplicates(cohort: Cohort) -> list[Duplicate]:
     """Pairs whose series match, or whose connectivity is far closer than that of their other neighbours."""
     if len(cohort) < 2:

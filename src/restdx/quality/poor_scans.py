@@ -33,8 +33,8 @@ def faults_of(cohort: Cohort, facts: pd.DataFrame) -> list[Fault]:
         )
         unlike = facts[UNLIKENESS].where(facts[UNLIKENESS] > 0.6, 0)
         faults.append(Fault(text, unlike.map("unlikeness {:.2f}".format), 3 * unlike, UNLIKE_NAMED))
-    if len(with_series := [name for name in cohort.atlases if cohort.has_series(name)]) > 1:
-        apart = pd.Series(of_other_scans(list(zip(*map(cohort.scans, with_series), strict=True))), dtype=float)
+    if sum(map(cohort.has_series, cohort.atlases)) > 1:
+        apart = pd.Series(of_other_scans(cohort), dtype=float)
         apart = apart.where(facts[DRIFT] == "no", 0)  # Drift matches as well backwards, and is a fault of its own.
         text = "have series in different atlases that do not come from one scan; check whose files they are"
         faults.append(Fault(text, apart.map(lambda _: "different scans"), 3 * apart, UNLIKE_NAMED))

@@ -7,6 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from restdx.arrays import Array
+from restdx.cohort import Cohort
+from restdx.cohort.remembering import of_scans_alone
 from restdx.features.scan import Scan
 
 MOST_FRAMES_DROPPED = 10  # by one pipeline and not by another
@@ -31,10 +33,12 @@ def rise_and_fall_together(scans: Sequence[Scan], least_gain: float = LEAST_GAIN
     return True
 
 
-def of_other_scans(people: Sequence[Sequence[Scan]]) -> Array:
-    """Whose atlases are not of one scan, given each person's series. Nobody's, unless most people's are."""
-    apart = np.array([lengths_differ(scans) or not rise_and_fall_together(scans, NO_GAIN) for scans in people], bool)
-    return apart if apart.mean() < MOST_APART else np.zeros_like(apart)
+@of_scans_alone
+def of_other_scans(cohort: Cohort) -> list[bool]:
+    """For each person, whether their atlases are not of one scan. Nobody's are, unless most people's are of one."""
+    people = zip(*(cohort.scans(name) for name in cohort.atlases if cohort.has_series(name)), strict=True)
+    apart = [lengths_differ(scans) or not rise_and_fall_together(scans, NO_GAIN) for scans in people]
+    return apart if np.mean(apart) < MOST_APART else [False] * len(apart)
 
 
 def _best_match(shorter: Array, longer: Array) -> float:

@@ -9,6 +9,7 @@ from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.cohort.digests import scan_checksums
 from restdx.features.connectivity import correlation_matrix, upper
+from restdx.features.connectome import Recording
 from restdx.files import digest
 
 MOST_BITS, FEWEST_BITS = 1024, 40
@@ -77,14 +78,11 @@ def seen_in_training(
 
 def _values_by_name(cohort: Cohort, atlases: Sequence[str], measures: Array | None) -> dict[str, Array]:
     of_measures = {} if measures is None else {"": np.nan_to_num(measures[:, :MOST_BITS])}
-    return {name: _values(cohort, name) for name in atlases} | of_measures
+    return {name: cohort.features(_sampled_connections, name)[:] for name in atlases} | of_measures
 
 
-def _values(cohort: Cohort, atlas: str) -> Array:
-    """A fixed sample of each person's connections, without the overall level that many strangers share."""
-    regions = len(cohort.atlas(atlas))
-    connections = regions * (regions - 1) // 2
-    sample = np.linspace(0, connections - 1, min(connections, MOST_BITS)).astype(int)
-    rows = np.array([upper(correlation_matrix(scan))[sample] for scan in cohort.recordings(atlas)])
-    rows -= rows.mean(axis=1, keepdims=True)
-    return np.asarray(rows / (rows.std(axis=1, keepdims=True) + 1e-9))
+def _sampled_connections(scan: Recording) -> Array:
+    """A fixed sample of a person's connections, without the overall level that many strangers share."""
+    edges = upper(correlation_matrix(scan))
+    sample = edges[np.linspace(0, len(edges) - 1, min(len(edges), MOST_BITS)).astype(int)]
+    return np.asarray((sample - sample.mean()) / (sample.std() + 1e-9))

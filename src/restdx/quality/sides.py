@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -41,7 +42,7 @@ class Sides:
     def fit(cls, atlas: Atlas, edges: Array) -> "Sides | None":
         """From (people, connections). None where these people do not show their sides clearly."""
         order = partners(atlas)
-        differences = np.array([_asymmetry(own, order) for own in edges])
+        differences = edges - _mirrored(edges, order)
         precision, total = 1 / (differences.var(axis=0) + 1e-3), differences.sum(axis=0)
         # Each person is measured by the others' weights, as a new person would be.
         shown = np.vecdot((total - differences) * precision, differences) / (len(edges) - 1)
@@ -52,8 +53,14 @@ class Sides:
 
     def is_mirrored(self, edges: Array) -> bool:
         """Of one person's connections."""
-        return bool(self.weights @ _asymmetry(edges, self.partners) < self.bound)
+        return bool(self._on_connections @ edges < self.bound)
+
+    @cached_property
+    def _on_connections(self) -> Array:
+        """To mirror everyone's connections is to mirror the weights the other way, once."""
+        return np.asarray(self.weights - _mirrored(self.weights, np.argsort(self.partners)))
 
 
-def _asymmetry(edges: Array, order: Array) -> Array:
-    return np.asarray(edges - upper(from_upper(edges)[np.ix_(order, order)]))
+def _mirrored(edges: Array, order: Array) -> Array:
+    """Each connection's mirror image, from (..., connections)."""
+    return edges.take(upper(from_upper(np.arange(edges.shape[-1]))[np.ix_(order, order)]), axis=-1)

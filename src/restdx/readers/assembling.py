@@ -57,14 +57,15 @@ def assemble(
         if file.person in lacking:
             account.passed_over("file", file.path, "its person is left out")
         else:
-            account.used("file", file.path, "series")
+            for path in filter(None, (file.path, file.beside)):
+                account.used("file", path, "series")
     if several := {person for (person, _), own in runs.items() if len(own) > 1 and person not in lacking}:
         account.decided(
             f"The runs of {first_few(sorted(several), 3)} are joined", "they are of one person, atlas and TR"
         )
     people = people[~people["participant_id"].isin(list(lacking))].reset_index(drop=True)
     stores = {
-        atlas.name: ScanStore(atlas, [scans[person, name] for person in people["participant_id"]])
+        atlas.name: ScanStore(atlas, [scans[person, name] for person in people["participant_id"]], hints.cache)
         for name, atlas in atlases.items()
     }
     values = None
@@ -79,11 +80,11 @@ def _of_matrices(
     name: str, files: Sequence[SeriesFile], ids: Sequence[str], given: Mapping[str, Atlas], hints: Hints
 ) -> tuple[ScanStore, MatrixValues]:
     expected = given.get(name) or (known_atlas(name) if name in KNOWN_ATLASES else None)
-    atlas, connectomes, values = read_connectomes(name, expected, files, hints.values, hints.usual_values)
+    atlas, connectomes, values = read_connectomes(name, expected, files, hints)
     runs = defaultdict(list)
     for file, connectome in zip(files, connectomes, strict=True):
         runs[file.person].append(connectome)
         account.used("file", file.path, "connectivity")
     if several := [person for person, own in runs.items() if len(own) > 1]:
         account.decided(f"The matrices of {first_few(several, 3)} are averaged", "they are of one person and atlas")
-    return ScanStore(atlas, [averaged(runs[person]) for person in ids]), values
+    return ScanStore(atlas, [averaged(runs[person]) for person in ids], hints.cache), values

@@ -10,6 +10,7 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas, atlas_names
+from restdx.cache import open_cache
 from restdx.cohort import Cohort, Exclusion, Provenance, Roles
 from restdx.cohort.filters import columns_in, matches, unmatched_texts
 from restdx.cohort.provenance import Cause
@@ -58,6 +59,7 @@ def load_cohort(
     group: str | None = None,
     confounds: Sequence[str] | str = (),
     labelled: bool | None = True,
+    cache: bool | str | Path = True,
 ) -> Cohort:
     """Read a cohort table, or a study's folder as it was downloaded.
 
@@ -101,6 +103,8 @@ def load_cohort(
         confounds: Further columns that a result must add to.
         labelled: True requires patients and controls. False is for people who are only to be scored: no diagnosis is
             needed or kept, and copies stay. None keeps diagnoses if there are two classes.
+        cache: Keep the parsed scans and their features for later calls: in `.restdx-cache` in the working folder, or
+            in the folder that you name. False keeps nothing.
 
     Returns:
         The people who are left, with their scans.
@@ -159,7 +163,9 @@ def load_cohort(
         found.require_columns(select, chosen.columns)
         found.meet(of_motion, ledger.headings)
         target = _diagnosed(found, labelled, positive, classes, table)
-        stores, people, lacking, held = assemble(found.people, found.their(wanted), given, hints)
+        stores, people, lacking, held = assemble(
+            found.people, found.their(wanted), given, replace(hints, cache=open_cache(cache))
+        )
         _account_for_the_site(people)
         if where and (texts := unmatched_texts(everyone, where)):
             account.warn(f"--where names {first_few(map(repr, texts))}, which nobody has. Check the spelling.")

@@ -32,7 +32,7 @@ from restdx.readers.loose_files import (
 from restdx.readers.names import RUN, atlases_named
 from restdx.readers.options import Hints, MatrixValues
 from restdx.readers.runs import joined
-from restdx.readers.series.files import read_series
+from restdx.readers.series.files import parsing_once, read_series
 from restdx.readers.tables.values import typed
 from restdx.readers.text import MISSING
 
@@ -40,6 +40,7 @@ LAYOUT = "one person's files"
 POSSIBLE = {"age": (0, 125), "education": (0, 60), "mean_fd": (0, 100)}
 
 
+@parsing_once()
 def load_person(
     paths: Sequence[Path],
     atlases: Mapping[str, Atlas],

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from restdx.cache import Cache
+
 MatrixValues: TypeAlias = Literal["correlations", "fisher-z", "covariances"]
 
 
@@ -20,3 +22,4 @@ class Hints:
     usual_values: MatrixValues | None = None  # what it holds where nothing shows that
     usual_tr: float | None = None  # for those who have none
     where: str | None = None  # the user's condition, which may choose among a table's visits
+    cache: Cache | None = None  # where what is read is kept

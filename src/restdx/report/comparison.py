@@ -48,7 +48,7 @@ def write_comparison(result: Comparison, out: Path) -> None:
         methods=methods,
         references=cited_in(methods),
     )
-    write_atomically(out / REPORT, page)
+    write_atomically(out / REPORT, exhibits.drawn_in(page))
 
 
 def _section(result: Comparison, atlas_name: str, contrast: Contrast, exhibits: Exhibits) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
     comparisons = result.comparisons().rename(
         columns={end: f"{result.target.headline}_difference_{end}" for end in ("low", "high")}
     )
-    return render(
+    page = render(
         "evaluation.html",
         cohort=result.cohort,
         result=result,
@@ -75,6 +75,7 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
         methods=methods,
         references=cited_in(methods),
     )
+    return exhibits.drawn_in(page)
 
 
 def _conclusion(verdicts: Mapping[str, Verdict]) -> tuple[str, str] | None:

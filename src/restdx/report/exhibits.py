@@ -1,20 +1,27 @@
 """A report's figures and tables. Each is on the page, and is also a file for a paper."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
+from joblib import cpu_count
 from matplotlib.figure import Figure
 
 from restdx.files import file_name, write_atomically, write_csv
+from restdx.processes import Workers, may_fork
 from restdx.report.figures import picture
 from restdx.report.latex import latex_table
 from restdx.report.pages import cell
 from restdx.statistics.intervals import Interval
+from restdx.threads import one_thread
 
 SIMULATED = "Simulated data."
+FIGURES_WORTH_A_WORKER = 2
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,7 @@ class Exhibits:
     figures: Path | None = None  # the folder of the figures; None writes none
     tables: Path | None = None  # the folder of the tables; None writes none
     label: str = ""  # what each file must say of itself, such as that the data are simulated
+    waiting: dict[str, Callable[[], str]] = field(default_factory=dict)  # the figures, by what stands for them
 
     @classmethod
     def under(cls, out: Path, simulated: bool, *caveats: str) -> "Exhibits":
@@ -31,8 +39,23 @@ class Exhibits:
         return cls(out / "figures", out / "tables", " ".join([SIMULATED, *caveats] if simulated else caveats))
 
     def figure(self, name: str, draw: Callable[..., Figure], *arguments: Any) -> str:
-        """Draw a figure, keep it as SVG and PDF, and return it for the page."""
-        return picture(draw, *arguments, save_as=self.figures and self.figures / file_name(name), label=self.label)
+        """What stands for a figure on the page, until `drawn_in` draws it and keeps it as SVG and PDF."""
+        path, mark = self.figures and self.figures / file_name(name), f"figure-{uuid4().hex}"
+        self.waiting[mark] = partial(picture, draw, *arguments, save_as=path, label=self.label)
+        return mark
+
+    def drawn_in(self, page: str) -> str:
+        """The page with its figures. Drawing holds the interpreter's lock, so it is shared out among processes."""
+
+        def draw(mark: str) -> str:
+            return self.waiting[mark]()
+
+        marks = list(self.waiting)
+        count = min(cpu_count(), len(marks) // FIGURES_WORTH_A_WORKER) if may_fork() else 1
+        with one_thread():
+            pictures = Workers(count, fork=True).map(draw, marks) if count > 1 else map(draw, marks)
+            drawn = dict(zip(marks, pictures, strict=True))
+        return re.sub(r"figure-[0-9a-f]{32}", lambda mark: drawn.get(mark[0], mark[0]), page)
 
     def table(self, name: str, caption: str, table: pd.DataFrame, shown: pd.DataFrame | None = None) -> pd.DataFrame:
         """Keep a table as CSV and LaTeX, and return it as the page prints it."""

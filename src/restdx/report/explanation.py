@@ -24,7 +24,7 @@ def write_explanation(explained: Explained, out: Path) -> None:
         sections=[section_of(each, exhibits, exhibits) for each in explained.atlases.values()],
         people=who_took_part(explained.cohort, exhibits),
     )
-    write_atomically(out / REPORT, page)
+    write_atomically(out / REPORT, exhibits.drawn_in(page))
 
 
 def section_of(found: Explanation, of_connections: Exhibits, of_regions: Exhibits) -> dict[str, Any]:

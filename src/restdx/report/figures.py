@@ -78,7 +78,7 @@ def picture(draw: Callable[..., Figure], *arguments: Any, save_as: Path | None =
             figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None}, **options)
     if save_as:
         for kind, file in {"svg": svg, "pdf": pdf}.items():
-            write_atomically(save_as.with_name(f"{save_as.name}.{kind}"), file.getvalue())
+            write_atomically(save_as.with_name(f"{save_as.name}.{kind}"), file.getvalue(), lasting=False)
         if any("Glyph" in str(each.message) for each in caught):
             say(f"No font here has some letters of {save_as.name}.pdf. Use its SVG, or install Noto Sans CJK.")
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -8,7 +8,6 @@ from restdx.folders import new_folder
 from restdx.quality.inspection import Inspection
 from restdx.report import charts
 from restdx.report.exhibits import Exhibits
-from restdx.report.figures import picture
 from restdx.report.pages import render
 from restdx.report.participants import who_took_part
 
@@ -20,19 +19,22 @@ def write_inspection(inspection: Inspection, out: Path) -> Path:
     cohort = inspection.cohort
     numbers = cohort.people.filter(list(TITLES)).select_dtypes("number").columns
     names = {"tr": "stated TR (s)", "edge_hz": "filter edge (Hz)", "implied_tr": "TR that would fit, if another"}
+    exhibits = Exhibits()
     page = render(
         "inspection.html",
         cohort=cohort,
         inspection=inspection,
         filters=inspection.filters.rename(columns=names),
-        histograms={TITLES[name]: picture(charts.histogram, cohort, name, TITLES[name]) for name in numbers},
-        spectra=picture(charts.spectra, inspection) if inspection.spectra else None,
-        people=who_took_part(cohort, Exhibits()),
+        histograms={
+            TITLES[name]: exhibits.figure(name, charts.histogram, cohort, name, TITLES[name]) for name in numbers
+        },
+        spectra=exhibits.figure("spectra", charts.spectra, inspection) if inspection.spectra else None,
+        people=who_took_part(cohort, exhibits),
     )
     with new_folder(out) as staging:
         write_csv(staging / "people.csv", cohort.people)
         write_csv(staging / "worst_scans.csv", inspection.worst)
         write_csv(staging / EXCLUSIONS, cohort.exclusions)
         write_csv(staging / ACCOUNT, cohort.provenance.account.table())
-        write_atomically(staging / REPORT, page)
+        write_atomically(staging / REPORT, exhibits.drawn_in(page))
     return out / REPORT

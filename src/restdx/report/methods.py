@@ -75,10 +75,11 @@ def methods_paragraph(result: Evaluation) -> str:
             "(Nadeau and Bengio 2003)"
         )
     sentences += [result.target.words.metrics_method, f"{intervals}."]
-    if permuted := list(result.permutation_p):
+    counts = {name: len(result.nulls[name]) for name in result.permutation_p}
+    for count in dict.fromkeys(counts.values()):
         sentences.append(
-            f"For {', '.join(permuted)}, a permutation test repeated the first seed's fits "
-            f"{len(result.nulls[permuted[0]])} times with labels shuffled within "
+            f"For {', '.join(name for name in counts if counts[name] == count)}, a permutation test repeated the "
+            f"first seed's fits {count} times with labels shuffled within "
             f"{'site and fold' if several_sites else 'fold'}."
         )
     if any(verdict.pairs for verdict in result.verdicts.values()):

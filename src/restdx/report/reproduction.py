@@ -1,5 +1,6 @@
 """A paper's tables as CSV and LaTeX, its figures as vector files, and all of them in one page."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +32,13 @@ def write_reproduction(study: Reproduced, out: Path) -> None:
         sections=[_section(outcome, study.cohort, exhibits) for outcome in study.outcomes],
         people=who_took_part(study.cohort, exhibits),
     )
-    write_atomically(out / REPORT, page)
+    write_atomically(out / REPORT, exhibits.drawn_in(page))
 
 
 def _section(part: Outcome, cohort: Cohort, exhibits: Exhibits) -> dict[str, Any]:
     def within(name: str) -> Exhibits:
         assert exhibits.figures
-        return Exhibits(exhibits.figures / name, exhibits.figures / name, exhibits.label)
+        return replace(exhibits, figures=exhibits.figures / name, tables=exhibits.figures / name)
 
     section = {"part": part, "table": pd.DataFrame(), "figure": None, "atlases": {}}
     connections, regions = [figure.name for figure in part.figures] or [part.name] * 2
@@ -45,7 +46,10 @@ def _section(part: Outcome, cohort: Cohort, exhibits: Exhibits) -> dict[str, Any
         section_of(each, within(connections), within(regions)) for each in part.explanations.values()
     ]
     # Where the connections have a figure of their own, the paper's measure differs only for the regions.
-    published = Exhibits() if part.figures else within(f"{connections}-as-published"), within(f"{regions}-as-published")
+    published = (
+        Exhibits(waiting=exhibits.waiting) if part.figures else within(f"{connections}-as-published"),
+        within(f"{regions}-as-published"),
+    )
     section["as_published"] = [section_of(each, *published) for each in part.as_published.values()]
     if part.kind == "atlases":
         section["atlases"] = {

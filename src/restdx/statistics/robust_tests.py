@@ -6,16 +6,31 @@ from a wild bootstrap, which flips the signs of people's residuals (Guillaume et
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
 from restdx.statistics.design import basis_of, without
+from restdx.threads import shared_out
 
 FEWEST_SPARE = 3  # degrees of freedom
-DRAWS_AT_A_TIME = 250
+DRAWS_AT_A_TIME, COLUMNS_AT_A_TIME = 250, 1000
 POOLED_DRAWS, POOLED_COLUMNS = 1000, 4000
+
+
+class Batch(NamedTuple):
+    """Some of a bootstrap's draws, which any thread can make."""
+
+    seed: int
+    start: int
+    size: int
+
+
+def batches(count: int, seed: int) -> list[Batch]:
+    """Of this many draws in all."""
+    return [Batch(seed, start, min(DRAWS_AT_A_TIME, count - start)) for start in range(0, count, DRAWS_AT_A_TIME)]
 
 
 @dataclass(frozen=True)
@@ -33,46 +48,53 @@ class Slopes:
     variances: Array  # each row's, over all the columns
     groups: Array  # each row's number, from 0
 
-    def draws(self, count: int, seed: int) -> Iterator[Array]:
-        """Batches of (draws, rows). To flip the residuals' signs is to flip the target's, which is far less work."""
-        rng = np.random.default_rng(seed)
-        for done in range(0, count, DRAWS_AT_A_TIME):
-            signs = rng.choice([-1, 1], (min(DRAWS_AT_A_TIME, count - done), self.groups.max() + 1))
-            flipped = signs[:, self.groups] * self.target
-            flipped -= flipped @ self.basis @ self.basis.T
-            yield (flipped / np.sqrt(flipped**2 @ self.variances + 1e-24)[:, None]).astype(np.float32)
+    def draws(self, batch: Batch) -> Array:
+        """(draws, rows). To flip the residuals' signs is to flip the target's, which is far less work."""
+        signs = np.random.default_rng([batch.seed, batch.start]).choice([-1, 1], (batch.size, self.groups.max() + 1))
+        flipped = signs[:, self.groups] * self.target
+        flipped -= flipped @ self.basis @ self.basis.T
+        return np.asarray(flipped / np.sqrt(flipped**2 @ self.variances + 1e-24)[:, None], np.float32)
 
     def pooled_null(self, seed: int) -> Array:
         """Sizes of the statistic, in order. The columns are pooled, since one's own draws could give no small p."""
         tested = np.flatnonzero(~np.isnan(self.t))
         residuals = self.residuals[:, tested[:: 1 + len(tested) // POOLED_COLUMNS]]
-        return np.sort(np.abs([draws @ residuals for draws in self.draws(POOLED_DRAWS, seed)]), axis=None)
+        return np.sort(
+            shared_out(lambda batch: np.abs(self.draws(batch) @ residuals), batches(POOLED_DRAWS, seed)), axis=None
+        )
 
 
 def slopes(target: Array, confounds: Array, values: Array, groups: Array) -> Slopes:
     """`confounds` is (rows, terms) with a constant, `values` is (rows, columns), and a group's rows may be related."""
-    known, residuals = ~np.isnan(values), np.zeros(values.shape, np.float32)
-    slope, spread, r, spare = np.full((4, values.shape[1]), np.nan)
-    fitted = []
-    for who, columns in _alike_in_who_has_them(known):
+    # With a row for each column, any set of columns is quick to take.
+    values, residuals = np.ascontiguousarray(values.T), np.zeros(values.shape, np.float32, order="F")
+    slope, spread, r, spare = np.full((4, len(values)), np.nan)
+
+    def fit(part: tuple[Array, Array]) -> tuple[Array, Array, Array] | None:
+        who, columns = part
         basis = basis_of(confounds[who])
         x, freedom = without(basis, target[who]), len(who) - basis.shape[1] - 1
         if freedom < FEWEST_SPARE or x.std() < 1e-6 * target.std():
-            continue
-        left = without(basis, values[np.ix_(who, columns)].astype(float))
+            return None
+        left = without(basis, values[columns].take(who, axis=1).T.astype(float, order="C"))
         total = np.einsum("pc,pc->c", left, left)
         total[total < 1e-12] = np.nan  # the same for everyone
         slope[columns], spare[columns] = x @ left / (x @ x), freedom
         r[columns] = slope[columns] * np.sqrt(x @ x / total)
         spread[columns] = np.sqrt(total * (1 - r[columns] ** 2).clip(1e-24) / freedom)
-        residuals[np.ix_(who, columns)] = left * np.nan_to_num(np.sqrt(len(who) / total))
-        fitted.append((who, columns, x))
+        scaled = np.zeros((len(target), len(columns)), np.float32)
+        scaled[who] = left * np.nan_to_num(np.sqrt(len(who) / total))
+        residuals[:, columns] = scaled
+        return who, columns, x
+
+    fitted = list(filter(None, shared_out(fit, _alike_in_who_has_them(~np.isnan(values)))))
     basis = basis_of(confounds)
     everyones = without(basis, target)
     # A residual is smaller than its error by as much as its own person pulled the fit.
-    squares = np.square(residuals) / (1 - np.vecdot(basis, basis)).clip(1e-6).astype(np.float32)[:, None]
+    squares = np.square(residuals)
+    squares /= (1 - np.vecdot(basis, basis)).clip(1e-6).astype(np.float32)[:, None]
     variances = squares.sum(axis=1) / np.count_nonzero(residuals, axis=1).clip(1)
-    of_r, of_draws = np.full((2, values.shape[1]), np.inf)
+    of_r, of_draws = np.full((2, len(values)), np.inf)
     for who, columns, x in fitted:
         of_r[columns] = x**2 @ variances[who] / (x @ x) / len(who)
         of_draws[columns] = everyones[who] ** 2 @ variances[who] / (everyones**2 @ variances)
@@ -84,11 +106,11 @@ def slopes(target: Array, confounds: Array, values: Array, groups: Array) -> Slo
 
 
 def _alike_in_who_has_them(known: Array) -> Iterator[tuple[Array, Array]]:
-    """The rows that have a value, and the columns in which just those do."""
-    patterns = pd.Series([column.tobytes() for column in np.packbits(known, axis=0).T])
+    """The rows that have a value, and the columns in which just those do. `known` is (columns, rows)."""
+    patterns = pd.Series([column.tobytes() for column in np.packbits(known, axis=1)])
     for columns in map(np.asarray, patterns.groupby(patterns).indices.values()):
-        if len(who := np.flatnonzero(known[:, columns[0]])) > FEWEST_SPARE:
-            yield who, columns
+        if len(who := np.flatnonzero(known[columns[0]])) > FEWEST_SPARE:
+            yield from ((who, some) for some in np.array_split(columns, 1 + len(columns) // COLUMNS_AT_A_TIME))
 
 
 def _own_variances(squares: Array, weights: Array, expected: Array, tested: Array) -> Array:

@@ -20,6 +20,7 @@ from restdx._version import __version__
 from restdx.cohort import Cohort
 from restdx.deployment.trained import TrainedModel
 from restdx.errors import InputError, unknown
+from restdx.readers.series.files import parsing_once
 from restdx.report.pages import render
 from restdx.web import scoring, uploads
 from restdx.web.guard import Guard
@@ -195,7 +196,8 @@ def _upload_routes(served: _Served, held: uploads.Uploads) -> APIRouter:
 
     def understood_by(model_id: str, upload: uploads.Held) -> UploadInfo:
         model, paths = served.find(model_id), sorted(upload.folder.iterdir())
-        return upload.remembered("files", model_id, lambda: scoring.described(model, paths, served.models.values()))
+        with parsing_once(upload.remembered("parsed", None, dict)):
+            return upload.remembered("files", model_id, lambda: scoring.described(model, paths, served.models.values()))
 
     @routes.post("/{secret}/predict")
     def score_upload(
@@ -210,7 +212,7 @@ def _upload_routes(served: _Served, held: uploads.Uploads) -> APIRouter:
         """Score it. Files that only another of the server's models reads are left aside."""
 
         def score() -> Scored:
-            with served.reading:
+            with served.reading, parsing_once(upload.remembered("parsed", None, dict)):
                 paths = [upload.folder / each.name for each in understood_by(model_id, upload).files if not each.aside]
                 person = scoring.read_person(served.find(model_id), paths, tr, covariates, participant_id)
             return served.score(model_id, person)

@@ -69,7 +69,7 @@ def read_person(model: TrainedModel, paths: Sequence[Path], tr: str, covariates:
 def scored_batch(model: TrainedModel, folder: Path, tr: str) -> Batch:
     """Score everyone in a study's folder."""
     with confined_to(folder):
-        cohort = new_people.read_study(model, folder, usual_tr=new_people.seconds(tr), labelled=False)
+        cohort = new_people.read_study(model, folder, usual_tr=new_people.seconds(tr), labelled=False, cache=False)
     scored = predict(model, cohort)
     return Batch(
         people=[Prediction.of(answer) for answer in scored.answers],

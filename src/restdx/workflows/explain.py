@@ -1,6 +1,7 @@
 """`explain`: what drives a trained model, and whether refits find the same."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from restdx.atlases import Atlas
@@ -14,6 +15,7 @@ from restdx.execution.fits import Driver
 from restdx.execution.folder import claim
 from restdx.execution.runner import Resources, run_tasks
 from restdx.execution.tasks import drivers
+from restdx.files import digest
 from restdx.models.structure import on_device
 from restdx.progress import say, showing_progress
 from restdx.readers.series.regions import read_region_table
@@ -75,9 +77,8 @@ def explain(
     tasks = (
         plan(models, cohort, Protocol(folds=folds, seeds=1), explain=True).tasks if folds and cohort.labelled else []
     )
-    request = run_request(
-        "explain", cohort, models, tasks, folds=folds, trained=to_plain([model.training, model.performance])
-    )
+    trained = digest(to_plain([replace(model.training, sketches={}), model.performance]))
+    request = run_request("explain", cohort, models, tasks, folds=folds, trained=trained)
     with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
         done = run_tasks(tasks, cohort, folder, Resources(jobs, scheduler))
         fits = [done[task.key] for task in tasks]

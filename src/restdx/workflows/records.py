@@ -3,6 +3,7 @@
 import json
 import platform
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -27,6 +28,9 @@ def run_request(
     command: str, cohort: Cohort, models: Mapping[str, Model], tasks: Sequence[Task], **options: Any
 ) -> dict[str, Any]:
     """What makes one run the same as another."""
+    folds = defaultdict(set)
+    for task in tasks:
+        folds[task.seed].add(digest(task.fold.name, task.fold.test.tolist()))
     return {
         "command": command,
         "data": cohort_digest(cohort),
@@ -34,7 +38,7 @@ def run_request(
         "models": {name: description(model) for name, model in models.items()},
         "versions": {name: recorded_version(model) for name, model in models.items()},
         **options,
-        "splits": digest(sorted({digest(task.seed, task.fold.name, task.fold.test.tolist()) for task in tasks}))[:16],
+        "splits": {f"seed {seed}": digest(sorted(own))[:16] for seed, own in folds.items()},
     }
 
 

@@ -1,13 +1,17 @@
-"""`report`: the pages of a finished run again, with no fit and no scans."""
+"""A finished run's results and pages again, with no fit and no scans."""
 
 from pathlib import Path
 from typing import Any
 
 from restdx.errors import InputError
+from restdx.evaluation.comparison import Comparison
+from restdx.evaluation.explanation import Explained, Explanation
 from restdx.evaluation.formats.one import read_evaluation
+from restdx.evaluation.result import Evaluation
 from restdx.execution.folder import REPORT, read_run
 from restdx.files import write_atomically
 from restdx.folders import locked, new_folder
+from restdx.papers.outcome import Reproduced
 from restdx.report.runs import KINDS, read_results, write_pages
 
 ORIGINAL_REPORT = "report-format-1.html"
@@ -31,6 +35,28 @@ def finished_run(folder: Path) -> tuple[str, dict[str, Any]]:
     if "finished" not in run:
         raise InputError(f"{folder} holds no finished run. Repeat its `restdx {command}` to its end first.")
     return command, run
+
+
+def load_run(run: str | Path) -> Evaluation | Comparison | dict[str, Explanation] | Reproduced:
+    """Open a finished run's results, with no fit and no scans.
+
+    Args:
+        run: The folder of `evaluate`, `compare`, `explain` or `reproduce`, from this or any earlier release.
+
+    Returns:
+        What that function returned. Its cohort has the columns that reports use, and no scans.
+
+    Example:
+        >>> restdx.load_run("run/").summary()  # doctest: +SKIP
+    """
+    folder = Path(run)
+    command, facts = finished_run(folder)
+    if facts["format"] > 1:
+        results = read_results(folder, command, facts["format"])
+        return results.atlases if isinstance(results, Explained) else results
+    if command != "evaluate":
+        raise InputError(f"{folder} is in format 1, which kept only tables and figures. Open its CSV files.")
+    return read_evaluation(folder, facts, EVALUATION_LACKS)
 
 
 def rebuild_report(run: str | Path, out: str | Path | None = None) -> Path:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +17,6 @@ from restdx.execution.folder import PREDICTIONS, claim
 from restdx.execution.pace import Pace
 from restdx.execution.runner import Resources, run_tasks
 from restdx.execution.tasks import Task
-from restdx.execution.workers import worker_count
 from restdx.files import digest, write_csv
 from restdx.models.identity import description
 from restdx.models.registry import shortened
@@ -130,22 +128,16 @@ def _in_whole(own: Plan, cohort: Cohort, trace: bool, explain: bool) -> list[Tas
 
 def estimate(prepared: Prepared, jobs: int | None = None) -> str:
     """The number of fits, and their time on this machine, from a short trial of each kind of model."""
-    say("Timing a short trial of each model.")
-    pace, tasks = Pace(prepared.cohort), prepared.tasks
-    workers = worker_count(tasks, prepared.cohort, jobs) if tasks else 1
-
-    def cost(own: Sequence[Task]) -> str:
-        distinct = {task.key: task for task in own}.values()
-        return f"{len(distinct):>6,} fits  {timedelta(seconds=round(sum(map(pace.seconds, distinct)) / workers))!s:>18}"
-
+    tasks = prepared.tasks
+    pace = Pace(prepared.cohort, tasks, jobs)
     lines = []
     for planned in (planned for planned in prepared.parts if planned.chosen):
         lines += [
-            f"{planned.part.name:<8}{cost(planned.tasks)}  {planned.part.title}",
+            f"{planned.part.name:<8}{pace.cost(planned.tasks)}  {planned.part.title}",
             *(f"  {s}" for s in planned.notes),
         ]
     return "\n".join(
-        [*lines, f"{'all':<8}{cost(tasks)}  with shared fits run once, {workers} at a time; a rough estimate"]
+        [*lines, f"{'all':<8}{pace.cost(tasks)}  with shared fits run once, {pace.workers} at a time; a rough estimate"]
     )
 
 

@@ -29,7 +29,8 @@ from restdx.readers.options import MatrixValues
 from restdx.statistics.held_out import HeldOut
 from restdx.threads import one_thread
 from restdx.workflows.earlier import earlier_evaluation
-from restdx.workflows.evaluate import Models, evaluate, named
+from restdx.workflows.evaluate import evaluate
+from restdx.workflows.planning import Models, named
 from restdx.workflows.preparing import prepared
 
 PEOPLE_COMPARED = 20

@@ -9,12 +9,14 @@ from pydantic import Field
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
+from restdx.cohort.store import MOST_SCANS_MULTIPLIED
 from restdx.features.connectivity import from_upper
 from restdx.features.precision import USUAL_SHRINKAGES, USUAL_WINDOW, precision_edges, samples
 from restdx.models.base import Observer, Tags
 from restdx.models.fitting import refits_cheaply
 from restdx.models.linear import ridge
 from restdx.models.linear.blocks import BlockRidge
+from restdx.models.linear.kernels import OfProducts
 from restdx.models.settings import Penalties, Shrinkages
 
 WINDOW_STEP = 10  # a shorter window is a multiple of this, so that the folds mostly agree on it
@@ -77,7 +79,7 @@ class Auto(BlockRidge):
 
     def _shares_products(self, train: Cohort) -> bool:
         """Whether a fit can start from the products of people's features, which are computed once for the cohort."""
-        return self.tags.is_light and len(ridge.random_shards(train.groups)) == 1
+        return self.tags.is_light and len(train) <= MOST_SCANS_MULTIPLIED
 
     def _fit_labellings(self, train: Cohort, labellings: Array, test: Cohort, observer: Observer | None) -> Array:
         if not self._shares_products(train):
@@ -86,13 +88,11 @@ class Auto(BlockRidge):
         self.blocks_ = []
         scores = blend.intercept + np.zeros((len(test), 1))
         for shrinkage, kernel, duals in zip(self.shrinkage, kernels, blend.duals, strict=True):
-            cross = np.zeros((len(test), len(train)))
-            for atlas, (scale, means) in kernel.items():
-                cross += scale * (
-                    test.products(train, precision_edges, atlas, **self._feature_settings(shrinkage)) - means
-                )
             # The duals sum to zero, so a test person's product with the mean drops out.
-            scores += (cross - cross.mean(axis=1, keepdims=True)) @ duals
+            for atlas, scale, means in zip(self.regions_, kernel.scales, kernel.means, strict=True):
+                cross = test.products(train, precision_edges, atlas, **self._feature_settings(shrinkage))
+                cross -= means.astype(np.float32)
+                scores += scale * (cross @ duals.astype(np.float32))
         return self._by_labelling(scores)
 
     def _fit_each(self, cohort: Cohort, labellings: Array, observer: Observer | None = None) -> ridge.Blend:
@@ -101,24 +101,17 @@ class Auto(BlockRidge):
         blend, kernels = self._solved(cohort, labellings)
         self.blocks_ = []
         for shrinkage, kernel, duals in zip(self.shrinkage, kernels, blend.duals, strict=True):
-            for atlas, (scale, _) in kernel.items():
+            for atlas, scale in zip(self.regions_, kernel.scales, strict=True):
                 block, vectors = self._block(cohort, labellings[:, 0], atlas, shrinkage)
                 self.blocks_.append(replace(block, weights=vectors.T @ (scale * duals).astype(np.float32)))
         return blend
 
-    def _solved(self, train: Cohort, labellings: Array) -> tuple[ridge.Blend, list[dict[str, tuple[float, Array]]]]:
-        """The duals; and for each shrinkage and atlas, its scale and each person's product with the mean."""
+    def _solved(self, train: Cohort, labellings: Array) -> tuple[ridge.Blend, list[OfProducts]]:
+        """The duals, and each shrinkage's kernel."""
         self._prepare(train)
-        columns = ridge.columns_of(labellings, train.target)
-        candidates, kernels = [], []
+        columns, kernels = ridge.columns_of(labellings, train.target), []
         for shrinkage in self.shrinkage:
-            gram, kernel = np.zeros((len(train), len(train)), np.float32), {}
-            for atlas in self.regions_:
-                own = train.products(train, precision_edges, atlas, **self._feature_settings(shrinkage))
-                means = own.mean(axis=0, dtype=float)
-                scale = ridge.equal_say(own.diagonal() - 2 * means + means.mean(), len(self.regions_))
-                gram += np.multiply(own, scale, out=own)
-                kernel[atlas] = scale, means
-            candidates.append(ridge.solve_gram(gram, columns, self.penalty, train.groups))
-            kernels.append(kernel)
+            grams = [train.gram(precision_edges, atlas, **self._feature_settings(shrinkage)) for atlas in self.regions_]
+            kernels.append(OfProducts(*zip(*grams, strict=True)))
+        candidates = [ridge.solve(kernel, columns, self.penalty, train.groups) for kernel in kernels]
         return self._blend(candidates, labellings, train), kernels

@@ -11,6 +11,7 @@ from restdx.cohort import Cohort
 from restdx.models.adjustment import Adjustable, Adjustment
 from restdx.models.base import Observer, Tags
 from restdx.models.linear import ridge
+from restdx.models.linear.kernels import OfFeatures, equal_say
 from restdx.models.mixins import FitsManyLabellings, ScoresHeldOut
 from restdx.models.settings import Penalties, Shrinkages
 from restdx.statistics.calibration import Scale
@@ -118,10 +119,10 @@ class BlockRidge(Adjustable, ScoresHeldOut, FitsManyLabellings):
                 kernels[-1].append(self._block(cohort, labellings[:, 0], atlas, shrinkage))
                 if observer:
                     observer(sum(map(len, kernels)) / steps, None)
-        scales = [[ridge.equal_say(np.vecdot(v, v), len(kernel)) for _, v in kernel] for kernel in kernels]
+        scales = [[equal_say(np.vecdot(v, v), len(kernel)) for _, v in kernel] for kernel in kernels]
         columns = ridge.columns_of(labellings, cohort.target)
         candidates = [
-            ridge.solve([vectors for _, vectors in kernel], own, columns, self.penalty, cohort.groups)
+            ridge.solve(OfFeatures([vectors for _, vectors in kernel], own), columns, self.penalty, cohort.groups)
             for kernel, own in zip(kernels, scales, strict=True)
         ]
         blend = self._blend(candidates, labellings, cohort)

@@ -12,6 +12,7 @@ from restdx.cohort import Cohort
 from restdx.errors import InputError, first_few
 from restdx.models.base import Observer, Tags
 from restdx.models.linear import ridge
+from restdx.models.linear.kernels import OfFeatures, equal_say
 from restdx.models.mixins import ScoresHeldOut, StandardisesMeasures
 from restdx.models.settings import Penalties
 from restdx.statistics.calibration import Scale
@@ -60,8 +61,10 @@ class Measures(ScoresHeldOut, StandardisesMeasures):
         vectors = self._standard(cohort)
         middle = vectors.mean(axis=0)
         vectors -= middle
-        scale = ridge.equal_say(np.vecdot(vectors, vectors), 1)
-        candidates = ridge.solve([vectors], [scale], cohort.target.as_columns(y), self.penalty, cohort.groups)
+        scale = equal_say(np.vecdot(vectors, vectors), 1)
+        candidates = ridge.solve(
+            OfFeatures([vectors], [scale]), cohort.target.as_columns(y), self.penalty, cohort.groups
+        )
         blend = ridge.blend([candidates], y[:, None], cohort.target)
         self.weights_ = cohort.target.as_scores(scale * vectors.T @ blend.duals[0])
         self.intercept_: PerContrast = cohort.target.as_scores(blend.intercept) - middle @ self.weights_

@@ -10,6 +10,7 @@ from scipy.linalg import cholesky, get_lapack_funcs
 from scipy.special import softmax
 
 from restdx.arrays import Array
+from restdx.models.linear.kernels import Kernel
 from restdx.targets import Target
 
 # Beyond this many people the solves would take most of a fit, and single precision halves them.
@@ -58,62 +59,31 @@ def describe_shards(count: int) -> list[str]:
     return ["averaged over random shards of the training people (Zhang et al. 2015)"] if count > 1 else []
 
 
-def solve(
-    blocks: Sequence[Array], scales: Sequence[float], targets: Array, penalties: Sequence[float], groups: Array
-) -> list[Ridge]:
+def solve(kernel: Kernel, targets: Array, penalties: Sequence[float], groups: Array) -> list[Ridge]:
     """Ridge with a free intercept, at each penalty.
 
     One solve grows with the cube of the people, so a large cohort gets the mean of its random shards' ridges (Zhang,
     Duchi and Wainwright 2015). A person's leave-one-out score still owes nothing to their label.
 
-    `blocks` is (people, features), and `targets` is (people, columns).
+    `targets` is (people, columns).
     """
     shards = random_shards(groups)
     duals, fitted, held_out = np.empty((3, len(penalties), *targets.shape))
     for shard in shards:
-        gram, means = _centred_gram([block[shard] for block in blocks], scales)
+        means = _centre(gram := kernel.among(shard))
         own = targets[shard] - targets[shard].mean(axis=0)
         for at, penalty in enumerate(np.divide(penalties, len(shards))):
             duals[at, shard], held_out[at, shard] = _solve_one(gram, own, penalty, groups[shard])
             fitted[at, shard] = own - penalty * duals[at, shard] + means @ duals[at, shard]
     if len(shards) > 1:
         # Add what the other shards, which never saw a person, make of them.
-        held_out -= fitted
-        for block, scale in zip(blocks, scales, strict=True):
-            for scores, each in zip(held_out, duals.astype(block.dtype), strict=True):
-                scores += scale * (block @ (block.T @ each))
+        held_out += np.array(list(map(kernel.times, duals))) - fitted
     spreads = held_out.std(axis=1, keepdims=True) + 1e-12
     return list(map(Ridge, duals / spreads, held_out / spreads))
 
 
-def solve_gram(gram: Array, targets: Array, penalties: Sequence[float], groups: Array) -> list[Ridge]:
-    """The same for one shard, from its people's products alone.
-
-    `gram` is (people, people), and `targets` is (people, columns).
-    """
-    _centre(gram)
-    candidates = []
-    for penalty in penalties:
-        duals, held_out = _solve_one(gram, targets - targets.mean(axis=0), penalty, groups)
-        spreads = held_out.std(axis=0) + 1e-12
-        candidates.append(Ridge(duals / spreads, held_out / spreads))
-    return candidates
-
-
-def equal_say(squared_lengths: Array, blocks: int) -> float:
-    """The scale that gives a block an equal share of one person's squared length."""
-    return 1 / (float(squared_lengths.mean()) + 1e-15) / blocks
-
-
-def _centred_gram(blocks: Sequence[Array], scales: Sequence[float]) -> tuple[Array, Array]:
-    """The Gram matrix about these people's own mean, and each person's product with that mean."""
-    gram = np.zeros((len(blocks[0]),) * 2, blocks[0].dtype)
-    for block, scale in zip(blocks, scales, strict=True):
-        gram += scale * (block @ block.T)
-    return gram, _centre(gram)
-
-
 def _centre(gram: Array) -> Array:
+    """About these people's own mean, in place. Returns each one's product with that mean."""
     means = gram.mean(axis=1, dtype=float).astype(gram.dtype)
     gram -= means
     gram -= (means - means.mean())[:, None]

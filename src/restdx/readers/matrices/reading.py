@@ -10,13 +10,15 @@ import numpy as np
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
+from restdx.cache import Cache, Record
 from restdx.errors import InputError, concerning, raise_all
 from restdx.features.connectome import Connectome
 from restdx.progress import tracked
 from restdx.readers import account
+from restdx.readers.keeping import KeptFiles, Source, ledger_from, plain_ledger
 from restdx.readers.layouts.study import SeriesFile
 from restdx.readers.matrices import forms, netcc
-from restdx.readers.options import MatrixValues
+from restdx.readers.options import Hints, MatrixValues
 from restdx.readers.series.content import Series
 from restdx.readers.series.files import TEXT_SUFFIXES, read_numbers
 from restdx.readers.series.regions import MOST_REGIONS, only_count, places_in
@@ -130,26 +132,48 @@ def _with_listed_regions(table: Series, file: SeriesFile) -> Series:
     return replace(table, names=table.lists[fitting[0]])
 
 
-def read_connectomes(
-    name: str,
-    atlas: Atlas | None,
-    files: Sequence[SeriesFile],
-    told: MatrixValues | None,
-    otherwise: MatrixValues | None = None,
-) -> tuple[Atlas, list[Connectome], MatrixValues]:
-    """The atlas, each file's matrix in its order, and what most of the files held."""
+def _tables(files: Sequence[SeriesFile], cache: Cache | None) -> list[Series]:
+    """Each file's numbers. Text is slow to parse, so that is kept in the cache."""
+    texts = [
+        at
+        for at, file in enumerate(files)
+        if not (file.stack or file.content) and file.path.suffix.lower() in TEXT_SUFFIXES
+    ]
+    kept = KeptFiles(cache, "matrices", [Source([files[at].path], None) for at in texts])
+    found = {texts[place]: record for place, record in kept.found().items()}
     tables, problems = [], []
     stacks: dict[Path, Series] = {}
-    for file in tracked(files, "Reading", len(files)):
-        try:
-            with concerning(file.path):
-                tables.append(file.content or _one_matrix(file, stacks))
-        except InputError as error:
-            problems.append(str(error))
+    fresh: dict[int, Record] = {}
+    for at, file in enumerate(tracked(files, "Reading", len(files))):
+        if record := found.get(at):
+            names, holds, said = record.plain
+            table, ledger = Series(record.arrays[0], names, holds=holds), ledger_from(said)
+        else:
+            try:
+                with concerning(file.path), account.keeping() as ledger:
+                    table = file.content or _one_matrix(file, stacks)
+            except InputError as error:
+                problems.append(str(error))
+                continue
+            fresh[at] = Record((table.names, table.holds, plain_ledger(ledger)), [table.values])
+        tables.append(table)
+        account.merge(ledger)
+    kept.keep((place, fresh[at]) for place, at in enumerate(texts) if at in fresh)
     raise_all(problems)
+    return tables
+
+
+def read_connectomes(
+    name: str, atlas: Atlas | None, files: Sequence[SeriesFile], hints: Hints
+) -> tuple[Atlas, list[Connectome], MatrixValues]:
+    """The atlas, each file's matrix in its order, and what most of the files held."""
+    tables, problems = _tables(files, hints.cache), []
     matrices = _squares(tables, files)
     atlas = atlas or _inferred(name, tables, matrices)
-    kinds, connectomes = forms.kinds_of(matrices, told or files[0].holds or tables[0].holds, otherwise), []
+    kinds, connectomes = (
+        forms.kinds_of(matrices, hints.values or files[0].holds or tables[0].holds, hints.usual_values),
+        [],
+    )
     for file, table, matrix, kind in zip(files, tables, matrices, kinds, strict=True):
         try:
             with concerning(f"{file.path}, for {file.person}" if file.stack or file.content else file.path):

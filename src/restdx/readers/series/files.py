@@ -1,11 +1,16 @@
 """One series file, in any of the formats that pipelines write."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from restdx.errors import InputError
+from restdx.readers import account
 from restdx.readers.matrices.forms import stacked_matrices
 from restdx.readers.series.arrays import A_FILE_EACH, PICKLED, one_table, read_hdf5, read_npy, read_npz
 from restdx.readers.series.columns import CONFOUND, TISSUE, drop_column, not_regions
@@ -19,10 +24,31 @@ SUFFIXES = (*TEXT_SUFFIXES, ".npy", ".npz", ".mat", ".h5", ".hdf5", ".ptseries.n
 PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 LONGEST_SIDE = 20_000
 CONN_TISSUES = ("grey matter", "gray matter", "white matter", "csf")
+Parsed: TypeAlias = dict[tuple[Path, int], tuple[Series, account.Ledger]]
+_parsed: ContextVar[Parsed] = ContextVar("parsed")
+
+
+@contextmanager
+def parsing_once(parsed: Parsed | None = None) -> Iterator[None]:
+    """In this context a file is parsed once, however often it is looked at. `parsed` may be kept for a later one."""
+    token = _parsed.set(parsed if parsed is not None else _parsed.get({}))
+    try:
+        yield
+    finally:
+        _parsed.reset(token)
 
 
 def read_numbers(path: Path, fewest_axes: int = 2) -> Series:
     """The array in one file, of whatever shape."""
+    parsed, key = _parsed.get({}), (path, fewest_axes)
+    if key not in parsed:
+        with account.keeping() as ledger:
+            parsed[key] = _parse(path, fewest_axes), ledger
+    account.merge(parsed[key][1])
+    return parsed[key][0]
+
+
+def _parse(path: Path, fewest_axes: int) -> Series:
     name = path.name.lower()
     check_file(path)
     if name.endswith(TEXT_SUFFIXES):

@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from restdx.atlases import KNOWN_ATLASES, Atlas, known_atlas
 from restdx.errors import InputError, concerning
 from restdx.features.scan import Scan
+from restdx.files import digest
 from restdx.readers import account, bids
+from restdx.readers.keeping import KeptFiles
 from restdx.readers.layouts.dpabi import DEFAULT_WIDTHS
 from restdx.readers.layouts.study import SeriesFile
 from restdx.readers.options import Hints
@@ -19,10 +22,9 @@ from restdx.readers.series.columns import only_regions, some_columns
 from restdx.readers.series.content import Rows, Series
 from restdx.readers.series.files import TEXT_SUFFIXES, read_series
 from restdx.readers.series.orientation import Reading, smoothness, ways_round
+from restdx.readers.series.records import as_record, from_record, source_of
 from restdx.readers.series.settling import settle
 from restdx.readers.series.workers import side_by_side
-
-FILES_IN_A_JOB = 32
 
 
 class NotInFile(InputError):
@@ -76,7 +78,9 @@ def reading_of(series: Series, file: SeriesFile, atlas: Atlas | None, rows: Rows
     scans: dict[bool, list[Scan] | InputError] = {}
     for turned in ways:
         try:
-            scans[turned] = scans_of(replace(part, values=part.values.T) if turned else part, file)
+            scans[turned] = [
+                run.hashed() for run in scans_of(replace(part, values=part.values.T) if turned else part, file)
+            ]
         except InputError as error:
             scans[turned] = _bare(error)
     names = part.row_labels if ways[0] else part.names
@@ -103,30 +107,46 @@ def _with_other_hemisphere(series: Series, beside: Path | None) -> Series:
         other = read_series(beside).values
         if len(other) != len(series.values):
             raise InputError(f"it has {len(other)} frames, and the first has {len(series.values)}; copy both again")
-    account.used("file", beside, "series")
     return replace(series, values=np.hstack([series.values, other]))
 
 
-def _read(
-    batch: Sequence[tuple[Path, list[SeriesFile]]], atlases: Mapping[str, Atlas | None], hints: Hints
-) -> tuple[list[Reading | InputError], account.Ledger]:
-    results: list[Reading | InputError] = []
+class _Read(NamedTuple):
+    """One file."""
+
+    readings: list[Reading | InputError]  # for each atlas and session that it stands for
+    ledger: account.Ledger
+
+
+def _read(files: Sequence[SeriesFile], atlases: Mapping[str, Atlas | None], hints: Hints) -> _Read:
+    readings: list[Reading | InputError] = []
     with account.keeping() as ledger:
-        for path, files in batch:
+        try:
+            with concerning(files[0].path):
+                series = _with_other_hemisphere(read_series(files[0].path), files[0].beside)
+        except InputError as error:
+            return _Read([_bare(error)] * len(files), ledger)
+        series = replace(series, tr=series.tr or hints.usual_tr)
+        for file in files:
             try:
-                with concerning(path):
-                    series = _with_other_hemisphere(read_series(path), files[0].beside)
-                series = replace(series, tr=series.tr or hints.usual_tr)
+                with concerning(file.path):
+                    readings.append(reading_of(series, file, atlases[file.atlas], hints.rows))
             except InputError as error:
-                results += [_bare(error)] * len(files)
-                continue
-            for file in files:
-                try:
-                    with concerning(path):
-                        results.append(reading_of(series, file, atlases[file.atlas], hints.rows))
-                except InputError as error:
-                    results.append(_bare(error))
-    return results, ledger
+                readings.append(_bare(error))
+    return _Read(readings, ledger)
+
+
+def _read_all(by_path: Sequence[list[SeriesFile]], atlases: Mapping[str, Atlas | None], hints: Hints) -> list[_Read]:
+    """From the cache, or else from the files."""
+    regions = {name: digest(atlas.names) if atlas else None for name, atlas in atlases.items()}
+    kept = KeptFiles(hints.cache, "series", [source_of(files, regions, hints) for files in by_path])
+    done = {at: _Read(*from_record(record, by_path[at])) for at, record in kept.found().items()}
+    missing = [at for at in range(len(by_path)) if at not in done]
+    paths = [by_path[at][0].path for at in missing]
+    text = sum(path.stat().st_size for path in paths if path.suffix.lower() in TEXT_SUFFIXES and path.is_file())
+    read = partial(_read, atlases=atlases, hints=hints)
+    done |= zip(missing, side_by_side(read, [by_path[at] for at in missing], text), strict=True)
+    kept.keep((at, record) for at in missing if (record := as_record(*done[at])))
+    return [done[at] for at in range(len(by_path))]
 
 
 def read_atlases(
@@ -140,11 +160,8 @@ def read_atlases(
     by_path = defaultdict(list)
     for file in files:
         by_path[file.path].append(file)
-    items = list(by_path.items())
-    batches = [items[start : start + FILES_IN_A_JOB] for start in range(0, len(items), FILES_IN_A_JOB)]
-    text = sum(path.stat().st_size for path in by_path if path.suffix.lower() in TEXT_SUFFIXES and path.is_file())
     readings: list[Reading | InputError] = []
-    for found, ledger in side_by_side(partial(_read, atlases=expected, hints=hints), batches, text):
+    for found, ledger in _read_all(list(by_path.values()), expected, hints):
         readings += found
         account.merge(ledger)
     order = [file for own in by_path.values() for file in own]

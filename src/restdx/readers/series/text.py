@@ -2,6 +2,7 @@
 
 import csv
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def _cells(line: str, separator: str | None) -> list[str]:
 
 def _is_data(cells: list[str]) -> bool:
     """Whether most cells are numbers, or all after the first, which may name the row, are numbers or missing."""
-    if cells[0].casefold() in SPREADSHEET_ERRORS or sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > max(
+    if cells[0].casefold() in SPREADSHEET_ERRORS or sum(map(bool, map(NUMBER.fullmatch, cells))) > max(
         1, len(cells) / 2
     ):
         return True
@@ -147,10 +148,16 @@ def _without_index(values: Array) -> tuple[Array, Array | None]:
     return (values[:, 1:], values[:, 0]) if indexed else (values, None)
 
 
+@lru_cache(maxsize=16)
+def _names_in(cells: tuple[str, ...]) -> tuple[str, ...]:
+    """A study's files mostly have one heading."""
+    return tuple(name for cell in cells if (name := without_hash(cell.lstrip("# "))))
+
+
 def _heading(above: list[list[str]], width: int, indexed: bool) -> list[str] | None:
     """The columns' names, from among the lines above the numbers."""
     for cells in reversed(above):
-        names = [name for cell in cells if (name := without_hash(cell.lstrip("# ")))]
+        names = list(_names_in(tuple(cells)))
         if len(names) == width + 1 and indexed:
             names = names[1:]
         if len(names) == width:
