@@ -1,199 +1,121 @@
-"""How often a cohort of healthy people gets a finding: `python benchmarks/null_cohorts.py [COHORTS [FIRST [KIND...]]]`.
+"""How often healthy people get a finding: `python benchmarks/null_cohorts.py`.
 
-In each kind of simulated cohort, the target goes with some nuisance, and never with an illness. Every analysis is tried
-on every kind, with each target and each input that it applies to. FIRST is the first seed.
+Every analysis is tried on every kind of simulated cohort, with each target and each input that it applies to.
 """
 
-import sys
+import argparse
+from collections.abc import Callable
 from itertools import product
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.ndimage import gaussian_filter1d
-from sklearn.covariance import ledoit_wolf
+from nuisances import INPUTS, KINDS, OF_PEOPLE, OF_SCANS, TARGETS, null_cohort, null_studies
 
 import restdx
 
-PEOPLE, REGIONS, FRAMES, SOURCES = 63, 48, 180, 8
-TARGETS, INPUTS = ("two classes", "several", "a number"), ("series", "matrices", "measures")
-OF_PEOPLE = (
-    *("nothing", "unequal variances", "motion", "motion, partly recorded", "scanned twice", "families", "site"),
-    *("site, in part", "coded clinics", "curve of age", "age within site"),
-)
-OF_SCANS = (
-    *("shorter scans", "some short scans", "overlapping lengths", "censoring", "dead regions", "other dead regions"),
-    *("scanner and TR", "region order", "a few regions exchanged", "global signal regression", "filtering"),
-)
-OF_MEASURES = ("failed rows", "missing rows")
-KINDS = OF_PEOPLE + OF_SCANS + OF_MEASURES
-FEW_PATIENTS = ("unequal variances", "some short scans")  # 15 against 48
+QUICK = {"seeds": 1, "folds": 5, "jobs": 1, "progress": False}
 
 
-def scan(rng, loadings):
-    series = rng.standard_normal((FRAMES, SOURCES)) @ loadings + 1.5 * rng.standard_normal((FRAMES, REGIONS))
-    return gaussian_filter1d(series, 1.2, axis=0)
-
-
-def null_cohort(kind, seed, effect=0.0, target=TARGETS[0], form=INPUTS[0]):
-    """With an `effect`, the patients also have a real one."""
-    rng = np.random.default_rng(seed)
-    shared = rng.standard_normal((SOURCES, REGIONS)) * (rng.random((SOURCES, REGIONS)) < 0.4) + 0.3
-    ill = (rng.permutation(PEOPLE) < 15).astype(int) if kind in FEW_PATIENTS else rng.permutation(PEOPLE) % 2
-    own = 0.5 * rng.standard_normal((PEOPLE, SOURCES, REGIONS))
-    other = rng.standard_normal((SOURCES, REGIONS))
-    # Who has the trait: most patients, and some controls.
-    mostly = rng.random(PEOPLE) < np.where(ill, 0.8, 0.2)
-    person = np.arange(PEOPLE) // {"scanned twice": 2, "families": 3}.get(kind, 1)
-    ill, own, people = with_a_nuisance(kind, rng, ill, own[person], other, mostly, person)
-    series = [scan(rng, shared + loadings) for loadings in own]
-    order = rng.permutation(REGIONS)
-    for at, values in enumerate(series):
-        values[:, :6] += effect * ill[at] * scan(rng, shared)[:, :1]
-        series[at] = acquired(kind, rng, values, ill[at], mostly[at], order)
-    options = {"labels": ill, "people": people}
-    if target == "several":
-        sham = rng.permutation(PEOPLE) % 2
-        if person.max() + 1 < PEOPLE:  # So few groups take turns, or a class could be left with one.
-            sham[ill == 0] = pd.factorize(person[ill == 0])[0] % 2
-        options |= {"labels": np.where(ill, 2, sham), "classes": ["HC", "sham", "ill"]}
-    elif target == "a number":
-        # The diagnosis is withheld, as it would be a confound of the number.
-        people["score"], options["labels"] = 2 * ill + rng.standard_normal(PEOPLE)[person], None
-    if form == "matrices":
-        options["matrices"] = {"simulated": [matrix(values, shrunk=seed % 2) for values in series]}
-    else:
-        options |= {"series": {"simulated": series}, "tr": np.where(ill * (kind == "scanner and TR"), 3.0, 2.0)}
-    if form == "measures":
-        table = pd.DataFrame(2.5 + 0.4 * own[:, 0] + 0.1 * rng.standard_normal((PEOPLE, REGIONS)))
-        if kind in OF_MEASURES:
-            table[(ill == 1) & (rng.random(PEOPLE) < 0.5)] = 0 if kind == "failed rows" else np.nan
-        options["measures"] = {"anatomy": table.add_prefix("thickness_")}
-    cohort = restdx.Cohort.from_arrays(**options)
-    return cohort.predicting("score") if target == "a number" else cohort
-
-
-def with_a_nuisance(kind, rng, ill, own, other, mostly, person):
-    """Who is a patient, what is each person's own in their loadings, and the table."""
-    people, amount = pd.DataFrame(index=range(PEOPLE)), np.zeros(PEOPLE)
-    if kind in ("scanned twice", "families"):
-        ill = rng.permutation(person.max() + 1)[person] % 2
-        if kind == "families":
-            people["family"] = person
-    elif kind == "unequal variances":
-        own = own * np.where(ill, 1.5, 1)[:, None, None]
-    elif kind in ("site", "site, in part", "scanner and TR"):
-        where = mostly if kind == "site, in part" else ill
-        people["scanner" if kind == "scanner and TR" else "site"] = np.where(where, "north", "south")
-        amount = 0.4 * where
-    elif kind.startswith("motion"):
-        motion = rng.normal(ill * 1.5, 1)
-        people["mean_fd"] = np.where(rng.random(PEOPLE) < (0.3 if "recorded" in kind else 0), np.nan, 0.1 * 1.5**motion)
-        amount = 0.3 * motion
-    elif kind == "coded clinics":
-        people["clinic"] = clinic = 2 * rng.integers(4, size=PEOPLE) + mostly + 1
-        amount = 0.4 * (clinic % 2)
-    elif kind == "curve of age":
-        # Most patients are of middle age, where the brain's curve turns.
-        away = np.where(mostly, rng.uniform(0, 0.5, PEOPLE), rng.uniform(0.5, 1, PEOPLE))
-        people["age"], amount = 45 + 25 * away * rng.choice([-1, 1], PEOPLE), 0.8 * away**2
-    elif kind == "age within site":
-        north = rng.permutation(PEOPLE) < 40
-        age = 30 + 15 * (mostly == north) + rng.uniform(0, 15, PEOPLE)
-        people["site"], people["age"] = np.where(north, "north", "south"), age
-        amount = np.where(north, 0.04 * (age - 45), 0)
-    return ill, own + amount[:, None, None] * other, people
-
-
-def acquired(kind, rng, values, ill, mostly, order):
-    """One person's series, as this kind of cohort took and processed it."""
-    if kind == "shorter scans" and ill:
-        return values[:120]
-    if kind == "some short scans" and rng.random() < (0.6 if ill else 0.1):
-        return values[:70]
-    if kind == "overlapping lengths":
-        return values[: rng.integers(70, 150) + 30 * (1 - ill)]
-    if kind == "region order" and ill:
-        return values[:, order]
-    if kind == "censoring":
-        values.reshape(18, 10, -1)[rng.choice(18, rng.integers(4, 9) if mostly else 0, replace=False)] = 0
-    elif kind == "dead regions" and mostly:
-        values[:, 10:14] = 0
-    elif kind == "other dead regions":
-        values[:, 10 + 4 * ill : 14 + 4 * ill] = 0
-    elif kind == "a few regions exchanged" and ill:
-        values[:, :8] = values[:, 7::-1].copy()
-    elif kind == "global signal regression" and ill:
-        mean = values.mean(axis=1, keepdims=True)
-        values -= mean @ np.linalg.lstsq(mean, values)[0]
-    elif kind == "filtering" and ill:
-        values += rng.standard_normal(values.shape)
-    return values
-
-
-def matrix(values, shrunk):
-    """Pearson's correlations, or Ledoit and Wolf's, of the frames that were not censored."""
-    values = values[values.any(axis=1)]
-    alive = values.any(axis=0)
-    scores = (values - values.mean(axis=0)) / np.where(alive, values.std(axis=0), 1)
-    return (ledoit_wolf(scores)[0] if shrunk else scores.T @ scores / len(scores)) * np.outer(alive, alive)
-
-
-def evaluated(cohort, **options):
+def evaluated(cohort):
     """With one draw of five folds, and without the permutation test, which can only take a finding away."""
     model = "measures" if cohort.measures else "auto"
-    options |= {"seeds": 1, "folds": 5, "permutations": 0, "baselines": False, "jobs": 1}
-    return restdx.evaluate(model, cohort, **options).verdicts[model]
+    return restdx.evaluate(model, cohort, permutations=0, baselines=False, **QUICK).verdicts[model]
 
 
-def compared(cohort, **options):
-    return restdx.compare(cohort, permutations=499, **options).conclusion
+def compared(cohort):
+    return restdx.compare(cohort, permutations=499, progress=False).conclusion
 
 
-# Each analysis, and the inputs that it takes.
-ANALYSES = {"evaluate": (evaluated, INPUTS), "compare": (compared, INPUTS[:2])}
-
-# Scans that vary more do differ, and a classifier may rightly tell them. It is the mean of a connection that does not.
-NO_NULL = [("evaluate", "unequal variances")]
+def pooled(studies):
+    return evaluated(restdx.pool(studies))
 
 
-def is_supported(analysis, cohort):
-    """Whether there is a finding, for any pair of classes. A refusal of a confounded cohort is none."""
-    options = {"group": "family" if "family" in cohort.people else None, "progress": False}
+def validated(studies):
+    """The model has learned the nuisance, if it could."""
+    model = restdx.train("auto", studies["first"], allow_confounded=True, **QUICK)
+    return restdx.validate(
+        model, restdx.pool({name: studies[name] for name in ("second", "third")}), progress=False
+    ).verdict
+
+
+def shared(studies):
+    return [restdx.share(cohort, name=name, window=30) for name, cohort in studies.items()]
+
+
+def meta_analysed(studies):
+    return restdx.combine(shared(studies)).meta_analysis.conclusion
+
+
+def jointly_validated(studies):
+    summaries = shared({name: studies[name] for name in ("first", "second")})
+    validation = restdx.validate(restdx.combine(summaries).model, studies["third"], progress=False)
+    return restdx.combine([*summaries, restdx.share(validation, name="third")]).verdict
+
+
+class Analysis(NamedTuple):
+    run: Callable
+    inputs: tuple = INPUTS[:2]
+    make: Callable = null_cohort
+    targets: tuple = TARGETS
+    classifies: bool = True
+
+
+ANALYSES = {
+    "evaluate": Analysis(evaluated, INPUTS),
+    "compare": Analysis(compared, classifies=False),
+    "pooled": Analysis(pooled, make=null_studies),
+    "validate": Analysis(validated, make=null_studies),
+    "meta-analysis": Analysis(meta_analysed, make=null_studies, targets=TARGETS[::2], classifies=False),
+    "joint": Analysis(jointly_validated, make=null_studies, targets=TARGETS[::2]),
+}
+REFUSALS = ("Confounded", "Validating needs", "A summary needs")
+
+
+def applies(analysis, kind, target, form):
+    """Scans that vary more do differ, and a classifier may rightly tell them. A connection's mean does not."""
+    inputs = INPUTS if kind in OF_PEOPLE else INPUTS[:2] if kind in OF_SCANS else INPUTS[2:]
+    is_null = not (analysis.classifies and kind == "unequal variances")
+    return is_null and form in inputs and form in analysis.inputs and target in analysis.targets
+
+
+def is_supported(analysis, data):
+    """Whether there is a finding, for any pair of classes. A refusal of such a cohort is none."""
     try:
-        found = ANALYSES[analysis][0](cohort, confounds=list(cohort.people.filter(["clinic"])), **options)
+        found = analysis.run(data)
     except restdx.InputError as error:
-        if not str(error).startswith("Confounded"):
+        if not str(error).startswith(REFUSALS):
             raise
         return False
     return any(each.finding == "supported" for each in (found, *found.pairs.values()))
 
 
-def inputs_for(kind):
-    return INPUTS if kind in OF_PEOPLE else INPUTS[:2] if kind in OF_SCANS else INPUTS[2:]
-
-
-def outcomes(kind, seed):
-    """One cohort's part in each cell of its kind."""
-    found = {}
-    for target, form in product(TARGETS, inputs_for(kind)):
-        cohort = null_cohort(kind, seed, target=target, form=form)
-        for analysis in (name for name, (_, inputs) in ANALYSES.items() if form in inputs):
-            if (analysis, kind) not in NO_NULL:
-                found[analysis, form, target] = is_supported(analysis, cohort)
+def outcomes(kind, seed, cells):
+    """One cohort's part in each of these cells of (analysis, input, target). Analyses share what they are tried on."""
+    made, found = {}, {}
+    for name, form, target in cells:
+        if applies(analysis := ANALYSES[name], kind, target, form):
+            if (key := (analysis.make, form, target)) not in made:
+                made[key] = analysis.make(kind, seed, target=target, form=form)
+            found[name, form, target] = is_supported(analysis, made[key])
     return found
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 100
-    first = int(sys.argv[2]) if len(sys.argv) > 2 else 0
-    columns = [(analysis, form) for analysis, (_, inputs) in ANALYSES.items() for form in inputs]
-    print(f"Supported, in % of {count} cohorts, for: {', '.join(TARGETS)}.\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cohorts", type=int, default=100, help="of each kind")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    for option, choices in {"kinds": KINDS, "analyses": ANALYSES, "targets": TARGETS, "inputs": INPUTS}.items():
+        parser.add_argument(f"--{option}", nargs="+", choices=choices, default=list(choices))
+    asked = parser.parse_args()
+    columns = [(name, form) for name in asked.analyses for form in asked.inputs if form in ANALYSES[name].inputs]
+    cells = [(*column, target) for column, target in product(columns, asked.targets)]
+    print(f"Supported, of {asked.cohorts} cohorts, for: {', '.join(asked.targets)}.\n")
     print("| nuisance |", " | ".join(", ".join(column) for column in columns), "|\n|---" + "|---" * len(columns) + "|")
-    for kind in sys.argv[3:] or KINDS:
-        shares = pd.DataFrame(Parallel(-1)(delayed(outcomes)(kind, first + at) for at in range(count))).mean().to_dict()
-        cells = [
-            ", ".join(f"{100 * shares[*column, target]:.3g}" for target in TARGETS if (*column, target) in shares)
-            for column in columns
+    for kind in asked.kinds:
+        seeds = range(asked.first, asked.first + asked.cohorts)
+        counts = pd.DataFrame(Parallel(-1)(delayed(outcomes)(kind, seed, cells) for seed in seeds)).sum().to_dict()
+        row = [
+            ", ".join(str(counts[*column, t]) for t in asked.targets if (*column, t) in counts) for column in columns
         ]
-        print(f"| {kind} |", " | ".join(cells), "|", flush=True)
+        print(f"| {kind} |", " | ".join(row), "|", flush=True)

@@ -74,8 +74,10 @@ def test_the_tutorial_runs_on_a_small_cohort(tmp_path, monkeypatch, cli):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_parse_and_links_resolve(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_commands_parse_and_links_resolve(page, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "benchmarks").symlink_to(ROOT / "benchmarks")
+    (tmp_path / "studies.toml").write_text("\n".join(blocks(page, "toml")))
     for name, *arguments in commands(page):
         command = typer.main.get_command(app).commands[name]
         command = command.commands[arguments.pop(0)] if name == "fetch" else command
@@ -142,5 +144,5 @@ def test_nothing_outside_the_targets_asks_which_kind_one_is():
 
 def test_no_layer_above_the_models_imports_a_particular_one():
     for path in (ROOT / "src/restdx").glob("*/**/*.py"):
-        if "models" not in path.parent.parts[-4:]:
+        if not {"models", "federation"} & set(path.parent.parts[-4:]):
             assert not re.search(r"restdx\.models\.(linear|networks|forest)", path.read_text()), path

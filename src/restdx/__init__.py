@@ -8,6 +8,7 @@ from restdx.errors import InputError
 
 if TYPE_CHECKING:
     from restdx.cohort import Cohort
+    from restdx.cohort.joining import pool
     from restdx.deployment.trained import TrainedModel, load_model
     from restdx.models.linear.auto import Auto
     from restdx.models.linear.tangent import Tangent
@@ -22,11 +23,14 @@ if TYPE_CHECKING:
     from restdx.readers import load_cohort
     from restdx.simulator import simulate
     from restdx.workflows.adapt import adapt
+    from restdx.workflows.combine import combine
     from restdx.workflows.compare import compare
     from restdx.workflows.evaluate import evaluate
     from restdx.workflows.explain import explain
     from restdx.workflows.report import load_run, rebuild_report
+    from restdx.workflows.share import share
     from restdx.workflows.train import train
+    from restdx.workflows.validate import validate
 
 # Imported on first use, so that `restdx --help` and the linear models never wait for torch.
 _HOMES = {
@@ -42,6 +46,7 @@ _HOMES = {
     "Tangent": "models.linear.tangent",
     "TrainedModel": "deployment.trained",
     "adapt": "workflows.adapt",
+    "combine": "workflows.combine",
     "compare": "workflows.compare",
     "evaluate": "workflows.evaluate",
     "explain": "workflows.explain",
@@ -49,9 +54,12 @@ _HOMES = {
     "load_model": "deployment.trained",
     "load_run": "workflows.report",
     "make_model": "models.registry",
+    "pool": "cohort.joining",
     "rebuild_report": "workflows.report",
+    "share": "workflows.share",
     "simulate": "simulator",
     "train": "workflows.train",
+    "validate": "workflows.validate",
 }
 __all__ = [
     "HWSTCL",
@@ -68,6 +76,7 @@ __all__ = [
     "TrainedModel",
     "__version__",
     "adapt",
+    "combine",
     "compare",
     "evaluate",
     "explain",
@@ -75,9 +84,12 @@ __all__ = [
     "load_model",
     "load_run",
     "make_model",
+    "pool",
     "rebuild_report",
+    "share",
     "simulate",
     "train",
+    "validate",
 ]
 
 

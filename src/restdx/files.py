@@ -12,6 +12,7 @@ from restdx.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 SCRATCH, CACHE = ".restdx-scratch-", ".restdx-cache"
 
 
@@ -41,7 +42,7 @@ def as_csv(table: "pd.DataFrame") -> bytes:
     """A table's file; text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cell: Any) -> Any:
-        runs = isinstance(cell, str) and re.match(r"[=+\-@\t\r]", cell) and not re.fullmatch(r"-[\d.]+", cell)
+        runs = isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not re.fullmatch(r"-[\d.]+", cell)
         return f"'{cell}" if runs else cell
 
     text = {name: column.map(as_text) for name, column in table.select_dtypes(exclude="number").items()}

@@ -25,9 +25,11 @@ def to_plain(value: Any, special: Callable[[Any], Any] = lambda value: None) -> 
     if isinstance(value, np.ndarray):
         return {"$values": value.tolist()}
     if isinstance(value, pd.DataFrame):
-        return {"$table": value.astype(object).where(value.notna(), None).to_dict("list")}
+        return {"$table": {name: _cells(column) for name, column in value.items()}}
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        value = {
+            field.name: getattr(value, field.name) for field in fields(value) if field.metadata.get("stored", True)
+        }
     elif hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
@@ -35,6 +37,15 @@ def to_plain(value: Any, special: Callable[[Any], Any] = lambda value: None) -> 
     if isinstance(value, list | tuple):
         return [to_plain(item, special) for item in value]
     raise TypeError(f"a {type(value).__name__} has no plain form")
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    cells = column.tolist()
+    for at in np.flatnonzero(column.isna()):
+        cells[at] = None
+    return (
+        [cell.item() if isinstance(cell, np.generic) else cell for cell in cells] if column.dtype == object else cells
+    )
 
 
 def from_plain(declared: Any, plain: Any, special: Mapping[str, Callable[[Any], Any]] | None = None) -> Any:

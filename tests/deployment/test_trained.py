@@ -11,7 +11,7 @@ import restdx
 from restdx import InputError
 from restdx.models.identity import description
 from restdx.models.registry import MODELS
-from restdx.workflows.new_people import read_people
+from restdx.workflows.new_people import read_person
 
 
 def trained(model, cohort=None):
@@ -155,7 +155,7 @@ def test_one_persons_covariates_mean_what_they_did_in_training(tmp_path):
 
     def alone(age, files=("sim-0001_first.npy", "sim-0001_second.npy")):
         return model.answers(
-            read_people(model, [tmp_path / name for name in files], {"sex": "1", "age": age, "site": "training"}, "2")
+            read_person(model, [tmp_path / name for name in files], {"sex": "1", "age": age, "site": "training"}, "2")
         )[0]
 
     assert alone(str(cohort.people["age"][0])).probability == pytest.approx(model.answers(cohort)[0].probability, 1e-4)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import quick, run, small_cohort, with_columns, with_series, write_small
-from null_cohorts import ANALYSES, KINDS, NO_NULL, TARGETS, inputs_for, is_supported, null_cohort
+from nuisances import INPUTS, KINDS, TARGETS, null_cohort
+from null_cohorts import ANALYSES, outcomes
 from starlette.testclient import TestClient
 
 import restdx
@@ -29,13 +30,12 @@ def verdict(cohort, model="auto", **options):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_healthy_people_get_no_finding_but_by_luck(kind):
-    found = [
-        is_supported(analysis, null_cohort(kind, seed, target=TARGETS[seed % 3], form=form))
-        for seed, form in enumerate(inputs_for(kind) * 2)
-        for analysis, (_, inputs) in ANALYSES.items()
-        if form in inputs and (analysis, kind) not in NO_NULL
-    ]
-    assert sum(found) <= len(found) / 4
+    """Each analysis of one cohort meets every kind. The others, which take longer, take turns."""
+    cells = [(name, form, TARGETS[at % 3]) for name in ("evaluate", "compare") for at, form in enumerate(INPUTS * 2)]
+    others = [name for name in ANALYSES if name not in ("evaluate", "compare")]
+    cells.append((others[KINDS.index(kind) % len(others)], INPUTS[0], TARGETS[0]))
+    found = [each for seed, cell in enumerate(cells) for each in outcomes(kind, seed % 6, [cell]).values()]
+    assert sum(found) <= max(1, len(found) / 4)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from restdx._version import __version__
-from restdx.cli import data, models, studies
+from restdx.cli import data, models, sites, studies
 from restdx.cli.options import with_groups
 from restdx.errors import InputError
 
@@ -35,7 +35,7 @@ def _restdx(
 for command in (
     *(studies.demo, data.simulate, data.inspect, studies.evaluate, studies.compare, studies.report),
     *(models.train, models.adapt, models.predict, models.explain, models.serve, data.extract, studies.reproduce),
-    models.models,
+    *(sites.validate, sites.share, sites.combine, models.models),
 ):
     app.command()(with_groups(command))
 app.add_typer(data.fetch, name="fetch")

@@ -60,7 +60,7 @@ def inspect(
 
         print(f"\nReport: {write_inspection(inspection, out)}")
     print("\nNext")
-    for command in _next_commands(inspection.cohort, [str(data), *study.as_typed()]):
+    for command in _next_commands(inspection.cohort, [*map(str, data), *study.as_typed()]):
         print(f"  restdx {shlex.join(command)}")
 
 

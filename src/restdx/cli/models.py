@@ -109,7 +109,7 @@ def predict(
     """Score new people. No diagnosis is needed."""
     from restdx.deployment.trained import load_model
     from restdx.files import require_new_file, require_unused
-    from restdx.workflows.new_people import at_site, read_people
+    from restdx.workflows.new_people import are_studies, at_site, read_person
     from restdx.workflows.predict import predict
 
     require_new_file(out)
@@ -117,7 +117,12 @@ def predict(
         require_unused(report)
     load_plugins(plugins)
     model = load_model(file) if prevalence is None else load_model(file).at_prevalence(prevalence)
-    cohort = announced(read_people(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **people.keywords()))
+    if not are_studies(model, data, people.participants):
+        cohort = announced(read_person(model, data, pairs("--covariate", covariate, "NAME=VALUE"), **people.keywords()))
+    elif covariate:
+        raise InputError("--covariate is for one person's files. For a cohort, put the columns in its table.")
+    else:
+        cohort = people.for_model(model, data, labelled=False)
     scored = predict(model, at_site(cohort, site))
     scored.write(out, report, file.stem)
     _show(model)
@@ -136,12 +141,11 @@ def adapt(
     from restdx.deployment.trained import load_model
     from restdx.files import require_new_file
     from restdx.workflows.adapt import adapt
-    from restdx.workflows.new_people import read_study
 
     require_new_file(out)
     load_plugins(plugins)
     model = load_model(file)
-    adapted = adapt(model, announced(read_study(model, data, labelled=None, **people.keywords())))
+    adapted = adapt(model, people.for_model(model, data))
     adapted.save(out)
     _show(adapted)
     assert adapted.adaptation
@@ -165,15 +169,11 @@ def explain(
     """Show the connections and regions that drive a model."""
     from restdx.deployment.trained import load_model
     from restdx.workflows.explain import explain
-    from restdx.workflows.new_people import read_study
 
     load_plugins(plugins)
     model = load_model(file)
-    cohort, tables = (
-        read_study(model, data, labelled=None, **people.keywords()),
-        pairs("--regions", regions, "ATLAS=FILE"),
-    )
-    explanations = explain(model, announced(cohort), folds=folds, regions=tables, out=out, **vars(machines))
+    tables = pairs("--regions", regions, "ATLAS=FILE")
+    explanations = explain(model, people.for_model(model, data), folds=folds, regions=tables, out=out, **vars(machines))
     _show(model)
     for found in explanations.values():
         print(f"\n{found.title}\n{found.connections.head(5).to_string(index=False, float_format='{:.3g}'.format)}")

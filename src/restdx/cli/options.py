@@ -1,23 +1,29 @@
 """Groups of options that mean the same in every command."""
 
 import inspect
-import tomllib
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_type_hints
 
 import typer
 from typer import Argument, Option
 
-from restdx.errors import InputError, concerning, unknown
+from restdx.cli.config import options_of_study, read_config, study_names
+from restdx.errors import InputError, concerning
 
 if TYPE_CHECKING:
     from restdx.cohort import Cohort
+    from restdx.deployment.trained import TrainedModel
     from restdx.models.base import Model
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A study's folder as downloaded, or a cohort table.")]
+Data = Annotated[
+    list[Path],
+    Argument(metavar="DATA...", help="A study's folder as downloaded, or a cohort table. Several are pooled."),
+]
 ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model file from `restdx train`.")]
 Plugins = Annotated[
     list[Path] | None, Option("--plugin", metavar="FILE.py", help="The file that defines your own model's class.")
@@ -35,12 +41,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     def run(**values: Any) -> None:
         from restdx.progress import showing_progress
 
-        built = {name: kind(**{f.name: values.pop(f.name) for f in fields(kind)}) for name, kind in groups.items()}
+        built = {name: kind(**{f.name: values[f.name] for f in fields(kind)}) for name, kind in groups.items()}
         with showing_progress():
-            command(**values, **built)
+            command(**{name: values[name] for name in own if name not in groups}, **built)
 
     flat = [p for p in own.values() if p.name not in groups]
-    flat += [p for kind in groups.values() for p in inspect.signature(kind).parameters.values()]
+    flat += {name: p for kind in groups.values() for name, p in inspect.signature(kind).parameters.items()}.values()
     run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in flat}
     return run
@@ -58,6 +64,10 @@ def pairs(option: str, items: Sequence[str] | None, form: str) -> dict[str, str]
 class People:
     """Which people, and which of their files."""
 
+    context: typer.Context
+    config: Annotated[
+        Path | None, Option(metavar="FILE", callback=read_config, is_eager=True, help="Options and settings, in TOML.")
+    ] = None
     participants: Annotated[Path | None, Option(metavar="FILE", help="The table of people: CSV, TSV or Excel.")] = None
     where: Annotated[str | None, Option(metavar="CONDITION", help="Keep those who meet it: \"site == 'S20'\".")] = None
     keep: Annotated[Path | None, Option(metavar="FILE", help="Keep only the IDs in this list.")] = None
@@ -77,11 +87,34 @@ class People:
         list[str] | None, Option(metavar="NAME=HEADING", help='Which column is which: age="Current Age".')
     ] = None
     cache: Annotated[bool, Option(help="Keep parsed scans and features in .restdx-cache, for later commands.")] = True
+    add_atlas: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Derive this atlas from one that the study has; or NAME=SOURCE.")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
         """These options as `load_cohort` takes them."""
-        options = dict(vars(self))
-        return {"columns": pairs("--column", options.pop("column"), "NAME=HEADING")} | options
+        options = {name: value for name, value in vars(self).items() if name not in ("context", "config")}
+        columns, added = pairs("--column", options.pop("column"), "NAME=HEADING"), options.pop("add_atlas") or []
+        return options | {"columns": columns, "add_atlases": added}
+
+    def for_model(self, model: "TrainedModel", data: Sequence[Path], labelled: bool | None = None) -> "Cohort":
+        """Read people in a model's atlases, and say who they are."""
+        from restdx.workflows.new_people import read_study
+
+        return announced(
+            self.pooled(data, lambda path, own: read_study(model, path, labelled=labelled, **own.keywords()))
+        )
+
+    def pooled(self, data: Sequence[Path], read: Callable[[Path, Self], "Cohort"]) -> "Cohort":
+        """Read each study with its own options from `--config`, and pool them if there are several."""
+        from restdx.cohort.joining import pool
+
+        names, cohorts = study_names(data), {}
+        for path, name in zip(data, names, strict=True):
+            own = replace(self, **options_of_study(self.context, name, path, get_type_hints(type(self))))
+            with concerning(f"The study {name}") if len(data) > 1 else nullcontext():
+                cohorts[name] = read(path, own)
+        return pool(cohorts) if len(cohorts) > 1 else cohorts[names[0]]
 
 
 @dataclass
@@ -107,31 +140,36 @@ class CohortOptions(Diagnosed):
         """These options, as words for another command."""
         words = []
         for name, given in vars(self).items():
+            if name == "context":
+                continue
             if name == "cache":
                 words += [] if given else ["--no-cache"]
                 continue
             for value in given if isinstance(given, list) else [given]:
-                words += [f"--{name}", str(value)] if value else []
+                words += [f"--{name.replace('_', '-')}", str(value)] if value else []
         return words
 
-    def load(self, data: Path, target: str | None = None, **changes: Any) -> "Cohort":
+    def load(self, data: Sequence[Path], target: str | None = None, **changes: Any) -> "Cohort":
         """Read a cohort, and say who is in it."""
-        if target:
-            if self.classes:
-                raise InputError("--target predicts a number, and --classes tells diagnoses apart. Give one of them.")
-            return announced(self.read(data, labelled=None, **changes).predicting(target))
-        return announced(self.read(data, **changes))
+        if target and self.classes:
+            raise InputError("--target predicts a number, and --classes tells diagnoses apart. Give one of them.")
+        return announced(self.read(data, target, **changes))
 
-    def read(self, data: Path, **changes: Any) -> "Cohort":
+    def read(self, data: Sequence[Path], target: str | None = None, **changes: Any) -> "Cohort":
         """Read a cohort."""
         from restdx.readers import load_cohort
 
-        options = {name: value for name, value in self.keywords().items() if name != "atlas"}
-        options |= {
-            "atlases": self.atlas,
-            "regions": pairs("--regions", self.regions, "ATLAS=FILE"),
-        }
-        return load_cohort(data, **options | changes)
+        def read_one(path: Path, own: CohortOptions) -> "Cohort":
+            options = own.keywords()
+            options.update(
+                atlases=options.pop("atlas"), regions=pairs("--regions", own.regions, "ATLAS=FILE"), **changes
+            )
+            if target:
+                options["labelled"] = None
+            cohort = load_cohort(path, **options)
+            return cohort.predicting(target) if target else cohort
+
+        return self.pooled(data, read_one)
 
 
 def announced(cohort: "Cohort") -> "Cohort":
@@ -144,6 +182,13 @@ def announced(cohort: "Cohort") -> "Cohort":
     for note in cohort.provenance.notes:
         say(f"  {note}")
     return cohort
+
+
+def print_wrapped(text: str) -> None:
+    """Print each line as a paragraph."""
+    for line in text.splitlines():
+        print(textwrap.fill(line, 110, subsequent_indent="  "))
+    print()
 
 
 def load_plugins(files: Sequence[Path] | None) -> None:
@@ -171,36 +216,12 @@ class Machines:
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the fits on this dask scheduler.")] = None
 
 
-def _read_config(context: typer.Context, path: Path | None) -> Path | None:
-    """A file's tables are models' settings; its other keys are defaults for the command's options."""
-    if path:
-        from restdx.readers.text import read_text
-
-        with concerning(path):
-            try:
-                content = tomllib.loads(read_text(path))
-            except tomllib.TOMLDecodeError as error:
-                raise InputError(f"it is not valid TOML ({error}); mend that line") from None
-            context.meta["tables"] = {key: value for key, value in content.items() if isinstance(value, dict)}
-            names = {p.opts[0].lstrip("-"): p for p in context.command.params if p.opts[0].startswith("--")}
-            context.default_map = {}
-            for key in content.keys() - context.meta["tables"].keys():
-                if (option := names.get(key.replace("_", "-"))) is None:
-                    raise unknown("option", key, names)
-                joined = isinstance(content[key], list) and not option.multiple
-                context.default_map[str(option.name)] = ",".join(map(str, content[key])) if joined else content[key]
-    return path
-
-
 @dataclass
 class Settings:
     """The models' settings."""
 
     context: typer.Context
     set: Annotated[list[str] | None, Option(metavar="MODEL.NAME=VALUE", help="A setting: hwstcl.tau=0.4.")] = None
-    config: Annotated[
-        Path | None, Option(metavar="FILE", callback=_read_config, is_eager=True, help="Options and settings, in TOML.")
-    ] = None
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the networks train.")] = "auto"
 
     def by_model(self, in_use: Sequence[str], sources: Mapping[str, str] | None = None) -> dict[str, dict[str, Any]]:
@@ -208,7 +229,7 @@ class Settings:
         from restdx.models.registry import make_model
 
         tables = {name: dict(table) for name, table in self.context.meta.get("tables", {}).items()}
-        with concerning(self.config):
+        with concerning(self.context.params.get("config")):
             for name, table in tables.items():
                 make_model((sources or {}).get(name, name), **table)
         for name, table in dotted("--set", self.set, in_use).items():

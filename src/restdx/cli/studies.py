@@ -1,7 +1,6 @@
 """The commands that cross-validate."""
 
 import sys
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,6 +17,7 @@ from restdx.cli.options import (
     TargetColumn,
     announced,
     dotted,
+    print_wrapped,
 )
 from restdx.errors import InputError, concerning
 from restdx.models import DEFAULT_MODEL
@@ -95,7 +95,7 @@ def evaluate(
     # The tables and the TR are the first cohort's alone. Its groups and confounds are applied to both, once joined.
     own = {"participants": test_participants, "tr": test_tr, "measures": test_measures, "group": None, "confounds": ""}
     with concerning("The test cohort (whose options are --test-participants, --test-tr and --test-measures)"):
-        others = study.load(test, target, **own) if test else test_where
+        others = study.load([test], target, **own) if test else test_where
     asked = Asked(
         **vars(splits),
         test=others,
@@ -125,7 +125,7 @@ def compare(
     from restdx.workflows.compare import compare
 
     result = compare(study.load(data, target), permutations=permutations, threshold=threshold, seed=seed, out=out)
-    _print_wrapped(str(result))
+    print_wrapped(str(result))
     if result.cohort.provenance.simulated:
         print("Simulated data: these figures say nothing about real people.\n")
     print(f"Report: {out / 'report.html'}")
@@ -163,7 +163,7 @@ def reproduce(
 
 
 def report(
-    run: Annotated[Path, Argument(metavar="RUN", help="The folder of evaluate, compare, explain or reproduce.")],
+    run: Annotated[Path, Argument(metavar="RUN", help="The folder of an analysis, such as evaluate or compare.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder to write to. [default: RUN]")] = None,
 ) -> None:
     """Write a finished run's pages again, with no fit and no scans."""
@@ -173,11 +173,13 @@ def report(
 
 
 def _show(result: "Evaluation", out: Path) -> None:
+    from restdx.evaluation.learning_curve import forecast_in_words
+    from restdx.evaluation.studies import in_words
     from restdx.quality.inspection import bullets
 
     if result.names:
         for name in (name for name in result.names if name not in result.baselines):
-            _print_wrapped(f"{name}: {result.verdicts[name]}")
+            print_wrapped(f"{name}: {result.verdicts[name]}")
         if result.cohort.provenance.simulated:
             print("Simulated data: these figures say nothing about real people.\n")
         headline = result.target.headline
@@ -191,16 +193,13 @@ def _show(result: "Evaluation", out: Path) -> None:
         print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))
         if len(result.learning_curve):
             print(f"\nLearning curve\n{result.learning_curve.to_string(index=False, float_format='{:.3f}'.format)}")
+            print(bullets(forecast_in_words(result, name) for name in result.learning_curve["model"].unique()))
+        if len(result.studies):
+            print(f"\nDo the other studies help each one?\n{bullets(in_words(result))}")
         if result.warnings:
             print(f"\nAbout the data\n{bullets(result.warnings)}")
         print(f"\nReport: {out / 'report.html'}")
     _exit_on(result.failures)
-
-
-def _print_wrapped(text: str) -> None:
-    for line in text.splitlines():
-        print(textwrap.fill(line, 110, subsequent_indent="  "))
-    print()
 
 
 def _exit_on(failures: list[str]) -> None:

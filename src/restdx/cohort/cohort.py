@@ -1,6 +1,6 @@
 """The cohort: a table of people, and their series, matrices and measures."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from restdx.arrays import Array, submatrix
-from restdx.atlases import Atlas
+from restdx.atlases import Atlas, advice_to_derive, atlas_called
 from restdx.cohort.arrays import diagnosed, recordings_of, with_scan_columns
 from restdx.cohort.filters import matches
 from restdx.cohort.provenance import Exclusion, Provenance
@@ -115,7 +115,7 @@ class Cohort:
             text += f" ({self.target.summary(self.labels)})"
         if (sites := len(set(self.sites))) > 1:
             text += f" at {sites} sites"
-        return f"{self.provenance.name}: {text}, in {', '.join(self.stores)}."
+        return f"{self.provenance.name}: {text}, in {', '.join(each.title for each in self.atlases.values())}."
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -183,6 +183,7 @@ class Cohort:
             raise InputError(
                 f"Series in atlas {name!r} are needed, and {self.provenance.name} was loaded with "
                 f"{first_few(self.stores)}. Add a series_{name} column, or name it in --atlas if the study has it."
+                + advice_to_derive(atlas_called(name), self.atlases.values())
             )
         return self.stores[name].atlas
 
@@ -239,6 +240,12 @@ class Cohort:
         """One person, whose features are kept only as long as the result is."""
         stores = {name: ScanStore(s.atlas, [s.scans[self.rows[person]]]) for name, s in self.stores.items()}
         return replace(self[person], stores=stores, rows=np.arange(1))
+
+    def in_batches(self, size: int) -> Iterator["Cohort"]:
+        """Some people at a time, whose features are likewise not all in memory at once."""
+        for batch in (self[start : start + size] for start in range(0, len(self), size)):
+            stores = {name: replace(store, scans=batch.recordings(name)) for name, store in self.stores.items()}
+            yield replace(batch, stores=stores, rows=np.arange(len(batch)))
 
     def blind(self, covariates: Iterable[str] | None = None) -> "Cohort":
         """The view that a model gets: scans, measures and groups, and no column but those granted."""

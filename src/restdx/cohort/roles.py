@@ -17,6 +17,7 @@ SITE_LIKE = re.compile(
 )
 PLACE = re.compile(r"site|scanner|centre|center|hospital|institution")
 FEWEST_IDENTIFIED = 8
+STUDY = "study"
 OTHER_OUTCOMES = re.compile(r"(listed_diagnosis|dx|dsm|hamd|hdrs|hama|bdi|madrs|phq|qids|ados|adi)(?![a-z]).*")
 
 
@@ -30,6 +31,7 @@ class Roles:
     covariates: tuple[str, ...] = ()  # the columns that models have been granted
     # From each plain heading of the user's table to the name that restdx gave its column.
     headings: dict[str, str] = field(default_factory=dict)
+    study: str | None = None  # the column of each person's study, where several are pooled
 
 
 def plain_name(heading: str) -> str:

@@ -14,6 +14,7 @@ from restdx.quality.sides import Sides
 
 MOST_DEAD = 0.2
 SHORTEST_SHARE = 0.5
+UNLIKE = 0.4  # a share of the usual likeness
 PEOPLE_FOR_SIDES = 300
 
 
@@ -73,7 +74,7 @@ class Applicability:
             mean,
             controls.std(axis=0, ddof=1),
             usual,
-            min(0.4 * usual, float(np.quantile(likeness, 0.02))),
+            min(UNLIKE * usual, float(np.quantile(likeness, 0.02))),
             float(np.quantile([scan.dead.mean() for scan in scans], 0.95)),
             float(np.quantile([_seconds(scan) for scan in scans], 0.05)),
             Sides.fit(cohort.atlas(atlas), edges[np.arange(0, len(y), 1 + len(y) // PEOPLE_FOR_SIDES)]),

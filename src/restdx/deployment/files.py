@@ -1,10 +1,10 @@
-"""A model file: safetensors, with a JSON header and a checksum."""
+"""A model file, or a site's summary: safetensors, with a JSON header and a checksum."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
@@ -14,51 +14,60 @@ from restdx.arrays import Array
 from restdx.errors import InputError
 from restdx.files import write_atomically
 
+Kind: TypeAlias = Literal["model", "summary"]
 FORMAT = 3
 LARGEST_FILE = 2 << 30
+MADE_BY = {"model": "restdx train", "summary": "restdx share"}
 
 
 class Content(NamedTuple):
-    """What a model file holds."""
+    """What a file holds."""
 
     format: int  # the version of its schema
     state: Any
     arrays: dict[str, Array]  # the arrays that the JSON names
+    kind: str = "model"
 
 
-def write_file(path: Path, state: Any, arrays: dict[str, Array]) -> None:
+def write_file(path: Path, state: Any, arrays: dict[str, Array], kind: Kind = "model") -> None:
     """Write a file of the present format."""
     text = json.dumps(state)
-    header = {"format": str(FORMAT), "restdx": __version__, "state": text, "sha256": _checksum(text, arrays)}
-    write_atomically(path, save(arrays, header))
+    header = {"format": str(FORMAT), "restdx": __version__, "state": text, "sha256": checksum(text, arrays)}
+    write_atomically(path, save(arrays, header | {"kind": kind}))
 
 
-def read_file(path: Path) -> Content:
-    """Read a file of any released format, and check that it is whole."""
+def read_file(path: Path, *kinds: Kind) -> Content:
+    """Read a file of any released format, and check that it is whole. By default it must be a model."""
+    kind, *_ = kinds = kinds or ("model",)
     if path.is_dir():
-        raise InputError("it is a folder; give the model file first, then the people")
+        raise InputError(
+            "it is a folder; give " + ("the model file first, then the people" if kind == "model" else "its files")
+        )
     if not path.is_file():
-        raise InputError("there is no such model file; check the path")
+        raise InputError(f"there is no such {kind} file; check the path")
     if path.stat().st_size > LARGEST_FILE:
-        raise InputError(f"it is over {LARGEST_FILE >> 30} GB, the limit for a model; is it the right file?")
+        raise InputError(f"it is over {LARGEST_FILE >> 30} GB, the limit for a {kind}; is it the right file?")
     try:
         with safe_open(path, "numpy") as file:
             header, arrays = file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, TypeError) as error:
-        raise InputError(f"it is cut short, damaged, or no restdx model ({error}); copy it again") from None
-    if not ({"restdx", "state", "sha256"} <= set(header) and header.get("format", "").isdecimal()):
-        raise InputError("it is not a restdx model; make one with `restdx train`")
+        raise InputError(f"it is cut short, damaged, or no restdx {kind} ({error}); copy it again") from None
+    is_ours = {"restdx", "state", "sha256"} <= set(header) and header.get("format", "").isdecimal()
+    if not (is_ours and header.get("kind", "model") in kinds):
+        fix = "`restdx combine` makes one from summaries" if is_ours else f"make one with `{MADE_BY[kind]}`"
+        raise InputError(f"it is not a restdx {kind}; {fix}")
     if int(header["format"]) > FORMAT:
         raise InputError(
             f"it is in format {header['format']}, from a newer restdx ({header['restdx']}), and this one reads "
             f"up to {FORMAT}; upgrade restdx"
         )
-    if int(header["format"]) < 1 or header["sha256"] != _checksum(header["state"], arrays):
+    if int(header["format"]) < 1 or header["sha256"] != checksum(header["state"], arrays):
         raise InputError("it was altered or damaged after it was saved (its checksum differs); copy it again")
-    return Content(int(header["format"]), json.loads(header["state"]), arrays)
+    return Content(int(header["format"]), json.loads(header["state"]), arrays, header.get("kind", "model"))
 
 
-def _checksum(text: str, arrays: Mapping[str, Array]) -> str:
+def checksum(text: str, arrays: Mapping[str, Array]) -> str:
+    """Of a file's content."""
     content = hashlib.sha256(text.encode())
     for name, array in sorted(arrays.items()):
         content.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
+from restdx.atlases import Atlas
 from restdx.cohort import Cohort
 from restdx.deployment.applicability import Applicability
 from restdx.deployment.records import TrainingPeople
@@ -47,6 +48,15 @@ class Objections:
                 self.warnings.append(outside)
             else:
                 self.refusals.insert(0, f"{outside}; check the TR")
+
+    def to_derived_atlases(self, trained_in: Mapping[str, Atlas]) -> None:
+        """A derived atlas is smoother than a recorded one, which shifts the score."""
+        for name, atlas in trained_in.items():
+            if (own := self.person.atlas(name)).derived_from != atlas.derived_from:
+                self.warnings.append(
+                    f"the scan is in {own.title}, and the training people's were in {atlas.title}, so the score may be "
+                    "shifted"
+                )
 
     def to_mixed_scans(self, atlases: Sequence[str], usually_match: bool) -> None:
         """Each atlas's series must be of the same scan."""

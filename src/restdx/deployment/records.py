@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from restdx.arrays import PerContrast
 from restdx.errors import unknown
+from restdx.quality.marks import Marks
 from restdx.quality.seen import Sketches
 from restdx.readers.options import MatrixValues
 from restdx.statistics.intervals import Interval
@@ -23,6 +24,7 @@ class TrainingPeople:
     sketches: dict[str, Sketches] = field(default_factory=dict)  # by which their scans are known again
     sites: list[str] = field(default_factory=list)  # where they were scanned, if that was given
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # of each numeric covariate
+    marks: list[Marks] = field(default_factory=list)  # in place of sketches, for sites that shared only summaries
     atlases_match: bool = False  # whether one scan's series in its atlases show that they are one scan's
 
 
@@ -30,8 +32,9 @@ class TrainingPeople:
 class Performance:
     """How well a model did on people whom it had not seen. `performance["auc"]` is that metric."""
 
-    protocol: str  # in words
+    protocol: str  # in words; empty where it was never measured
     metrics: dict[str, Interval]
+    at_new_sites: bool = False  # whether it was measured where it was not trained
 
     def __getitem__(self, metric: str) -> Interval:
         if metric not in self.metrics:

@@ -1,5 +1,7 @@
 """A fitted model with all that scoring a stranger needs: what it was trained on, and how well it did."""
 
+import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
-from restdx.atlases import Atlas
+from restdx.atlases import Atlas, advice_to_derive
 from restdx.cohort import Cohort
 from restdx.deployment.applicability import Applicability
 from restdx.deployment.codec import Reader, Writer
-from restdx.deployment.files import read_file, write_file
+from restdx.deployment.files import checksum, read_file, write_file
 from restdx.deployment.migrations import migrated
 from restdx.deployment.objections import Objections
 from restdx.deployment.records import Adaptation, Performance, TrainingPeople
@@ -28,6 +30,7 @@ from restdx.targets import CANNOT_SAY, Answer, StoredRule, StoredTarget
 from restdx.threads import one_thread
 
 ANY_TRAINING_SITE = "training"  # as a person's site
+BATCH = 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,16 +69,30 @@ class TrainedModel:
         interval = "" if np.isnan(estimate.low) else f" ({estimate.low:.2f} to {estimate.high:.2f})"
         weight = "" if share is None else f" Its measures have {share:.0%} of the weight, and the scans the rest."
         whom = self.rule.training_in_words(self.training.people, self.training.simulated)
+        derived = [atlas.title for atlas in self.atlases.values() if atlas.derived_from]
+        intro = f"This is {self.name}, trained {whom}{', with the atlas ' if derived else ''}{' and '.join(derived)}."
+        if not self.performance.protocol:
+            return f"{intro} How well it does is not known."
         return (
-            f"This is {self.name}, trained {whom}. "
-            f"By {self.performance.protocol}: {self.verdict.headline} {estimate.value:.2f}{interval}, "
+            f"{intro} By {self.performance.protocol}: {self.verdict.headline} {estimate.value:.2f}{interval}, "
             f"{self.rule.performance_in_words(self.performance.metrics)}{self.rule.threshold_in_words}{weight} "
             f"At a new site, expect: {self.rule.performance_in_words(self.at_a_new_site().performance.metrics)}"
         )
 
+    @property
+    def derivations(self) -> dict[str, str]:
+        """Each atlas that is derived from another of its own, for new people as for the training people."""
+        return {name: each.derived_from for name, each in self.atlases.items() if each.derived_from in self.atlases}
+
+    @property
+    def recorded_atlases(self) -> dict[str, Atlas]:
+        """Those in which new people's files must be."""
+        return {name: atlas for name, atlas in self.atlases.items() if name not in self.derivations}
+
     def at_a_new_site(self) -> "TrainedModel":
         """The model as it answers, and as it is expected to do, at a scanner that it has not seen."""
         rule, expected = self.rule.at_a_new_site(len(self.training.sites), self.performance.metrics)
+        expected = {} if self.performance.at_new_sites else expected
         return replace(
             self, rule=rule, performance=replace(self.performance, metrics=self.performance.metrics | expected)
         )
@@ -109,7 +126,8 @@ class TrainedModel:
     def trained_on(self, cohort: Cohort) -> Array:
         """For each person, whether their scan was among the training people's."""
         measures = measures_alone(self.estimator, cohort)
-        return seen_in_training(cohort, list(self.atlases), self.training.sketches, self.training.checksums, measures)
+        seen = seen_in_training(cohort, list(self.atlases), self.training.sketches, self.training.checksums, measures)
+        return np.asarray(np.any([seen, *(each.hold(cohort) for each in self.training.marks)], axis=0))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -177,10 +195,8 @@ class TrainedModel:
         self.check(cohort)
         # One thread gives the same bits everywhere, and on these small matrices more only wait for each other.
         with one_thread():
-            seen = self.trained_on(cohort)
-            return [
-                self._answer(cohort.alone(at), seen[at]) for at in tracked(range(len(cohort)), "Scoring", len(cohort))
-            ]
+            batches = tracked(cohort.in_batches(BATCH), "Scoring", math.ceil(len(cohort) / BATCH))
+            return [answer for batch in batches for answer in self._answers(batch)]
 
     def check(self, cohort: Cohort) -> None:
         """Refuse people who lack one of the model's atlases or covariates."""
@@ -189,6 +205,7 @@ class TrainedModel:
                 raise InputError(
                     f"The model needs series in the {len(atlas)} regions of its atlas {name}, and these people have "
                     f"{first_few(cohort.atlases)}. Give series in the model's atlases: {first_few(self.atlases)}."
+                    + advice_to_derive(None if name in cohort.atlases else atlas, cohort.atlases.values())
                 )
             if cohort.has_series(name) != (self.applicability[name].seconds > 0):
                 kind = "matrices" if cohort.has_series(name) else "series"
@@ -201,23 +218,47 @@ class TrainedModel:
                 f"one person give --covariate {absent[0]}=VALUE."
             )
 
-    def _answer(self, person: Cohort, seen: bool) -> Answer:
+    def _answers(self, cohort: Cohort) -> list[Answer]:
+        found = [self._objections(cohort[at], seen) for at, seen in enumerate(self.trained_on(cohort))]
+        scores = iter(self._scores(cohort[np.array([not each.refusals for each in found])]))
+        at_site: dict[str, tuple[TrainedModel, list[str]]] = {}
+        answers = []
+        for name, site, each in zip(cohort.ids, cohort.sites, found, strict=True):
+            if each.refusals:
+                answers.append(Answer(name, CANNOT_SAY, reason="; ".join(each.refusals), warnings=each.warnings))
+                continue
+            if site not in at_site:
+                is_known = self.knows_the_site_of(each.person)
+                at_site[site] = self.as_it_applies_to(each.person), [] if is_known else [self.new_site_warning]
+            applied, warnings = at_site[site]
+            score = next(scores) + (applied.adaptation.shift if applied.adaptation else 0.0)
+            answers.append(replace(applied.rule.answer(name, score), warnings=each.warnings + warnings, score=score))
+        return answers
+
+    def _scores(self, cohort: Cohort) -> list[Array]:
+        """Only the light models round alike in a batch and alone."""
+        if len(cohort) and self.estimator.tags.is_light:
+            return list(self.estimator.decision_function(cohort))
+        return [self.estimator.decision_function(cohort.alone(at))[0] for at in range(len(cohort))]
+
+    def _objections(self, person: Cohort, seen: bool) -> Objections:
         found = Objections(person, warnings=self.standing_warnings)
         if seen:
             found.refusals.append("the model was trained on this scan, and would only repeat what it was told")
         found.to_scans(self.applicability, self.estimator.tags.fewest_frames, self.tr_range)
+        found.to_derived_atlases(self.atlases)
         found.to_mixed_scans(list(self.atlases), self.training.atlases_match)
         found.to_covariates(self.covariates, self.training)
         found.to_the_reading()
         if layer := layer_of(self.estimator, StandardisesMeasures):
             found.to_measures(layer.standard_measures(person), has_scans=bool(self.atlases))
-        if found.refusals:
-            return Answer(person.ids[0], CANNOT_SAY, reason="; ".join(found.refusals), warnings=found.warnings)
-        applied = self.as_it_applies_to(person)
-        score = self.estimator.decision_function(person)[0] + (applied.adaptation.shift if applied.adaptation else 0.0)
-        if not self.knows_the_site_of(person):
-            found.warnings.append(self.new_site_warning)
-        return replace(applied.rule.answer(person.ids[0], score), warnings=found.warnings)
+        return found
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for models that give equal answers."""
+        writer = Writer()
+        return checksum(json.dumps(writer.plain([self.estimator, self.rule, self.adaptation])), writer.arrays)[:16]
 
     def save(self, path: str | Path) -> None:
         """Write the model file, which `restdx.load_model` opens.

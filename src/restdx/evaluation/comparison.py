@@ -81,7 +81,7 @@ def compared(cohort: Cohort, options: Options) -> Comparison:
         try:
             tested[confounds.contrast.name] = _tested(inspection, confounds, options)
         except NothingToTest as error:
-            untestable[confounds.contrast.name] = _concluded("confounded", subject, [str(error)])
+            untestable[confounds.contrast.name] = concluded("confounded", subject, [str(error)])
     if not tested:
         reason = next(iter(untestable.values())).reasons[0]
         raise InputError(f"Confounded: {reason[0].lower()}{reason[1:]}")
@@ -111,7 +111,8 @@ def compared(cohort: Cohort, options: Options) -> Comparison:
     )
 
 
-def _concluded(finding: Finding, subject: str, reasons: list[str], unchecked: Sequence[str] = ()) -> Conclusion:
+def concluded(finding: Finding, subject: str, reasons: list[str], unchecked: Sequence[str] = ()) -> Conclusion:
+    """A finding about connections."""
     meaning = MEANINGS[finding].format(subject)
     return Conclusion(finding=finding, meaning=meaning, reasons=reasons, unchecked=tuple(unchecked))
 
@@ -120,7 +121,7 @@ def _corrected(alone: Conclusion, adjusted_p: float, pairs: int, subject: str) -
     if alone.finding != "supported" or pairs == 1:
         return alone
     reasons = [*alone.reasons, f"Corrected for the {pairs} pairs of classes (Holm), p = {adjusted_p:.2g}."]
-    return _concluded("supported" if adjusted_p <= LEVEL else "not shown", subject, reasons, alone.unchecked)
+    return concluded("supported" if adjusted_p <= LEVEL else "not shown", subject, reasons, alone.unchecked)
 
 
 def _tested(inspection: Inspection, confounds: Confounds, options: Options) -> _Tested:
@@ -146,7 +147,7 @@ def _tested(inspection: Inspection, confounds: Confounds, options: Options) -> _
     if confounds.fatal:
         finding, reasons = "confounded", confounds.fatal + reasons
     reasons.append(f"Adjusted for: {', '.join(design.held_fixed) or 'nothing, since the table has no confound'}.")
-    conclusion = _concluded(finding, cohort.target.column, reasons, confounds.unchecked)
+    conclusion = concluded(finding, cohort.target.column, reasons, confounds.unchecked)
     return _Tested(tables, design.held_fixed, overall, conclusion)
 
 

@@ -1,7 +1,6 @@
 """Which connections differ: a linear model of each, with the confounds, and tests over them all."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from restdx.arrays import Array
-from restdx.atlases import Atlas
 from restdx.cohort import Cohort
+from restdx.cohort.connections import known_mean, living_connections, network_means, network_pairs, region_pairs
 from restdx.errors import InputError, first_few
-from restdx.features.connectivity import fisher_z_edges, upper
 from restdx.quality.confounds import Confounds
 from restdx.statistics.design import residuals, with_constant
 from restdx.statistics.robust_tests import FEWEST_SPARE, Batch, Slopes, batches, slopes, tail
@@ -60,12 +58,6 @@ class Design:
         return _means_by(self.units, values)
 
 
-def known_mean(values: Array, axis: int) -> Array:
-    """The mean of the values that are not NaN; NaN where there are none."""
-    known = np.count_nonzero(~np.isnan(values), axis=axis)
-    return np.asarray(np.nansum(values, axis=axis) / np.where(known, known, np.nan))
-
-
 def _means_by(units: Array, values: Array) -> Array:
     _, first, counts = np.unique(units, return_index=True, return_counts=True)
     means = values[first]
@@ -108,12 +100,8 @@ def differences_in(
     cohort: Cohort, atlas: str, design: Design, permutations: int, threshold: float, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each connection, and a row for each pair of networks."""
-    regions, edges = cohort.atlas(atlas), cohort.features(fisher_z_edges, atlas)[:]
-    for person, scan in enumerate(cohort.recordings(atlas)):
-        if scan.dead.any():
-            edges[person, upper(scan.dead[:, None] | scan.dead)] = np.nan
-    edges = design.rows(edges)
-    pairs, means = _network_means(regions, edges)
+    regions, edges = cohort.atlas(atlas), design.rows(living_connections(cohort, atlas))
+    pairs, means = network_pairs(regions), network_means(regions, edges)
     connections, by_edge, null = linear_models(design, edges, seed)
     networks, by_pair, _ = linear_models(design, means, seed)
     bound = null[int((1 - threshold) * len(null))] if len(null) else np.inf
@@ -134,18 +122,4 @@ def differences_in(
     sizes = members.value_counts()
     connections["component"] = members.map(pd.Series(range(1, len(sizes) + 1), sizes.index))
     connections["p_nbs"] = pd.Series(tail(null_extents, members.map(sizes).to_numpy(float)), members.index)
-    first, second = np.array(regions.names)[np.array(np.triu_indices(len(regions), 1))]
-    named = pd.DataFrame({"region_a": first, "region_b": second})
-    return named.join(connections), pairs.join(networks)
-
-
-def _network_means(atlas: Atlas, edges: Array) -> tuple[pd.DataFrame, Array]:
-    """Each pair of networks, and each row's mean over the living connections between them."""
-    networks, rows, means = np.array(atlas.networks, str), [], []
-    for first, second in combinations_with_replacement(dict.fromkeys(atlas.networks), 2):
-        between = np.outer(networks == first, networks == second)
-        if (own := edges.compress(upper(between | between.T), axis=1)).shape[1]:
-            rows.append((first, second, own.shape[1]))
-            means.append(known_mean(own, axis=1))
-    table = pd.DataFrame(rows, columns=["network_a", "network_b", "connections"])
-    return table, np.reshape(means, (len(rows), len(edges))).T
+    return region_pairs(regions).join(connections), pairs.join(networks)

@@ -14,7 +14,7 @@ from restdx.errors import InputError
 from restdx.evaluation.protocols import Protocol, shuffled_labels
 from restdx.evaluation.result import Evaluation, ModelFacts, Tested, Variant
 from restdx.execution.fits import Fit
-from restdx.execution.tasks import Task
+from restdx.execution.tasks import Fold, Task
 from restdx.files import digest
 from restdx.models.base import Model
 from restdx.models.fitting import refits_cheaply
@@ -94,7 +94,7 @@ class Plan:
 
     def with_fewer(self, people: int, names: Collection[str]) -> "Plan":
         """The same folds, each trained on a sample of its training people. A smaller sample is part of a larger one."""
-        most, strata, tasks = min(len(task.fold.train) for task in self.tasks), self.cohort.strata, []
+        most, strata, folds = min(len(task.fold.train) for task in self.tasks), self.cohort.strata, {}
         if not FEWEST_TRAINED <= people <= most:
             raise InputError(
                 f"--sizes has {people}. Give sizes of {FEWEST_TRAINED} to {most}, which every fold trains on."
@@ -104,9 +104,17 @@ class Plan:
             # Each stratum's people are spread evenly along the order, so that any start of it is balanced.
             places = pd.Series(order).groupby(strata[task.fold.train]).rank(pct=True).to_numpy()
             kept = np.sort(np.argsort(places, kind="stable")[:people])
-            fold, none = task.fold._replace(train=task.fold.train[kept]), task.shuffles[:0, kept]
-            tasks.append(replace(task, fold=fold, labels=task.labels[kept], shuffles=none, purpose=f"{people} people"))
-        return Plan(self.cohort, self.protocol, {name: self.models[name] for name in names}, tasks, self.shuffles[:0])
+            folds[task] = task.fold._replace(train=task.fold.train[kept])
+        return self.refitted(folds, f"{people} people")
+
+    def refitted(self, folds: Mapping[Task, Fold], purpose: str) -> "Plan":
+        """Some of its tasks, each on other people, and without permutations."""
+        y, none = self.cohort.labels, self.shuffles[:0]
+        tasks = [
+            replace(task, fold=fold, labels=y[fold.train], shuffles=none[:, fold.train], purpose=purpose)
+            for task, fold in folds.items()
+        ]
+        return Plan(self.cohort, self.protocol, {task.name: task.model for task in tasks}, tasks, none)
 
     def _nulls(self, name: str, fits: Mapping[str, Fit]) -> Array:
         tasks = [task for task in self.tasks if task.name == name and (len(task.shuffles) or task in self.refits)]

@@ -29,6 +29,7 @@ class Protocol:
     seeds: int | None = None  # how many times it is repeated; by default once, and for light models `usual_seeds` times
     test: str | None = None  # A condition. Those who meet it are tested once, instead of a cross-validation.
     adapt: int = 0  # how many of each test site's people the score is also adapted to, in place of being tested
+    refitted: bool = True  # false where a trained model scores everyone
 
     def __post_init__(self) -> None:
         if self.cv not in ("kfold", "site") and not self.cv.startswith("column:"):
@@ -43,7 +44,7 @@ class Protocol:
     @property
     def draws_folds(self) -> bool:
         """Whether another seed gives other folds."""
-        return self.cv == "kfold" and not self.test
+        return self.cv == "kfold" and self.refitted and not self.test
 
     def usual_seeds(self, people: int) -> int:
         """Enough repeats that the draw of folds hardly matters, which takes fewer the more people there are."""
@@ -78,7 +79,9 @@ class Protocol:
 
     def describe(self, folds: int, seeds: int = 1) -> str:
         """The design, in words."""
-        if self.test:
+        if not self.refitted:
+            design = "external validation, with nothing refitted"
+        elif self.test:
             design = f"one split, testing those for whom {self.test} and training on the rest"
         elif self.cv == "kfold":
             design = f"stratified {folds}-fold cross-validation"

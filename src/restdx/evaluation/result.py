@@ -16,6 +16,7 @@ from restdx.evaluation.protocols import Protocol
 from restdx.execution.fits import Fit
 from restdx.models.registry import OURS
 from restdx.statistics.calibration import Scale
+from restdx.statistics.forecast import Forecast
 from restdx.statistics.held_out import HeldOut
 from restdx.statistics.intervals import Interval, difference_interval, inflation
 from restdx.statistics.metrics import Estimate, average
@@ -71,7 +72,10 @@ class Evaluation:
     # The headline metric of each model at each number of training people that was asked for.
     learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
     corrected_for: int = 0  # how many models' findings were corrected together; earlier formats corrected none
-    # The fits that failed while a run grew, of models whose earlier results it still holds.
+    # Of pooled studies, each one's headline metric alone, together with the others, and from the others only.
+    studies: pd.DataFrame = field(default_factory=pd.DataFrame)
+    forecasts: dict[str, Forecast] = field(default_factory=dict)  # for each model that has a learning curve
+    # Further fits that failed, of models whose own results are whole.
     failed_additions: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
@@ -152,7 +156,7 @@ class Evaluation:
     def _guesses(self) -> Array:
         y, guesses = self.cohort.labels, np.zeros(len(self.cohort))
         for each in (each for each in self.fits if each.seed == 0):
-            guesses[each.people] = np.delete(y, each.people).mean()
+            guesses[each.people] = (others if len(others := np.delete(y, each.people)) else y).mean()
         return np.asarray(guesses[self._rows])
 
     def _fold_numbers(self, name: str) -> Array:
@@ -250,6 +254,12 @@ class Evaluation:
         # Where one fit scored them all, as at a site that was left out, none of them trained another's.
         one_fit = np.ptp(self._fold_numbers(name)[:, among], axis=1).max() == 0
         return self._interval(metric, self.values(name, metric), among, 1 if one_fit else self.folds)
+
+    def estimate(self, name: str) -> Estimate:
+        """The headline metric, with each group's influence on it."""
+        return self._estimate(self.target.headline, self.values(name, self.target.headline)).by_group(
+            self.tested.groups
+        )
 
     def _estimate(self, metric: str, by_seed: Array, among: Array | slice = slice(None)) -> Estimate:
         y = self.tested.labels[among]

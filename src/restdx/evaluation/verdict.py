@@ -134,7 +134,10 @@ def _against_chance(result: Evaluation, name: str, estimate: Interval, within_si
         mixed = " The permutation test alone would pass it, so the evidence is mixed." if p and p <= LEVEL else ""
         return False, f"Its interval includes chance: {figures}.{mixed}"
     if p is not None and p > LEVEL and len(result.nulls[name]) >= FEWEST_PERMUTATIONS:
-        return False, f"It is not shown to beat refits to labels shuffled within site: {figures}."
+        return (
+            False,
+            f"It is not shown to beat labels shuffled within site: {figures}.",
+        )
     return True, f"{words.success}: {figures}."
 
 

@@ -28,6 +28,7 @@ SCORES = "scores.csv"
 VERDICT = "verdict.json"
 EXCLUSIONS = "exclusions.csv"
 ACCOUNT = "account.csv"
+MODEL_FILE = "joint.restdx"
 # The parts of a request that have an entry for each model, column, seed or setting.
 BY_NAME = ("models", "versions", "columns", "splits", "protocol")
 

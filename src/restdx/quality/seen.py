@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import binom
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
@@ -18,6 +19,8 @@ FEWEST_MEASURES = 5  # with fewer, strangers may have the same values
 # or less, its first half at about 0.47, and every stranger at 0.75 or more.
 NEARER = 0.6
 NEIGHBOURS_SEARCHED = 2000
+# In ABIDE about 1% of strangers have such a scan, and 10 to 50% of the training people in a derived atlas.
+NEIGHBOURS_COMPARED, STANDS_OUT, SHARE_OF_STRANGERS = 20, 1.5, 0.03
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,24 @@ class Sketches:
 
     def hold(self, values: Array) -> bool:
         """Whether one person's values are some training person's."""
-        return bool((np.bitwise_count(self.bits ^ np.packbits(values > self.medians)).sum(axis=1) < self.reach).any())
+        return bool((self.distances(values) < self.reach).any())
+
+    def distances(self, values: Array) -> Array:
+        """In bits, from one person to each training person."""
+        return np.asarray(np.bitwise_count(self.bits ^ np.packbits(values > self.medians)).sum(axis=1))
+
+
+def lean_to_training_scans(cohort: Cohort, atlas: str, sketches: Sketches) -> bool:
+    """Whether far too many scans each have one training scan that is much nearer than the rest.
+
+    In a derived atlas that is all that shows of a training scan, and it is too little to name any one of them.
+    """
+    if len(sketches.bits) <= NEIGHBOURS_COMPARED:
+        return False
+    nearest = np.sort([sketches.distances(row) for row in cohort.features(_sampled_connections, atlas)], axis=1)
+    first, second, last = nearest[:, [0, 1, NEIGHBOURS_COMPARED]].T.astype(float)
+    standing_out = int(np.sum(second - first > STANDS_OUT * (last - second)))
+    return bool(binom.sf(standing_out - 1, len(cohort), SHARE_OF_STRANGERS) < 0.001)
 
 
 def sketches_of(cohort: Cohort, atlases: Sequence[str], measures: Array | None = None) -> dict[str, Sketches]:

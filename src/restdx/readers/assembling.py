@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from restdx.atlases import KNOWN_ATLASES, Atlas, known_atlas
+from restdx.atlases import Atlas, atlas_called
 from restdx.cohort import Exclusion
 from restdx.cohort.arrays import with_scan_columns
 from restdx.cohort.store import ScanStore
@@ -79,7 +79,7 @@ def assemble(
 def _of_matrices(
     name: str, files: Sequence[SeriesFile], ids: Sequence[str], given: Mapping[str, Atlas], hints: Hints
 ) -> tuple[ScanStore, MatrixValues]:
-    expected = given.get(name) or (known_atlas(name) if name in KNOWN_ATLASES else None)
+    expected = atlas_called(name, given)
     atlas, connectomes, values = read_connectomes(name, expected, files, hints)
     runs = defaultdict(list)
     for file, connectome in zip(files, connectomes, strict=True):

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from restdx.atlases import default_atlases
+from restdx.atlases import Atlas, advice_to_derive, atlas_called, default_atlases
 from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, first_few
 from restdx.readers import account
@@ -16,7 +16,9 @@ from restdx.readers.names import RUN_FOLDER
 from restdx.readers.sessions import FIRST, JOIN, LAST, by_name, in_time, meant, named
 
 
-def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> list[SeriesFile]:
+def choose_files(
+    study: Study, atlases: Sequence[str], variant: str | None, given: Mapping[str, Atlas]
+) -> list[SeriesFile]:
     """The files of the wanted atlases, each in one preprocessing."""
     files = _with_the_users_atlas(study.files, atlases)
     found = list(dict.fromkeys(file.atlas for file in files))
@@ -24,6 +26,7 @@ def choose_files(study: Study, atlases: Sequence[str], variant: str | None) -> l
         if name not in found:
             raise InputError(
                 f"The study has no series in atlas {name!r}. It has: {first_few((n or 'unnamed' for n in found), 12)}."
+                + advice_to_derive(atlas_called(name, given), (atlas_called(each, given) for each in found))
             )
     # Beside files that name their atlas, those that do not are something else.
     wanted = list(atlases) or default_atlases([name for name in found if name] or found)

@@ -18,6 +18,7 @@ from restdx.cohort.roles import acquisition_columns, is_site_like, site_column
 from restdx.errors import InputError, concerning, first_few, unknown
 from restdx.quality.duplicates import without_duplicates
 from restdx.readers import account
+from restdx.readers.additions import Additions
 from restdx.readers.assembling import assemble, with_stated_trs
 from restdx.readers.choosing import choose_files, choose_sessions
 from restdx.readers.layouts import find_study
@@ -39,6 +40,7 @@ def load_cohort(
     data: str | Path,
     *,
     atlases: Sequence[str] | str = (),
+    add_atlases: Sequence[str] | str = (),
     participants: str | Path | None = None,
     label: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -72,6 +74,8 @@ def load_cohort(
             `matrix_<atlas>` column of paths for each atlas; or a folder or stack of connectivity matrices.
         atlases: The atlases to read, as a list or as "aal116,cc200". By default all; of more than three, AAL,
             Harvard-Oxford and Craddock. One name that no file has goes to the files that name no atlas.
+        add_atlases: Atlases to derive from one that the study has, by the regions' places: "ho112", or "ho112=cc200"
+            to name the source.
         participants: A table of people, for a folder that has none or in place of its own. IDs match their files with
             or without `sub-` and leading zeros.
         label: The table's column that holds the diagnosis. By default `diagnosis`, or a usual name for it such as `dx`
@@ -132,10 +136,14 @@ def load_cohort(
     conditions = [*chosen.conditions, where] if where else list(chosen.conditions)
     with account.keeping() as ledger:
         given = _own_atlases(regions or {})
-        study = find_study(data, table, hints, [*names, *given], Path(measures) if measures else None)
+        added = Additions.of(add_atlases, names, given)
+        study = find_study(data, table, hints, [*added.to_read, *given], Path(measures) if measures else None)
+        added = added.lacking_in({file.atlas for file in study.files})
+        names = added.to_read
         table = table or study.table
-        unnamed = list(given) if not names and {file.atlas for file in study.files} == {UNNAMED} else []
-        files = choose_files(study, names or unnamed, variant)
+        are_unnamed = not names and {file.atlas for file in study.files} == {UNNAMED}
+        unnamed = [name for name in given if are_unnamed and name not in added.sources]
+        files = choose_files(study, names or unnamed, variant, given)
         given |= {UNNAMED: study.atlas} if study.atlas else {}
         people, exclusions = roster(study, files, table, hints)
         found = _Found(with_tr(people, tr), exclusions, data)
@@ -192,6 +200,7 @@ def load_cohort(
     if cohort.labelled and len(cohort):
         cohort = without_small_sites(without_duplicates(cohort), chosen.smallest_group)
     _require_people(len(cohort), data, cohort.provenance.exclusions)
+    cohort = added.applied_to(cohort)
     return (add_measures(cohort, measures) if measures else cohort).with_roles(group, confounds)
 
 
@@ -308,7 +317,11 @@ def _without_session(variant: str | None, session: str | None) -> tuple[str | No
 def _own_atlases(regions: Mapping[str, str | Path | Atlas]) -> dict[str, Atlas]:
     atlases = {}
     for name, source in regions.items():
-        atlases[name.lower()] = source if isinstance(source, Atlas) else read_region_table(name.lower(), Path(source))
+        atlases[name.lower()] = (
+            replace(source, derived_from="")
+            if isinstance(source, Atlas)
+            else read_region_table(name.lower(), Path(source))
+        )
     return atlases
 
 
@@ -319,7 +332,11 @@ def _diagnosed(
     if positive and classes:
         raise InputError("--positive makes two groups, and --classes keeps several apart. Give one of them.")
     if labelled and "diagnosis" not in found.people:
-        fix = f"{table} has no diagnosis column; name it with --label" if table else "give them with --participants"
+        fix = (
+            f"{table} has no diagnosis column; name it with --label"
+            if table
+            else "give them with --participants, or name their column with --label"
+        )
         raise InputError(account.doubt_about("diagnosis") or f"{found.data}: the diagnoses are missing: {fix}.")
     if labelled is not False and "diagnosis" in found.people:
         try:

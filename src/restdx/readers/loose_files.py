@@ -82,8 +82,13 @@ def _named(path: Path, atlases: Mapping[str, Atlas]) -> list[str]:
     if named and not set(named) & set(atlases):
         raise InputError(
             f"its name says {named[0]}, and the model's atlases are {first_few(atlases)}; give series in those"
+            + (f", or derive them with --add-atlas {','.join(atlases)}" if _have_places(atlases) else "")
         )
     return [name for name in atlases if name in named]
+
+
+def _have_places(atlases: Mapping[str, Atlas]) -> bool:
+    return all(atlas.has_coordinates for atlas in atlases.values())
 
 
 def _fits_none(shape: tuple[int, ...], atlases: Mapping[str, Atlas], what: str) -> InputError:

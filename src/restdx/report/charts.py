@@ -19,6 +19,7 @@ from restdx.models.registry import ALL_CONFOUNDS_MODEL
 from restdx.quality.inspection import Inspection
 from restdx.quality.poor_scans import HIGH_MOTION
 from restdx.report.figures import GUIDE, INK, MUTED, PALETTE, RED, chart
+from restdx.statistics.forecast import Forecast
 from restdx.statistics.intervals import Interval
 from restdx.targets import Target
 
@@ -30,26 +31,45 @@ def _colours(result: Evaluation) -> dict[str, str]:
     return {n: colour if result.models[n].reads_scans else MUTED for n, colour in zip(result.names, cycle(PALETTE))}
 
 
-def _forest(rows: Mapping[str, tuple[Interval, str]], target: Target) -> Figure:
-    figure, axes = chart(0.75 + 0.22 * len(rows))
+def _forest(rows: Mapping[str, tuple[Interval, str]], null: float, unit: str, title: str = "") -> Figure:
+    figure, axes = chart(0.75 + 0.22 * len(rows) + 0.35 * bool(title))
     for at, ((value, low, high), colour) in enumerate(rows.values()):
         axes.plot([low, high], [at, at], "-", [value], [at], "o", color=colour, linewidth=1.8, markersize=5)
-    axes.axvline(target.chance, **GUIDE)
+    axes.axvline(null, **GUIDE)
     axes.set_yticks(range(len(rows)), [textwrap.fill(name, 22, max_lines=2) for name in rows])
-    axes.set(xlabel=f"{TITLES[target.headline]} (95% interval)", ylim=(len(rows) - 0.4, -0.6))
-    axes.set_xlim(min(target.chance - 0.1, axes.get_xlim()[0]), 1.02)
+    axes.set(xlabel=f"{unit} (95% interval)", ylim=(len(rows) - 0.4, -0.6))
+    if title:
+        figure.suptitle(textwrap.fill(title, 56), fontsize=9)
     return figure
+
+
+def _of_the_headline(rows: Mapping[str, tuple[Interval, str]], target: Target) -> Figure:
+    figure = _forest(rows, target.chance, TITLES[target.headline])
+    figure.axes[0].set_xlim(min(target.chance - 0.1, figure.axes[0].get_xlim()[0]), 1.02)
+    return figure
+
+
+def _site_rows(sites: pd.DataFrame, mean: Interval) -> dict[str, tuple[Interval, str]]:
+    rows = {f"{site} ({people})": (Interval(*own), PALETTE[0]) for site, people, *own in sites.to_numpy()}
+    return rows | {"Mean of the sites": (mean, PALETTE[1])}
+
+
+def site_effects(sites: pd.DataFrame, mean: Interval, title: str, unit: str) -> Figure:
+    """A forest plot of one connection."""
+    return _forest(_site_rows(sites, mean), 0, unit, title)
 
 
 def model_intervals(result: Evaluation) -> Figure:
     """Each model's headline metric with its interval."""
-    return _forest({name: (result.interval(name), colour) for name, colour in _colours(result).items()}, result.target)
+    return _of_the_headline(
+        {name: (result.interval(name), colour) for name, colour in _colours(result).items()}, result.target
+    )
 
 
 def site_intervals(found: AcrossSites, target: Target) -> Figure:
     """A forest plot of the sites, with their mean and the interval for a new one."""
-    rows = {f"{site} ({people})": (Interval(*own), PALETTE[0]) for site, people, *own in found.sites.to_numpy()}
-    return _forest(rows | {"Mean of the sites": (found.mean, PALETTE[1]), "A new site": (found.new_site, RED)}, target)
+    new_site = {} if np.isnan(found.new_site.low) else {"A new site": (found.new_site, RED)}
+    return _of_the_headline(_site_rows(found.sites, found.mean) | new_site, target)
 
 
 def _curve_styles(result: Evaluation) -> dict[str, dict[str, Any]]:
@@ -128,15 +148,20 @@ def confusion(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def by_size(curve: pd.DataFrame, target: Target) -> Figure:
-    """The learning curve."""
-    metric = target.headline
+def by_size(result: Evaluation) -> Figure:
+    """The learning curve, and any forecast as open circles."""
+    curve, target, metric = result.learning_curve, result.target, result.target.headline
     figure, axes = _keyed_chart(curve["model"].nunique())
     for name, rows in curve.groupby("model", sort=False):
         (line,) = axes.plot(rows["people"], rows[metric], marker="o", markersize=4, label=str(name))
         axes.fill_between(
             rows["people"], rows[f"{metric}_low"], rows[f"{metric}_high"], color=line.get_color(), alpha=0.15, lw=0
         )
+        for people, (value, low, high) in result.forecasts.get(str(name), Forecast()).expected.items():
+            trained = int(people) * rows["people"].max() / len(result.cohort)
+            axes.errorbar(trained, value, [[value - low], [high - value]], fmt="o", color=line.get_color(), mfc="white")
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.axhline(target.chance, **GUIDE)
     axes.set(xlabel="Training people", ylabel=f"{TITLES[metric]} (95% interval)")
     _key_below(figure)

@@ -9,8 +9,10 @@ import pandas as pd
 
 from restdx.errors import first_few
 from restdx.evaluation.finding import WEAKEST_FIRST, Verdict
+from restdx.evaluation.learning_curve import forecast_in_words
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.sites import AcrossSites, across_sites
+from restdx.evaluation.studies import in_words
 from restdx.evaluation.subgroups import severity, subgroups
 from restdx.execution.fits import Fit
 from restdx.execution.folder import REPORT
@@ -35,6 +37,8 @@ CHECKS = {
 OTHER_HEADINGS = {
     "beyond_confounds": "Correlation with the target, given the confounds",
     "auc_difference": "AUC difference",
+    "together": "With the others",
+    "from_others": "From the others only",
 }
 CURVES = {"roc": charts.roc, "calibration": charts.calibration}
 
@@ -50,7 +54,7 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
     exhibits, curve = exhibits or Exhibits(), result.learning_curve
     verdicts = {name: each for name, each in result.verdicts.items() if name not in result.baselines}
     methods = "" if result.lacking else methods_paragraph(result)
-    table = partial(_table, result, exhibits)
+    table = partial(titled_table, result, exhibits)
     comparisons = result.comparisons().rename(
         columns={end: f"{result.target.headline}_difference_{end}" for end in ("low", "high")}
     )
@@ -65,11 +69,16 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
         curves={name: exhibits.figure(name, CURVES[name], result) for name in result.target.figures},
         performance=table("performance", f"Performance by {result.design()}", _performance(result)),
         pairs=table("pairs", "Each pair of classes", _pairs(result)),
-        checks=table("checks", "Checks of each model", _checks(result)),
+        checks=table("checks", "Checks of each model", checks_of(result)),
         comparisons=table("comparisons", "Paired differences", comparisons),
         balance=exhibits.table("balance", "The groups in each confound.", result.balance),
         curve=table("learning_curve", "The learning curve", curve),
-        curve_figure=exhibits.figure("learning_curve", charts.by_size, curve, result.target) if len(curve) else None,
+        curve_figure=exhibits.figure("learning_curve", charts.by_size, result) if len(curve) else None,
+        curve_words=[forecast_in_words(result, name) for name in (curve["model"].unique() if len(curve) else ())],
+        studies=table(
+            "studies", f"Each study's {result.target.words.metric} with and without the others", result.studies
+        ),
+        study_words=in_words(result),
         models={name: _about_model(result, name, exhibits) for name in result.names},
         people=who_took_part(result.cohort, exhibits),
         methods=methods,
@@ -94,7 +103,8 @@ def _conclusion(verdicts: Mapping[str, Verdict]) -> tuple[str, str] | None:
     return leading.look, f"{leading.sentence} That depends on the model: {text}."
 
 
-def _table(result: Evaluation, exhibits: Exhibits, name: str, title: str, table: pd.DataFrame) -> pd.DataFrame:
+def titled_table(result: Evaluation, exhibits: Exhibits, name: str, title: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Keep a table of metrics, and return it under the headings that a page prints."""
     headings = {column: metric.title for column, metric in result.measured.items()} | CHECKS | OTHER_HEADINGS
     return exhibits.table(name, f"{title}, with 95% intervals.", table, with_intervals(table).rename(columns=headings))
 
@@ -125,7 +135,8 @@ def _pairs(result: Evaluation) -> pd.DataFrame:
     return by_contrast(tables) if tables else pd.DataFrame()
 
 
-def _checks(result: Evaluation) -> pd.DataFrame:
+def checks_of(result: Evaluation) -> pd.DataFrame:
+    """Each model's calibration, permutation test and gain over the confounds."""
     table = result.summary().filter(list(CHECKS)).reset_index()
     beyond = {name: each.beyond_confounds for name, each in result.verdicts.items() if each.beyond_confounds}
     cells = {name: interval.as_cells("beyond_confounds") for name, interval in beyond.items()}
@@ -161,7 +172,7 @@ def _about_model(result: Evaluation, name: str, exhibits: Exhibits) -> dict[str,
         "figures": [OF_A_MODEL[figure](result, name, exhibits) for figure in result.target.figures_of_a_model],
         "learning": exhibits.figure(f"{name}_losses", charts.losses, histories) if histories else None,
         "settings": _settings(result.models[name].settings),
-        "subgroups": _table(
+        "subgroups": titled_table(
             result, exhibits, f"{name}_subgroups", f"{name} in parts of the cohort", subgroups(result, name)
         ),
         "severity": [about(contrast, _severity(*found)) for contrast, found in of_patients if found],
@@ -178,7 +189,7 @@ def _sites_figure(result: Evaluation, name: str, sites: AcrossSites, exhibits: E
     pooled = [("mean of the sites", len(result.tested), *sites.mean), ("a new site", None, *sites.new_site)]
     columns = ["site", "people", *sites.mean.as_cells(result.target.headline)]
     table = pd.DataFrame([*sites.sites.to_numpy(), *pooled], columns=columns).astype({"people": "Int64"})
-    _table(result, exhibits, f"{name}_sites", f"{name} at each site that was left out", table)
+    titled_table(result, exhibits, f"{name}_sites", f"{name} at each site that was left out", table)
     return exhibits.figure(f"{name}_sites", charts.site_intervals, sites, result.target)
 
 
@@ -187,7 +198,7 @@ def _predictions_figure(result: Evaluation, name: str, exhibits: Exhibits) -> tu
     return (
         drawn,
         "Measured against predicted values",
-        "Each person's prediction comes from a fit that had not seen them.",
+        "Each person's prediction comes from a model that had not seen them.",
     )
 
 

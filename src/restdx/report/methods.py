@@ -8,6 +8,7 @@ from restdx.errors import first_few
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.sites import across_sites
 from restdx.execution.fits import Fit
+from restdx.features.derivation import SPREAD
 from restdx.report.references import ATLAS_SOURCES
 from restdx.statistics.design import WORTH_A_TERM
 from restdx.statistics.intervals import inflation
@@ -22,6 +23,12 @@ def about_people(cohort: Cohort) -> list[str]:
     who = cohort.target.summary(cohort.labels)
     atlases = ", ".join(f"{name} ({ATLAS_SOURCES[name]})" if name in ATLAS_SOURCES else name for name in cohort.atlases)
     sentences = [f"We analysed {data} of {len(cohort)} people ({who}), in {atlases}."]
+    sentences += [
+        f"The regions of {atlas.name} were derived from those of {atlas.derived_from}, as means weighted by a Gaussian "
+        f"of the distance between their centres (SD {SPREAD:g} mm)."
+        for atlas in cohort.atlases.values()
+        if atlas.derived_from
+    ]
     if (sites := Counter(cohort.sites)).keys() - {"unknown"}:
         listed = first_few((f"{site} ({count})" for site, count in sites.items()), MOST_SITES_NAMED)
         sentences.append(f"They were scanned at {f'{len(sites)} sites: ' if len(sites) > 1 else ''}{listed}.")
@@ -59,6 +66,15 @@ def methods_paragraph(result: Evaluation) -> str:
         sentences.append(
             "For the learning curve, the same folds were trained on nested, balanced samples of their people."
         )
+    if any(each.needed for each in result.forecasts.values()):
+        sentences.append(
+            "The forecast takes the signal-to-noise ratio to grow as the root of n / (n + h) with n training people, "
+            "and weighs each size of signal and each h by its fit to the curve."
+        )
+    if len(result.studies):
+        sentences.append(
+            "Each study was also trained alone in the same folds, and was scored by a fit to the other studies only."
+        )
     if across_sites(result, result.names[0]):
         sentences.append(
             "The sites' own results were pooled with random effects (DerSimonian and Laird 1986), which gives the "
@@ -87,17 +103,24 @@ def methods_paragraph(result: Evaluation) -> str:
             "Each pair of classes had its own finding, among its own people, corrected for the number of pairs "
             "(Holm 1979)."
         )
-    if len(result.balance):
-        sentences.append(
-            f"The confounds examined were {', '.join(result.balance['variable'].unique())}; any that went with the "
-            f"{target} at p < {WORTH_A_TERM} was adjusted for in a partial correlation of "
-            f"score and {target}."
-        )
+    sentences += about_confounds(result)
     if (readers := result.corrected_for) > 1:
         sentences.append(
             f"The findings of the {readers} models of the scans were corrected for their number (Holm 1979)."
         )
     return " ".join(sentences)
+
+
+def about_confounds(result: Evaluation) -> list[str]:
+    """Which were examined, and how."""
+    if not len(result.balance):
+        return []
+    target = result.target.column
+    return [
+        f"The confounds examined were {', '.join(result.balance['variable'].unique())}; any that went with the "
+        f"{target} "
+        f"at p < {WORTH_A_TERM} was adjusted for in a partial correlation of score and {target}."
+    ]
 
 
 def _repeats(result: Evaluation) -> list[str]:

@@ -47,6 +47,7 @@ class Slopes:
     basis: Array  # of the confounds
     variances: Array  # each row's, over all the columns
     groups: Array  # each row's number, from 0
+    freedom: Array  # each column's residual degrees
 
     def draws(self, batch: Batch) -> Array:
         """(draws, rows). To flip the residuals' signs is to flip the target's, which is far less work."""
@@ -102,7 +103,9 @@ def slopes(target: Array, confounds: Array, values: Array, groups: Array) -> Slo
     statistic = r / np.sqrt(of_r * own)
     t = statistic * np.sqrt(spare / (spare + 1) / (1 - r**2).clip(1e-24))
     residuals /= np.sqrt(of_draws * own + 1e-24).astype(np.float32)
-    return Slopes(slope, spread, r, t, statistic, residuals, everyones, basis, variances, pd.factorize(groups)[0])
+    return Slopes(
+        slope, spread, r, t, statistic, residuals, everyones, basis, variances, pd.factorize(groups)[0], spare
+    )
 
 
 def _alike_in_who_has_them(known: Array) -> Iterator[tuple[Array, Array]]:

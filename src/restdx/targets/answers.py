@@ -25,6 +25,7 @@ class Answer:
     prediction: Interval | None = None  # a number, with its 95% interval; that is NaN where there is no honest one
     reason: str = ""  # why it cannot say
     warnings: list[str] = field(default_factory=list)
+    score: Any = field(default=None, compare=False, repr=False)  # what the answer was made from
 
 
 class Rule(ABC):
@@ -55,6 +56,14 @@ class Rule(ABC):
     @abstractmethod
     def at_a_new_site(self, sites: int, metrics: Mapping[str, Interval]) -> tuple["Rule", dict[str, Interval]]:
         """The rule for a scanner other than the model's training sites, and the metrics that this changes."""
+
+    def calibrated(self, score: Any) -> Any:
+        """The score whose link is the answer's probability, or its number."""
+        return self.confidence * score
+
+    def decisive(self, score: Any) -> Any:
+        """The score whose link, at the usual threshold, gives the answer's decision."""
+        return self.calibrated(score)
 
     def with_local_errors(self, errors: tuple[float, float] | None) -> "Rule":
         """The rule at a site that the model was adapted to, given the errors that its people showed, if any did."""

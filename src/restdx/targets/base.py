@@ -213,6 +213,10 @@ class Target(ABC):
         """The headline metric of each contrast under each of (labellings, people)."""
 
     @abstractmethod
+    def headline_at(self, signal: Array) -> Array:
+        """The headline metric of normal scores with this signal-to-noise ratio."""
+
+    @abstractmethod
     def prediction_columns(self, y: Array, predictions: Array) -> dict[str, Array]:
         """The last columns of `predictions.csv`."""
 
@@ -283,6 +287,14 @@ class Contrast(Target):
     @abstractmethod
     def remarks(self, held_out: HeldOut, real_finding: Interval | None) -> list[str]:
         """What a verdict adds. `real_finding` is the headline metric, if it is supported and not simulated."""
+
+    @abstractmethod
+    def from_least_squares(self, mean: float, slope: float, left: float) -> Calibration:
+        """From the line of `y` on centred scores, and the variance that it leaves."""
+
+    @abstractmethod
+    def unvalidated_rule(self, counts: Sequence[int]) -> Rule:
+        """How a model answers that nobody has been held out from."""
 
     def sides_of(self, strata: Array) -> tuple[Array, Array]:
         """Who is on its lower side, and who on its higher, given the whole target's strata."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr
 from scipy.stats import entropy
 
 from restdx.arrays import Array
@@ -88,6 +88,9 @@ class Classes(Target):
         from sklearn.linear_model import LogisticRegression
 
         return LogisticRegression(max_iter=1000)
+
+    def headline_at(self, signal: Array) -> Array:
+        return np.asarray(ndtr(signal))
 
     def loss_of_guessing(self, y: Array) -> float:
         return float(entropy(np.bincount(y)))

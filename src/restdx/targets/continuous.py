@@ -186,6 +186,15 @@ class Continuous(Contrast):
     def headlines(self, labellings: Array, scores: Array) -> Array:
         return np.array([correlation(*pair).value for pair in zip(labellings, scores, strict=True)])
 
+    def headline_at(self, signal: Array) -> Array:
+        return np.asarray(signal / np.hypot(1, signal))
+
+    def from_least_squares(self, mean: float, slope: float, left: float) -> Calibration:
+        return Calibration(slope, mean)
+
+    def unvalidated_rule(self, counts: Sequence[int]) -> Rule:
+        return ErrorBand(self.heading, (np.nan, np.nan))
+
     def prediction_columns(self, y: Array, predictions: Array) -> dict[str, Array]:
         return {"target": y, "prediction": predictions}
 

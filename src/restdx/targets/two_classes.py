@@ -123,6 +123,13 @@ class TwoClasses(Classes, Contrast):
         controls, patients = self.counts(y).tolist()
         return Threshold(self.classes, (controls, patients), confidence_in(held_out.scores, held_out.y))
 
+    def from_least_squares(self, mean: float, slope: float, left: float) -> Calibration:
+        """Fisher's discriminant."""
+        return Calibration(slope / left, float(logit(mean)))
+
+    def unvalidated_rule(self, counts: Sequence[int]) -> Rule:
+        return Threshold(self.classes, (counts[0], counts[1]), confidence=1.0)
+
     def require_threshold(self, y: Array, specificity: float) -> None:
         _require_controls(y, specificity)
 
@@ -160,11 +167,17 @@ class Threshold(Rule):
 
     def probability_at(self, score: float) -> float:
         """The probability of the patients' class that it gives for a score."""
-        rarer = logit(self.prevalence) - logit(self.training_share) if self.prevalence else 0.0
-        return float(expit(self.confidence * score + rarer))
+        return float(expit(self.calibrated(score)))
 
     def answer(self, participant_id: str, score: Any) -> Answer:
         return Answer(participant_id, self.classes[int(score >= self.threshold)], self.probability_at(score))
+
+    def calibrated(self, score: Any) -> Any:
+        rarer = logit(self.prevalence) - logit(self.training_share) if self.prevalence else 0.0
+        return self.confidence * score + rarer
+
+    def decisive(self, score: Any) -> Any:
+        return score - self.threshold
 
     def columns(self, answers: Sequence[Answer]) -> dict[str, list[Any]]:
         return {

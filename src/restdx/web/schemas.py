@@ -39,10 +39,13 @@ class ModelInfo(BaseModel):
             sites=model.training.sites,
             target=model.target.column,
             classes=model.classes,
-            atlases={atlas.name: len(atlas) for atlas in model.atlases.values()},
+            atlases={atlas.name: len(atlas) for atlas in model.recorded_atlases.values()},
             matrices=bool(model.training.matrices),
             covariates=model.covariates,
-            performance={"protocol": model.performance.protocol, **model.performance.metrics},
+            performance={
+                "protocol": model.performance.protocol,
+                **{name: each for name, each in model.performance.metrics.items() if not math.isnan(each.value)},
+            },
             simulated=model.training.simulated,
             sample=sample,
         )

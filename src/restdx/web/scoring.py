@@ -38,7 +38,7 @@ def described(model: TrainedModel, paths: Sequence[Path], others: Collection[Tra
     trs = {each.tr for each in scans.values()}
     return UploadInfo(
         files=files,
-        missing=[name for name in model.atlases if not any(name in each.atlases for each in scans.values())],
+        missing=[name for name in model.recorded_atlases if not any(name in each.atlases for each in scans.values())],
         tr=trs.pop() if len(trs) == 1 else None,
         participant_id=next(filter(None, (person_name(path, model.atlases) for path in scans)), ""),
     )
@@ -48,7 +48,7 @@ def _understood(model: TrainedModel, path: Path) -> Understood | str:
     """Or why it cannot be."""
     try:
         with concerning(path):
-            return understood(path, model.atlases, bool(model.training.matrices))
+            return understood(path, model.recorded_atlases, bool(model.training.matrices))
     except InputError as error:
         return for_the_form(str(error).replace(f"{path}: ", "").replace(str(path.parent), ""))
 

@@ -13,6 +13,7 @@ IN_THE_FORM = {
     r"Run `restdx extract` on its images first": "Score images one person at a time",
     r"run `restdx extract` on it first": "score it as one person's",
     r"Give them with --measures FILE": "The web app takes none, so use restdx predict",
+    r", or derive them with --add-atlas [\w,]+| To derive \w+ from the atlas that is there, give --add-atlas \w+\.": "",
     r"; check --values": "; give the kind of matrix that the model was trained on",
     r", or give a table of these regions with --regions \S+=FILE|, (or )?(check|give) --rows[^.]*": "",
 }

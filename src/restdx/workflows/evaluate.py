@@ -6,8 +6,9 @@ from pathlib import Path
 
 from restdx.cohort import Cohort
 from restdx.evaluation.adaptation import with_adapted
-from restdx.evaluation.learning_curve import with_learning_curve
+from restdx.evaluation.learning_curve import with_learning_curve, with_sound_forecasts
 from restdx.evaluation.result import Evaluation
+from restdx.evaluation.studies import with_studies
 from restdx.evaluation.verdict import judged
 from restdx.execution.folder import METRICS, PREDICTIONS, SCORES, claim
 from restdx.execution.runner import Resources, run_tasks
@@ -82,17 +83,19 @@ def evaluated(run: PlannedRun, resources: Resources) -> Evaluation:
     planned = run.plan
     kept: list[str] = []
     with claim(run.out, run.request) as folder:
-        fits = run_tasks(planned.all_tasks, planned.cohort, folder, resources)
+        fits = run_tasks(run.tasks, planned.cohort, folder, resources)
         result = planned.result(fits, run.baselines, run.variants)
         if planned.smaller:
             result = with_learning_curve(result, [each.result(fits) for each in planned.smaller])
+        if run.studies:
+            result = with_studies(result, run.studies, fits)
         if earlier := Earlier.of(run.out):
             result, kept = earlier.kept_in(result)
         record = earlier.on_record(folder.request, kept) if earlier else dict(folder.request)
         record["extents"] = {name: record["extents"][name] for name in result.names}
         record["protocol"] = asdict(planned.protocol)
         record["asked"] = [name for name in result.names if name not in result.baselines]
-        result = judged(with_adapted(result) if planned.protocol.adapt else result)
+        result = with_sound_forecasts(judged(with_adapted(result) if planned.protocol.adapt else result))
         if folder.path and result.names:
             write_csv(folder.path / PREDICTIONS, result.predictions)
             write_csv(folder.path / METRICS, result.metrics)

@@ -58,7 +58,6 @@ class Earlier:
         before = read_results(self.folder, "evaluate", FORMAT)
         assert isinstance(before, Evaluation)
         models = {name: before.models[name] for name in kept} | models
-        curves = [_rows_of(before.learning_curve, kept), _rows_of(result.learning_curve, result.names)]
         return replace(
             result,
             models=dict(sorted(models.items(), key=lambda item: item[1].baseline)),
@@ -67,8 +66,13 @@ class Earlier:
                 *(e for e in result.fits if e.model not in kept),
             ],
             nulls=result.nulls | {name: before.nulls[name] for name in kept if name in before.nulls},
-            learning_curve=pd.concat(curves, ignore_index=True),
-            failed_additions=[str(each) for each in result.fits if each.model in kept and each.fit.error],
+            learning_curve=_with_rows(result.learning_curve, before.learning_curve, kept),
+            studies=_with_rows(result.studies, before.studies, kept),
+            forecasts=result.forecasts | {name: before.forecasts[name] for name in kept if name in before.forecasts},
+            failed_additions=[
+                *result.failed_additions,
+                *(str(each) for each in result.fits if each.model in kept and each.fit.error),
+            ],
         ), kept
 
     def on_record(self, request: Mapping[str, Any], kept: Collection[str]) -> dict[str, Any]:
@@ -79,5 +83,7 @@ class Earlier:
         return record
 
 
-def _rows_of(curve: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
-    return curve[curve["model"].isin(names)] if len(curve) else curve
+def _with_rows(table: pd.DataFrame, earlier: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """A table, after some models' rows of an earlier one."""
+    kept = earlier[earlier["model"].isin(names)] if len(earlier) else earlier
+    return pd.concat([each for each in (kept, table) if len(each)] or [table], ignore_index=True)

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from restdx.atlases import atlas_called
 from restdx.cohort import Cohort
 from restdx.deployment.trained import TrainedModel
 from restdx.errors import InputError, concerning, first_few
 from restdx.features.scan import check_tr
 from restdx.readers import load_cohort
+from restdx.readers.additions import Additions
 from restdx.readers.loading import add_measures
+from restdx.readers.names import atlases_named
 from restdx.readers.one_person import load_person
 from restdx.readers.options import Hints
 from restdx.readers.tables.people import is_table_of_people
@@ -22,16 +25,10 @@ from restdx.readers.tables.sheets import as_number
 from restdx.readers.tables.values import UNITS
 
 
-def read_people(
-    model: TrainedModel, paths: Sequence[Path], covariates: Mapping[str, str], tr: str | None = None, **options: Any
-) -> Cohort:
-    """A cohort from a folder or a table, or one person from their files. The options are those of `load_cohort`."""
-    is_stack = bool(model.training.matrices and options.get("participants"))
-    if len(paths) == 1 and (paths[0].is_dir() or is_table_of_people(paths[0]) or is_stack):
-        if covariates:
-            raise InputError("--covariate is for one person's files. For a cohort, put the columns in its table.")
-        return read_study(model, paths[0], tr=tr, labelled=False, **options)
-    return read_person(model, paths, covariates, tr, **options)
+def are_studies(model: TrainedModel, paths: Sequence[Path], participants: Path | None) -> bool:
+    """Whether these are folders or tables of people, and not one person's files."""
+    is_stack = bool(model.training.matrices and participants and len(paths) == 1)
+    return is_stack or all(path.is_dir() or is_table_of_people(path) for path in paths)
 
 
 def read_person(
@@ -42,9 +39,15 @@ def read_person(
         option = given[0].replace("columns", "column")
         raise InputError(f"--{option} is for a cohort's folder or table, not for one person's files.")
     hints = Hints(rows=options.get("rows"), session=options.get("session"), values=options.get("values"))
-    person = load_person(
-        paths, model.atlases, seconds(tr), covariates, model.covariates, hints, model.training.matrices
-    )
+    added = Additions.of(_additions(model, options), list(model.atlases), model.atlases)
+    names = added.to_read or [name for path in paths for name in atlases_named(path.name, ())[:1]]
+    atlases = {name: replace(atlas, derived_from="") for name in names if (atlas := atlas_called(name, model.atlases))}
+    if added.sources and not atlases:
+        raise InputError(
+            f"Name the built-in atlas that the files are in: --add-atlas {next(iter(added.sources))}=NAME."
+        )
+    person = load_person(paths, atlases, seconds(tr), covariates, model.covariates, hints, model.training.matrices)
+    person = added.applied_to(person)
     return add_measures(person, options["measures"]) if options.get("measures") else person
 
 
@@ -55,7 +58,13 @@ def read_study(model: TrainedModel, data: Path, **options: Any) -> Cohort:
     if model.target.reads_every_class and not (options.get("classes") or options.get("positive")):
         options["classes"] = "all"
     options |= {"atlases": list(model.atlases), "regions": model.atlases, "usual_values": model.training.matrices}
+    options["add_atlases"] = _additions(model, options)
     return load_cohort(data, **options)
+
+
+def _additions(model: TrainedModel, options: Mapping[str, Any]) -> list[str]:
+    """The model's own, and then the user's."""
+    return [*(f"{name}={source}" for name, source in model.derivations.items()), *options.get("add_atlases", ())]
 
 
 def seconds(tr: str | None) -> float | None:

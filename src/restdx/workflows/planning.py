@@ -12,8 +12,10 @@ from restdx.errors import InputError
 from restdx.evaluation.plan import Plan, extent_of, plan
 from restdx.evaluation.protocols import Protocol
 from restdx.evaluation.result import Variant
+from restdx.evaluation.studies import Study, planned_studies
 from restdx.execution.folder import RunFolder, require_same_run
 from restdx.execution.pace import Pace
+from restdx.execution.tasks import Task
 from restdx.models.base import Model
 from restdx.models.registry import (
     MEASURES_MODEL,
@@ -39,17 +41,24 @@ class PlannedRun:
     """An evaluation, and where it goes."""
 
     plan: Plan
+    studies: list[Study]  # the further fits of each, where several are pooled
     baselines: list[str]  # the models that were added for comparison
     variants: dict[str, Variant]
     request: dict[str, Any]  # what makes it the same as another
     out: Path | None
+
+    @property
+    def tasks(self) -> list[Task]:
+        """All that it needs."""
+        of_studies = [task for study in self.studies for each in study.plans.values() for task in each.tasks]
+        return [*self.plan.all_tasks, *of_studies]
 
     def estimate(self, jobs: int | None) -> str:
         """The fits that are still to run, and their time on this machine. Nothing is written."""
         if self.out:
             require_same_run(self.out, self.request)
         folder = RunFolder(self.out, self.request)
-        tasks = list({task.key: task for task in self.plan.all_tasks}.values())
+        tasks = list({task.key: task for task in self.tasks}.values())
         waiting = [task for task in tasks if not folder.saved(task)]
         pace, width = Pace(self.plan.cohort, waiting, jobs), max(map(len, self.plan.models)) + 2
         lines = [f"{name:<{width}}{pace.cost([t for t in waiting if t.name == name])}" for name in self.plan.models]
@@ -74,6 +83,7 @@ class Asked:
     sizes: Sequence[int] = ()
     permutations: int | None = None
     baselines: bool = True
+    by_study: bool = True  # whether pooled studies are also fitted apart
     lenient: Sequence[str] = ()  # the models that are left out, and not refused, if the cohort cannot support them
 
     def planned(self, models: Models, cohort: Cohort, out: Path | None) -> PlannedRun:
@@ -109,7 +119,9 @@ class Asked:
         )
         if earlier:
             request["columns"] |= earlier.columns_in(cohort)
-        return PlannedRun(planned, list(added), variants, request, out)
+        compared = [name for name in planned.models if name in asked or (earlier and name in earlier.run["asked"])]
+        studies = planned_studies(planned, compared if self.by_study else ())
+        return PlannedRun(planned, studies, list(added), variants, request, out)
 
 
 def _supported(models: dict[str, Model], cohort: Cohort, lenient: Sequence[str]) -> tuple[dict[str, Model], Cohort]:

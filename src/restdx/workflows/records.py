@@ -5,7 +5,6 @@ import platform
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -58,19 +57,19 @@ def finish_run(folder: RunFolder, results: Results, failures: Sequence[str], **f
     """Write the results, the pages and who was left out, and complete `run.json`."""
     if folder.path is None:
         return
-    cohort = results.cohort
-    write_results(replace(results, cohort=cohort.for_the_record()), folder.path)
+    write_results(results, folder.path)
     write_pages(results, folder.path)
-    write_csv(folder.path / EXCLUSIONS, cohort.exclusions)
-    write_csv(folder.path / ACCOUNT, cohort.provenance.account.table())
-    folder.record(
-        cohort={
+    if cohort := getattr(results, "cohort", None):  # Summaries have no people.
+        write_csv(folder.path / EXCLUSIONS, cohort.exclusions)
+        write_csv(folder.path / ACCOUNT, cohort.provenance.account.table())
+        facts["cohort"] = {
             "name": cohort.provenance.name,
             "simulated": cohort.provenance.simulated,
             "people": len(cohort),
             "classes": cohort.classes,
             "atlases": list(cohort.atlases),
-        },
+        }
+    folder.record(
         libraries={"restdx": __version__, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
         failures=failures,

@@ -1,18 +1,18 @@
 """A finished run's results and pages again, with no fit and no scans."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from restdx.deployment.trained import load_model
 from restdx.errors import InputError
-from restdx.evaluation.comparison import Comparison
 from restdx.evaluation.explanation import Explained, Explanation
 from restdx.evaluation.formats.one import read_evaluation
-from restdx.evaluation.result import Evaluation
-from restdx.execution.folder import REPORT, read_run
+from restdx.execution.folder import MODEL_FILE, REPORT, read_run
+from restdx.federation.combination import Combination
 from restdx.files import write_atomically
 from restdx.folders import locked, new_folder
-from restdx.papers.outcome import Reproduced
-from restdx.report.runs import KINDS, read_results, write_pages
+from restdx.report.runs import KINDS, Results, read_results, write_pages
 
 ORIGINAL_REPORT = "report-format-1.html"
 FORMAT_1 = "This run is in format 1"
@@ -37,11 +37,11 @@ def finished_run(folder: Path) -> tuple[str, dict[str, Any]]:
     return command, run
 
 
-def load_run(run: str | Path) -> Evaluation | Comparison | dict[str, Explanation] | Reproduced:
+def load_run(run: str | Path) -> Results | dict[str, Explanation]:
     """Open a finished run's results, with no fit and no scans.
 
     Args:
-        run: The folder of `evaluate`, `compare`, `explain` or `reproduce`, from this or any earlier release.
+        run: The folder of any analysis, such as `evaluate` or `compare`, from this or any earlier release.
 
     Returns:
         What that function returned. Its cohort has the columns that reports use, and no scans.
@@ -53,6 +53,8 @@ def load_run(run: str | Path) -> Evaluation | Comparison | dict[str, Explanation
     command, facts = finished_run(folder)
     if facts["format"] > 1:
         results = read_results(folder, command, facts["format"])
+        if isinstance(results, Combination) and (folder / MODEL_FILE).exists():
+            return replace(results, model=load_model(folder / MODEL_FILE))
         return results.atlases if isinstance(results, Explained) else results
     if command != "evaluate":
         raise InputError(f"{folder} is in format 1, which kept only tables and figures. Open its CSV files.")
@@ -63,7 +65,7 @@ def rebuild_report(run: str | Path, out: str | Path | None = None) -> Path:
     """Write a finished run's pages again.
 
     Args:
-        run: The folder of `evaluate`, `compare`, `explain` or `reproduce`, from this or any earlier release.
+        run: The folder of any analysis, such as `evaluate` or `compare`, from this or any earlier release.
         out: A new folder to write to; by default the run's own.
 
     Returns:

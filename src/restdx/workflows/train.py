@@ -17,6 +17,7 @@ from restdx.errors import InputError, concerning, first_few, raise_all
 from restdx.evaluation.finding import WEAKEST_FIRST, Verdict
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.verdict import judged
+from restdx.execution.runner import Resources
 from restdx.models.base import Model
 from restdx.models.registry import with_measures
 from restdx.models.structure import columns_used, measures_alone, on_device
@@ -29,8 +30,8 @@ from restdx.readers.options import MatrixValues
 from restdx.statistics.held_out import HeldOut
 from restdx.threads import one_thread
 from restdx.workflows.earlier import earlier_evaluation
-from restdx.workflows.evaluate import evaluate
-from restdx.workflows.planning import Models, named
+from restdx.workflows.evaluate import evaluated
+from restdx.workflows.planning import Asked, Models, named
 from restdx.workflows.preparing import prepared
 
 PEOPLE_COMPARED = 20
@@ -98,10 +99,8 @@ def train(
             if not allow_confounded:
                 _refuse(cohort, fatal_reasons(confounds_of(cohort)))
             say("Measuring its performance by cross-validation (--from-run reuses an evaluation).")
-            result = evaluate(
-                models, cohort, cv=cv, folds=folds, seeds=seeds, baselines=False,
-                jobs=jobs, scheduler=scheduler, progress=progress,
-            )  # fmt: skip
+            run = Asked(cv=cv, folds=folds, seeds=seeds, baselines=False, by_study=False).planned(models, cohort, None)
+            result = evaluated(run, Resources(jobs, scheduler))
             raise_all(result.failures)
         if not allow_confounded:
             _refuse(cohort, _why_confounded(result.verdicts[name]))

@@ -52,7 +52,7 @@ class Auto(BlockRidge):
     window: Annotated[int, Field(ge=WINDOW_STEP, le=1000)] = USUAL_WINDOW
     equalise: bool = True
 
-    learned: ClassVar[Mapping[str, Any]] = {"window_": int | None}
+    learned: ClassVar[Mapping[str, Any]] = {"window_": int | None, "sites_": int}
 
     @property
     def tags(self) -> Tags:
@@ -63,6 +63,8 @@ class Auto(BlockRidge):
         what = "ridge regression on the inverse of the shrunk correlations, without its diagonal"
         if self.window_:
             what += f", averaged over windows of {self.window_} smoothed frames"
+        if sites := getattr(self, "sites_", 0):  # Only a joint model has them.
+            return [what, f"the sum of the weights that {sites} sites each fitted to their own people"]
         return [what, *super().describe()]
 
     def _prepare(self, cohort: Cohort) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restdx.atlases import KNOWN_ATLASES, Atlas, known_atlas
+from restdx.atlases import Atlas, atlas_called
 from restdx.errors import InputError, concerning
 from restdx.features.scan import Scan
 from restdx.files import digest
@@ -153,10 +153,7 @@ def read_atlases(
     files: Sequence[SeriesFile], given: Mapping[str, Atlas], hints: Hints
 ) -> tuple[dict[str, Atlas], list[tuple[SeriesFile, list[Scan] | InputError]]]:
     """Each atlas under the name that its files have, and each file's runs or its problem."""
-    expected = {
-        name: given.get(name) or (known_atlas(name) if name in KNOWN_ATLASES else None)
-        for name in dict.fromkeys(file.atlas for file in files)
-    }
+    expected = {name: atlas_called(name, given) for name in dict.fromkeys(file.atlas for file in files)}
     by_path = defaultdict(list)
     for file in files:
         by_path[file.path].append(file)

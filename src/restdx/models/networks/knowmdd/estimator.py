@@ -10,6 +10,7 @@ import torch
 from pydantic import Field
 
 from restdx.arrays import Array
+from restdx.atlases import advice_to_derive, known_atlas
 from restdx.cohort import Cohort
 from restdx.cohort.roles import DEMOGRAPHICS
 from restdx.errors import InputError, first_few
@@ -115,6 +116,7 @@ class KnowMDD(NetworkModel, EncodesColumns):
                 f"KnowMDD contrasts two different atlases, and was given {first_few(chosen)}. Give each person's "
                 "series in two (two series_<atlas> columns, or `restdx extract --atlas ho112,cc200`) and, of more, "
                 "pick with --set knowmdd.atlases=ho112,cc200. On one atlas, use auto, tangent or hwstcl."
+                + advice_to_derive(known_atlas("ho112" if "cc200" in chosen else "cc200"), cohort.atlases.values())
             )
         return chosen
 

@@ -1,0 +1,158 @@
+"""Simulated cohorts in which the target goes with some nuisance, and never with an illness."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter1d
+from sklearn.covariance import ledoit_wolf
+
+import restdx
+from restdx.atlases import Atlas
+from restdx.cohort.deriving import with_derived
+from restdx.cohort.store import ScanStore
+
+PEOPLE, REGIONS, FRAMES, SOURCES = 63, 48, 180, 8
+TARGETS, INPUTS = ("two classes", "several", "a number"), ("series", "matrices", "measures")
+OF_PEOPLE = (
+    *("nothing", "unequal variances", "motion", "motion, partly recorded", "scanned twice", "families", "site"),
+    *("site, in part", "coded clinics", "curve of age", "age within site"),
+)
+OF_SCANS = (
+    *("shorter scans", "some short scans", "overlapping lengths", "censoring", "dead regions", "other dead regions"),
+    *("scanner and TR", "region order", "a few regions exchanged", "global signal regression", "filtering"),
+)
+OF_MEASURES = ("failed rows", "missing rows")
+KINDS = OF_PEOPLE + OF_SCANS + OF_MEASURES
+FEW_PATIENTS = ("unequal variances", "some short scans")  # 15 against 48
+
+
+def scan(rng, loadings):
+    series = rng.standard_normal((FRAMES, SOURCES)) @ loadings + 1.5 * rng.standard_normal((FRAMES, REGIONS))
+    return gaussian_filter1d(series, 1.2, axis=0)
+
+
+def null_cohort(kind, seed, effect=0.0, target=TARGETS[0], form=INPUTS[0], study=0):
+    """With an `effect`, the patients also have a real one. Each `study` has other people, and the same nuisance."""
+    rng = np.random.default_rng(seed)
+    shared = rng.standard_normal((SOURCES, REGIONS)) * (rng.random((SOURCES, REGIONS)) < 0.4) + 0.3
+    ill = (rng.permutation(PEOPLE) < 15).astype(int) if kind in FEW_PATIENTS else rng.permutation(PEOPLE) % 2
+    own = 0.5 * rng.standard_normal((PEOPLE, SOURCES, REGIONS))
+    other = rng.standard_normal((SOURCES, REGIONS))
+    if study:
+        rng = np.random.default_rng([seed, study])
+        ill, own = rng.permutation(ill), 0.5 * rng.standard_normal(own.shape)
+    # Who has the trait: most patients, and some controls.
+    mostly = rng.random(PEOPLE) < np.where(ill, 0.8, 0.2)
+    person = np.arange(PEOPLE) // {"scanned twice": 2, "families": 3}.get(kind, 1)
+    ill, own, people = with_a_nuisance(kind, rng, ill, own[person], other, mostly, person)
+    series = [scan(rng, shared + loadings) for loadings in own]
+    order = rng.permutation(REGIONS)
+    for at, values in enumerate(series):
+        values[:, :6] += effect * ill[at] * scan(rng, shared)[:, :1]
+        if study == 2:  # Its pipeline smooths more.
+            values = gaussian_filter1d(values, 0.8, axis=0) + 0.3 * values.mean(axis=1, keepdims=True)
+        series[at] = acquired(kind, rng, values, ill[at], mostly[at], order)
+    options = {"labels": ill, "people": people}
+    if target == "several":
+        sham = rng.permutation(PEOPLE) % 2
+        if person.max() + 1 < PEOPLE:  # So few groups take turns, or a class could be left with one.
+            sham[ill == 0] = pd.factorize(person[ill == 0])[0] % 2
+        options |= {"labels": np.where(ill, 2, sham), "classes": ["HC", "sham", "ill"]}
+    elif target == "a number":
+        # The diagnosis is withheld, as it would be a confound of the number.
+        people["score"], options["labels"] = 2 * ill + rng.standard_normal(PEOPLE)[person], None
+    if form == "matrices":
+        options["matrices"] = {"simulated": [matrix(values, shrunk=seed % 2) for values in series]}
+    else:
+        options |= {"series": {"simulated": series}, "tr": np.where(ill * (kind == "scanner and TR"), 3.0, 2.0)}
+    if form == "measures":
+        table = pd.DataFrame(2.5 + 0.4 * own[:, 0] + 0.1 * rng.standard_normal((PEOPLE, REGIONS)))
+        if kind in OF_MEASURES:
+            table[(ill == 1) & (rng.random(PEOPLE) < 0.5)] = 0 if kind == "failed rows" else np.nan
+        options["measures"] = {"anatomy": table.add_prefix("thickness_")}
+    cohort = restdx.Cohort.from_arrays(**options)
+    cohort = cohort.with_roles("family" if "family" in people else None, list(people.filter(["clinic"])))
+    return cohort.predicting("score") if target == "a number" else cohort
+
+
+def null_studies(kind, seed, **options):
+    """Three studies that differ in atlas, in pipeline and in their share of patients."""
+    first, second, third = (null_cohort(kind, seed, study=study, **options) for study in range(3))
+    places = np.random.default_rng(seed).uniform(-60, 60, (2, REGIONS, 3))
+    own, other = (
+        Atlas(name, Atlas.numbered(name, REGIONS).regions.join(pd.DataFrame(xyz, columns=list("xyz"))))
+        for name, xyz in {"simulated": places[0], "other": places[0] + places[1] / 8}.items()
+    )
+    second = with_derived(replace(second, stores={"other": ScanStore(other, second.recordings())}), own)
+    second = replace(second, stores={"simulated": second.stores["simulated"]})
+    # Each loses a third of one side.
+    sides = {"second": (second, 0), "third": (third, third.strata.max())}
+    kept = {name: each[(each.strata != side) | (each.rows % 3 > 0)] for name, (each, side) in sides.items()}
+    return {"first": first, **kept}
+
+
+def with_a_nuisance(kind, rng, ill, own, other, mostly, person):
+    """Who is a patient, what is each person's own in their loadings, and the table."""
+    people, amount = pd.DataFrame(index=range(PEOPLE)), np.zeros(PEOPLE)
+    if kind in ("scanned twice", "families"):
+        ill = rng.permutation(person.max() + 1)[person] % 2
+        if kind == "families":
+            people["family"] = person
+    elif kind == "unequal variances":
+        own = own * np.where(ill, 1.5, 1)[:, None, None]
+    elif kind in ("site", "site, in part", "scanner and TR"):
+        where = mostly if kind == "site, in part" else ill
+        people["scanner" if kind == "scanner and TR" else "site"] = np.where(where, "north", "south")
+        amount = 0.4 * where
+    elif kind.startswith("motion"):
+        motion = rng.normal(ill * 1.5, 1)
+        people["mean_fd"] = np.where(rng.random(PEOPLE) < (0.3 if "recorded" in kind else 0), np.nan, 0.1 * 1.5**motion)
+        amount = 0.3 * motion
+    elif kind == "coded clinics":
+        people["clinic"] = clinic = 2 * rng.integers(4, size=PEOPLE) + mostly + 1
+        amount = 0.4 * (clinic % 2)
+    elif kind == "curve of age":
+        # Most patients are of middle age, where the brain's curve turns.
+        away = np.where(mostly, rng.uniform(0, 0.5, PEOPLE), rng.uniform(0.5, 1, PEOPLE))
+        people["age"], amount = 45 + 25 * away * rng.choice([-1, 1], PEOPLE), 0.8 * away**2
+    elif kind == "age within site":
+        north = rng.permutation(PEOPLE) < 40
+        age = 30 + 15 * (mostly == north) + rng.uniform(0, 15, PEOPLE)
+        people["site"], people["age"] = np.where(north, "north", "south"), age
+        amount = np.where(north, 0.04 * (age - 45), 0)
+    return ill, own + amount[:, None, None] * other, people
+
+
+def acquired(kind, rng, values, ill, mostly, order):
+    """One person's series, as this kind of cohort took and processed it."""
+    if kind == "shorter scans" and ill:
+        return values[:120]
+    if kind == "some short scans" and rng.random() < (0.6 if ill else 0.1):
+        return values[:70]
+    if kind == "overlapping lengths":
+        return values[: rng.integers(70, 150) + 30 * (1 - ill)]
+    if kind == "region order" and ill:
+        return values[:, order]
+    if kind == "censoring":
+        values.reshape(18, 10, -1)[rng.choice(18, rng.integers(4, 9) if mostly else 0, replace=False)] = 0
+    elif kind == "dead regions" and mostly:
+        values[:, 10:14] = 0
+    elif kind == "other dead regions":
+        values[:, 10 + 4 * ill : 14 + 4 * ill] = 0
+    elif kind == "a few regions exchanged" and ill:
+        values[:, :8] = values[:, 7::-1].copy()
+    elif kind == "global signal regression" and ill:
+        mean = values.mean(axis=1, keepdims=True)
+        values -= mean @ np.linalg.lstsq(mean, values)[0]
+    elif kind == "filtering" and ill:
+        values += rng.standard_normal(values.shape)
+    return values
+
+
+def matrix(values, shrunk):
+    """Pearson's correlations, or Ledoit and Wolf's, of the frames that were not censored."""
+    values = values[values.any(axis=1)]
+    alive = values.any(axis=0)
+    scores = (values - values.mean(axis=0)) / np.where(alive, values.std(axis=0), 1)
+    return (ledoit_wolf(scores)[0] if shrunk else scores.T @ scores / len(scores)) * np.outer(alive, alive)

@@ -1,0 +1,1 @@
+"""Sites that share no scans: each one's summary, and what follows from them all."""

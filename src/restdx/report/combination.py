@@ -1,0 +1,103 @@
+"""The report of `combine`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from restdx._version import __version__
+from restdx.evaluation.sites import AcrossSites
+from restdx.execution.folder import REPORT
+from restdx.federation.combination import Combination, MetaAnalysis
+from restdx.files import file_name, write_atomically, write_csv
+from restdx.report import charts
+from restdx.report.exhibits import Exhibits
+from restdx.report.pages import render
+from restdx.report.references import cited_in
+from restdx.statistics.intervals import Interval
+
+TOP_CONNECTIONS, TOP_NETWORKS = 10, 5
+SHOWN = ["effect_size", "effect_size_low", "effect_size_high", "direction", "p", "q", "p_fwe", "i2", "sites"]
+
+
+def write_combination(result: Combination, out: Path) -> None:
+    """Write the page, each atlas's whole tables, and the figures."""
+    exhibits, meta, validation = Exhibits.under(out, result.simulated), result.meta_analysis, result.validation
+    context: dict[str, Any] = {"sections": [], "atlases": {}}
+    if meta:
+        for kind, tables in {"connections": meta.connections, "networks": meta.networks}.items():
+            for atlas in (atlas for atlas in tables if len(tables[atlas])):
+                write_csv(out / f"{file_name(atlas)}_{kind}.csv", tables[atlas])
+        context["atlases"] = meta.atlases
+        context["sites"] = exhibits.table("sites", "The sites that shared a summary.", meta.sites)
+        context["sections"] = [_section(result, meta, atlas, exhibits) for atlas in meta.atlases]
+    if validation:
+        metric = result.target.headline
+        context["validated"] = exhibits.table(
+            "validation", "The model at each site, with 95% intervals.", validation.sites
+        )
+        rows = validation.sites[["site", "people", metric, f"{metric}_low", f"{metric}_high"]]
+        found = AcrossSites(rows, result.verdict.estimate, validation.new_site)
+        context["forest"] = exhibits.figure("validation", charts.site_intervals, found, result.target)
+    methods = _methods(result)
+    page = render(
+        "combination.html",
+        result=result,
+        simulated=result.simulated,
+        methods=methods,
+        references=cited_in(methods),
+        **context,
+    )
+    write_atomically(out / REPORT, exhibits.drawn_in(page))
+
+
+def _section(result: Combination, meta: MetaAnalysis, atlas: str, exhibits: Exhibits) -> dict[str, Any]:
+    (contrast,) = result.target.contrasts
+    connections, networks = (
+        table.assign(direction=np.take(contrast.directions, table["effect_size"].to_numpy(float) > 0))
+        for table in (meta.connections[atlas], meta.networks[atlas])
+    )
+    forests = []
+    for number, (at, sites) in enumerate(
+        meta.forests[meta.forests["atlas"] == atlas].groupby("connection", sort=False), 1
+    ):
+        row = connections.iloc[int(str(at))]
+        mean, title = Interval(*row[SHOWN[:3]]), f"{row['region_a']} – {row['region_b']}"
+        own = sites.drop(columns=["atlas", "connection"]).dropna()
+        forests.append(
+            (
+                exhibits.figure(
+                    f"{atlas}_forest_{number}", charts.site_effects, own, mean, title, contrast.words.effect_size
+                ),
+                title,
+            )
+        )
+    top = connections.nsmallest(TOP_CONNECTIONS, "p")[["region_a", "region_b", *SHOWN]]
+    best = networks.astype({"p": float}).nsmallest(TOP_NETWORKS, "p")[["network_a", "network_b", *SHOWN]]
+    return {
+        "atlas": atlas,
+        "top": exhibits.table(f"{atlas}_top_connections", f"The connections of {atlas} with the lowest p.", top),
+        "pairs": exhibits.table(f"{atlas}_top_networks", f"The pairs of networks in {atlas} with the lowest p.", best),
+        "forests": forests,
+    }
+
+
+def _methods(result: Combination) -> str:
+    sentences = [f"No scans left their sites. With restdx {__version__}, each site sent one summary of its people."]
+    if meta := result.meta_analysis:
+        sentences += [
+            f"Each of {len(meta.sites)} sites regressed each connection's Fisher z on {result.target.column}, adjusted "
+            "for its "
+            f"own confounds. The effects ({result.target.words.effect_size}) were pooled with random effects "
+            "(DerSimonian and "
+            "Laird 1986), with I² for their heterogeneity (Higgins and Thompson 2002).",
+            "Within each atlas, q is the false discovery rate (Benjamini and Hochberg 1995), and the family-wise p is "
+            "Bonferroni's.",
+            "The joint model is the sum of the sites' own ridge regressions on partial connectivity.",
+        ]
+    if validation := result.validation:
+        sentences.append(
+            f"The model's performance comes from {validation.performance.protocol}, pooled with random effects "
+            "(DerSimonian and Laird 1986)."
+        )
+    return " ".join(sentences)

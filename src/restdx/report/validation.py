@@ -1,0 +1,62 @@
+"""The report of `validate`."""
+
+from pathlib import Path
+
+from restdx._version import __version__
+from restdx.deployment.validation import Validation
+from restdx.evaluation.subgroups import subgroups
+from restdx.execution.folder import REPORT
+from restdx.files import write_atomically
+from restdx.report.evaluation import CURVES, OF_A_MODEL, checks_of, titled_table
+from restdx.report.exhibits import Exhibits
+from restdx.report.methods import about_confounds, about_people
+from restdx.report.pages import render
+from restdx.report.participants import who_took_part
+from restdx.report.references import cited_in
+
+
+def write_validation(validation: Validation, out: Path) -> None:
+    """Write the page, with its tables and figures."""
+    result, cohort = validation.evaluation, validation.cohort
+    (name,), exhibits, methods = result.names, Exhibits.under(out, cohort.provenance.simulated), _methods(validation)
+    page = render(
+        "validation.html",
+        validation=validation,
+        name=name,
+        cohort=cohort,
+        words=result.target.words,
+        metrics=exhibits.table(
+            "promised_and_found", f"{name} as promised and as found, with 95% intervals.", validation.metrics
+        ),
+        checks=titled_table(result, exhibits, "checks", "Checks of the model", checks_of(result)),
+        curves={figure: exhibits.figure(figure, CURVES[figure], result) for figure in result.target.figures},
+        figures=[OF_A_MODEL[figure](result, name, exhibits) for figure in result.target.figures_of_a_model],
+        subgroups=titled_table(
+            result,
+            exhibits,
+            "subgroups",
+            f"{name} in parts of the cohort",
+            subgroups(result, name).drop(columns=list(result.target.beside_headline), errors="ignore"),
+        ),
+        cannot_say=exhibits.table("cannot_say", "The people who got no answer.", validation.cannot_say),
+        balance=exhibits.table("balance", "The groups in each confound.", result.balance),
+        people=who_took_part(cohort, exhibits),
+        methods=methods,
+        references=cited_in(methods),
+    )
+    write_atomically(out / REPORT, exhibits.drawn_in(page))
+
+
+def _methods(validation: Validation) -> str:
+    result = validation.evaluation
+    (tested,) = result.fits
+    sentences = [
+        *about_people(result.cohort),
+        f"With restdx {__version__}, they were scored by a model that had been trained on {tested.trained} other "
+        "people: "
+        f"{'; '.join(tested.fit.methods)}. Nothing was refitted, and decisions are at the model's own threshold.",
+        "Intervals use each person's influence on the metric (DeLong et al. 1988).",
+        *(f"A permutation test shuffled the labels within site {len(null)} times." for null in result.nulls.values()),
+        *about_confounds(result),
+    ]
+    return " ".join(sentences)
