@@ -13,6 +13,7 @@ from restdx.cohort.deriving import with_derived
 from restdx.cohort.store import ScanStore
 
 PEOPLE, REGIONS, FRAMES, SOURCES = 63, 48, 180, 8
+PAIRS = 40
 TARGETS, INPUTS = ("two classes", "several", "a number"), ("series", "matrices", "measures")
 OF_PEOPLE = (
     *("nothing", "unequal variances", "motion", "motion, partly recorded", "scanned twice", "families", "site"),
@@ -24,6 +25,7 @@ OF_SCANS = (
 )
 OF_MEASURES = ("failed rows", "missing rows")
 KINDS = OF_PEOPLE + OF_SCANS + OF_MEASURES
+OF_VISITS = ("nothing", "motion", "site, in part", *(kind for kind in OF_SCANS if kind != "scanner and TR"))
 FEW_PATIENTS = ("unequal variances", "some short scans")  # 15 against 48
 
 
@@ -156,3 +158,48 @@ def matrix(values, shrunk):
     alive = values.any(axis=0)
     scores = (values - values.mean(axis=0)) / np.where(alive, values.std(axis=0), 1)
     return (ledoit_wolf(scores)[0] if shrunk else scores.T @ scores / len(scores)) * np.outer(alive, alive)
+
+
+def null_visits(kind, seed, effect=0.0, target=TARGETS[0], form=INPUTS[0]):
+    """People at two visits, where the nuisance goes with the second: for everyone, in one arm, or with a score's change.
+
+    The target "several" stands for a trial without groups.
+    """
+    rng = np.random.default_rng(seed)
+    shared = rng.standard_normal((SOURCES, REGIONS)) * (rng.random((SOURCES, REGIONS)) < 0.4) + 0.3
+    own, other = 0.5 * rng.standard_normal((PAIRS, SOURCES, REGIONS)), rng.standard_normal((SOURCES, REGIONS))
+    arm, order = np.ones(PAIRS, int) if target == "several" else rng.permutation(PAIRS) % 2, rng.permutation(REGIONS)
+    restless, visits = rng.normal(0, 0.7, PAIRS), []
+    for treated in (0 * arm, arm):
+        people = pd.DataFrame({"score": 2 * treated + rng.standard_normal(PAIRS)})
+        mostly, amount = rng.random(PAIRS) < np.where(treated, 0.8, 0.2), np.zeros(PAIRS)
+        if kind == "motion":
+            motion = restless + rng.normal(treated, 0.7)
+            people["mean_fd"], amount = 0.1 * 1.5**motion, 0.3 * motion
+        elif kind == "site, in part":
+            people["site"], amount = np.where(mostly, "north", "south"), 0.4 * mostly
+        series = [scan(rng, shared + loadings) for loadings in own + amount[:, None, None] * other]
+        for at, values in enumerate(series):
+            values[:, :6] += effect * treated[at] * scan(rng, shared)[:, :1]
+            series[at] = acquired(kind, rng, values, treated[at], mostly[at], order)
+        scans = {"series": {"simulated": series}, "tr": 2.0}
+        if form == "matrices":
+            scans = {"matrices": {"simulated": [matrix(values, shrunk=seed % 2) for values in series]}}
+        visits.append(
+            restdx.Cohort.from_arrays(labels=arm if target == "two classes" else None, people=people, **scans)
+        )
+    return *visits, "score" if target == "a number" else None
+
+
+def null_outcome(kind, seed, effect=0.0, target=TARGETS[0], form=INPUTS[0]):
+    """The scans show the first score, and the outcome depends on nothing else but the nuisance."""
+    cohort = null_cohort(kind, seed, effect, "a number", form)
+    rng, people = np.random.default_rng([seed, 99]), cohort.people
+    if kind != "nothing" or effect:
+        first, improvement = rng.normal(24, 4, PEOPLE), 3 * people["score"]
+    else:
+        cohort = null_cohort(kind, seed, 2.0, "a number", form)
+        first, improvement = 22 + 3 * people["score"], 3
+    later = (8 + 0.3 * first - improvement + rng.normal(0, 2, PEOPLE)).clip(0)
+    cohort = replace(cohort, people=people.drop(columns="score").assign(hamd_baseline=first, hamd_week8=later))
+    return cohort.predicting("hamd response at week8" if target == "two classes" else "hamd change at week8")

@@ -10,7 +10,18 @@ from typing import NamedTuple
 
 import pandas as pd
 from joblib import Parallel, delayed
-from nuisances import INPUTS, KINDS, OF_PEOPLE, OF_SCANS, TARGETS, null_cohort, null_studies
+from nuisances import (
+    INPUTS,
+    KINDS,
+    OF_PEOPLE,
+    OF_SCANS,
+    OF_VISITS,
+    TARGETS,
+    null_cohort,
+    null_outcome,
+    null_studies,
+    null_visits,
+)
 
 import restdx
 
@@ -53,12 +64,22 @@ def jointly_validated(studies):
     return restdx.combine([*summaries, restdx.share(validation, name="third")]).verdict
 
 
+def changed(visits):
+    before, after, score = visits
+    return restdx.compare(before, after=after, target=score, permutations=499, progress=False).conclusion
+
+
+def normed(cohort):
+    return restdx.norms(cohort, progress=False).conclusion
+
+
 class Analysis(NamedTuple):
     run: Callable
     inputs: tuple = INPUTS[:2]
     make: Callable = null_cohort
     targets: tuple = TARGETS
     classifies: bool = True
+    kinds: tuple = KINDS
 
 
 ANALYSES = {
@@ -68,15 +89,20 @@ ANALYSES = {
     "validate": Analysis(validated, make=null_studies),
     "meta-analysis": Analysis(meta_analysed, make=null_studies, targets=TARGETS[::2], classifies=False),
     "joint": Analysis(jointly_validated, make=null_studies, targets=TARGETS[::2]),
+    "change": Analysis(changed, make=null_visits, classifies=False, kinds=OF_VISITS),
+    "outcome": Analysis(evaluated, make=null_outcome, targets=TARGETS[::2]),
+    "norms": Analysis(normed, targets=TARGETS[:1]),
 }
-REFUSALS = ("Confounded", "Validating needs", "A summary needs")
+REFUSALS = ("Confounded", "Validating needs", "A summary needs", "Norms need", "5 folds need")
 
 
 def applies(analysis, kind, target, form):
     """Scans that vary more do differ, and a classifier may rightly tell them. A connection's mean does not."""
     inputs = INPUTS if kind in OF_PEOPLE else INPUTS[:2] if kind in OF_SCANS else INPUTS[2:]
     is_null = not (analysis.classifies and kind == "unequal variances")
-    return is_null and form in inputs and form in analysis.inputs and target in analysis.targets
+    return (
+        is_null and kind in analysis.kinds and form in inputs and form in analysis.inputs and target in analysis.targets
+    )
 
 
 def is_supported(analysis, data):
@@ -87,7 +113,7 @@ def is_supported(analysis, data):
         if not str(error).startswith(REFUSALS):
             raise
         return False
-    return any(each.finding == "supported" for each in (found, *found.pairs.values()))
+    return bool(found) and any(each.finding == "supported" for each in (found, *found.pairs.values()))
 
 
 def outcomes(kind, seed, cells):

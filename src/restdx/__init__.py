@@ -20,13 +20,17 @@ if TYPE_CHECKING:
     from restdx.models.wrappers.edge_path import EdgePath
     from restdx.models.wrappers.harmonised import Harmonised
     from restdx.models.wrappers.search import Search
+    from restdx.normative.reference import load_norms
     from restdx.readers import load_cohort
     from restdx.simulator import simulate
+    from restdx.trials import simulate_trial
     from restdx.workflows.adapt import adapt
     from restdx.workflows.combine import combine
     from restdx.workflows.compare import compare
     from restdx.workflows.evaluate import evaluate
     from restdx.workflows.explain import explain
+    from restdx.workflows.export import export
+    from restdx.workflows.norms import norms
     from restdx.workflows.report import load_run, rebuild_report
     from restdx.workflows.share import share
     from restdx.workflows.train import train
@@ -50,14 +54,18 @@ _HOMES = {
     "compare": "workflows.compare",
     "evaluate": "workflows.evaluate",
     "explain": "workflows.explain",
+    "export": "workflows.export",
     "load_cohort": "readers",
     "load_model": "deployment.trained",
+    "load_norms": "normative.reference",
     "load_run": "workflows.report",
     "make_model": "models.registry",
+    "norms": "workflows.norms",
     "pool": "cohort.joining",
     "rebuild_report": "workflows.report",
     "share": "workflows.share",
     "simulate": "simulator",
+    "simulate_trial": "trials",
     "train": "workflows.train",
     "validate": "workflows.validate",
 }
@@ -80,14 +88,18 @@ __all__ = [
     "compare",
     "evaluate",
     "explain",
+    "export",
     "load_cohort",
     "load_model",
+    "load_norms",
     "load_run",
     "make_model",
+    "norms",
     "pool",
     "rebuild_report",
     "share",
     "simulate",
+    "simulate_trial",
     "train",
     "validate",
 ]

@@ -6,7 +6,8 @@ to a region's own signal.
 """
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -98,18 +99,78 @@ def simulate(
         >>> restdx.simulate(60, atlases=["aal116"], classes="HC,MDD,BD").describe()
         'simulated cohort: 60 simulated people (21 BD, 18 MDD, 21 HC) at 3 sites, in aal116.'
     """
+    require_simulable(people, sites, effect, site_bias, seed)
+    atlases, names = atlas_names(atlases), _class_names(classes)
+    rng = np.random.default_rng(seed)
+    site, labels, table = recruited(rng, people, sites, len(names) if names else 2, site_bias, motion_bias)
+    scanner = Scanner(rng, atlases, sites)
+    scans = [
+        scanner.scan(site[at], scanner.person(site[at]), {labels[at]: effect * (labels[at] > 0)})
+        for at in range(people)
+    ]
+    return scanner.cohort(scans, site, labels, table, names)
+
+
+class Scanner:
+    """Makes scans, in every atlas from the same sources."""
+
+    def __init__(self, rng: np.random.Generator, atlases: Sequence[str], sites: int) -> None:
+        centres = rng.uniform((0, -90, -30), (60, 60, 65), (SOURCES, 3))
+        self.rng, self.maps = rng, {name: _source_maps(known_atlas(name), centres) for name in atlases}
+        self.site_gains = rng.lognormal(0, 0.25, (sites, SOURCES + 1))
+        self._planted = cache(lambda name, label: planted_regions(known_atlas(name), label))
+
+    def person(self, site: int) -> Array:
+        """The strength of each of a new person's sources."""
+        return np.asarray(self.site_gains[site] * self.rng.lognormal(0, 0.2, SOURCES + 1))
+
+    def scan(self, site: int, gains: Array, effects: Mapping[int, float]) -> dict[str, Array]:
+        """Each atlas's series. `effects` has the amplitude of the extra source in each label's regions."""
+        rng, (tr, length) = self.rng, SITE_SCANS[site % len(SITE_SCANS)]
+        sources, extras, series = _band_noise(rng, length, SOURCES + 1, tr, 0.01, 0.1) * gains, {}, {}
+        for label, amplitude in effects.items():
+            swell = 1 + 0.6 * np.sin(2 * np.pi * (np.arange(length)[:, None] * tr / 120 + rng.random()))
+            extras[label] = amplitude * rng.uniform(0.6, 1.4) * swell * _band_noise(rng, length, 1, tr, 0.06, 0.09)
+        for name, weights in self.maps.items():
+            signal = sources @ weights + 0.8 * _band_noise(rng, length, weights.shape[1], tr, 0.01, 0.1)
+            for label, extra in extras.items():
+                signal[:, self._planted(name, label)] += extra
+            series[name] = signal.astype(np.float32)
+        return series
+
+    def cohort(
+        self,
+        scans: Sequence[Mapping[str, Array]],
+        site: Array,
+        labels: Array,
+        people: pd.DataFrame,
+        classes: Sequence[str] | None,
+    ) -> Cohort:
+        """People with those scans, marked as simulated."""
+        series = {name: [scan[name] for scan in scans] for name in self.maps}
+        trs = np.array(SITE_SCANS)[site % len(SITE_SCANS), 0]
+        cohort = Cohort.from_arrays(series, labels, classes=classes, tr=trs, people=people)
+        return cohort.noting(name="simulated cohort", simulated=True)
+
+
+def require_simulable(people: int, sites: int, effect: float, site_bias: float, seed: int) -> None:
+    """Refuse options out of range."""
     if not (2 <= people <= MOST_PEOPLE and 1 <= sites <= people and effect >= 0 and 0 <= site_bias <= 1 and seed >= 0):
         raise InputError(
             f"Simulate 2 to {MOST_PEOPLE:,} people, at one site or more but no more sites than people, with an "
             "effect and a seed of 0 or more and a site bias between 0 and 1."
         )
-    atlases, names = atlas_names(atlases), _class_names(classes)
-    rng = np.random.default_rng(seed)
+
+
+def recruited(
+    rng: np.random.Generator, people: int, sites: int, classes: int, site_bias: float, motion_bias: float = 0.0
+) -> tuple[Array, Array, pd.DataFrame]:
+    """Each person's site and label, and their table."""
     site = np.arange(people) * sites // people
     labels = np.zeros(people, int)
     for number in range(sites):
         here = rng.permutation(np.flatnonzero(site == number))
-        labels[here] = _labels_at_a_site(len(here), len(names) if names else 2, number, site_bias)
+        labels[here] = _labels_at_a_site(len(here), classes, number, site_bias)
     table = pd.DataFrame({
         "participant_id": [f"sim-{number + 1:04d}" for number in range(people)],
         "site": [f"site{number + 1}" for number in site],
@@ -118,25 +179,7 @@ def simulate(
         "education": rng.normal(13, 3, people).clip(5, 22).round(),
         "mean_fd": (rng.lognormal(-2.4, 0.4, people) * (1 + max(motion_bias, 0) * (labels > 0))).round(3),
     })  # fmt: skip
-    trs, frames = np.array(SITE_SCANS)[site % len(SITE_SCANS)].T
-    centres = rng.uniform((0, -90, -30), (60, 60, 65), (SOURCES, 3))
-    maps = {name: _source_maps(known_atlas(name), centres) for name in atlases}
-    planted = {(name, label): planted_regions(known_atlas(name), label) for name in atlases for label in set(labels)}
-    site_gains = rng.lognormal(0, 0.25, (sites, SOURCES + 1))
-    series: dict[str, list[Array]] = {name: [] for name in atlases}
-    for person in range(people):
-        tr, length = trs[person], int(frames[person])
-        gains = site_gains[site[person]] * rng.lognormal(0, 0.2, SOURCES + 1)
-        sources = _band_noise(rng, length, SOURCES + 1, tr, 0.01, 0.1) * gains
-        swell = 1 + 0.6 * np.sin(2 * np.pi * (np.arange(length)[:, None] * tr / 120 + rng.random()))
-        size = effect * (labels[person] > 0) * rng.uniform(0.6, 1.4)
-        extra = size * swell * _band_noise(rng, length, 1, tr, 0.06, 0.09)
-        for name, weights in maps.items():
-            signal = sources @ weights + 0.8 * _band_noise(rng, length, weights.shape[1], tr, 0.01, 0.1)
-            signal[:, planted[name, labels[person]]] += extra
-            series[name].append(signal.astype(np.float32))
-    cohort = Cohort.from_arrays(series, labels, classes=names, tr=trs, people=table)
-    return cohort.noting(name="simulated cohort", simulated=True)
+    return site, labels, table
 
 
 def _class_names(classes: Sequence[str] | str | int | None) -> list[str] | None:
@@ -183,22 +226,32 @@ def write_cohort(cohort: Cohort, folder: Path) -> Path:
 
     Returns the cohort table's path.
     """
+    with new_folder(folder) as staging:
+        write_tables(staging, write_series(cohort, staging), cohort, "diagnosis", cohort.classes[1:])
+    return folder / "cohort.tsv"
+
+
+def write_series(cohort: Cohort, folder: Path, suffix: str = "") -> pd.DataFrame:
+    """Returns the table of people, with the files' paths."""
     table = cohort.people.assign(simulated="yes")
+    for name in cohort.atlases:
+        table[f"series_{name}"] = [f"{name}/{file_name(person)}{suffix}_{name}.1D" for person in cohort.ids]
+        for path, scan in zip(table[f"series_{name}"], cohort.scans(name), strict=True):
+            np.savetxt(text := io.BytesIO(), scan.values, "%.4f", "\t", header="simulated by restdx")
+            write_atomically(folder / path, text.getvalue())
+    return table
+
+
+def write_tables(folder: Path, people: pd.DataFrame, cohort: Cohort, heading: str, effects: Sequence[str]) -> None:
+    """The cohort table, and the regions of each effect, which is named under that heading."""
     planted = [
-        (name, atlas.names[at], diagnosis)
-        for label, diagnosis in enumerate(cohort.classes[1:], 1)
+        (name, atlas.names[at], effect)
+        for label, effect in enumerate(effects, 1)
         for name, atlas in cohort.atlases.items()
         for at in planted_regions(atlas, label)
     ]
-    with new_folder(folder) as staging:
-        for name in cohort.atlases:
-            table[f"series_{name}"] = [f"{name}/{file_name(person)}_{name}.1D" for person in cohort.ids]
-            for path, scan in zip(table[f"series_{name}"], cohort.scans(name), strict=True):
-                np.savetxt(text := io.BytesIO(), scan.values, "%.4f", "\t", header="simulated by restdx")
-                write_atomically(staging / path, text.getvalue())
-        for name, content in {
-            "planted": pd.DataFrame(planted, columns=["atlas", "region", "diagnosis"]),
-            "cohort": table,
-        }.items():
-            write_atomically(staging / f"{name}.tsv", content.to_csv(sep="\t", index=False))
-    return folder / "cohort.tsv"
+    for name, content in {
+        "planted": pd.DataFrame(planted, columns=["atlas", "region", heading]),
+        "cohort": people,
+    }.items():
+        write_atomically(folder / f"{name}.tsv", content.to_csv(sep="\t", index=False))

@@ -41,7 +41,7 @@ def in_cc200(tmp_path_factory):
 
 def test_a_refusal_offers_it_and_a_model_then_scores_another_atlas(in_cc200, tmp_path, cli):
     train("auto", restdx.simulate(30, sites=1, atlases=["ho112"])).save(model := tmp_path / "model")
-    one = [in_cc200 / "cc200/sim-0001_cc200.1D", "--tr", 2]
+    one = [in_cc200 / "cc200/sim-0001_cc200.1D", "--tr", 2, "--site", "site1"]
     for name, data in {"all": [in_cc200], "one": one}.items():
         assert "--add-atlas ho112" in cli("predict", model, *data, "--out", tmp_path / name).err
         assert cli("predict", model, *data, "--out", tmp_path / name, "--add-atlas", "ho112").code == 0

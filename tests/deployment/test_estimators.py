@@ -64,7 +64,7 @@ def opening(tmp_path_factory):
     """Opens a whole model file, with a right checksum, that holds these bytes as its fitted estimator."""
     folder = tmp_path_factory.mktemp("estimators")
     train(restdx.OnFeatures(LogisticRegression()), small_cohort(), folds=2).save(folder / "good")
-    _, state, arrays = read_file(folder / "good")
+    _, state, arrays, _ = read_file(folder / "good")
     name = state["estimator"]["$model"]["learned"]["estimator_"]["$estimator"]["$array"]
 
     def load(content):

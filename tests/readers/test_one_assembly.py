@@ -20,7 +20,7 @@ import restdx
 from restdx import InputError
 from restdx.atlases import known_atlas
 from restdx.web.app import create_app
-from restdx.workflows.new_people import read_people
+from restdx.workflows.new_people import read_person, read_study
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +35,10 @@ def test_loose_runs_at_two_trs_are_refused_as_a_folders_are(simulated, tmp_path)
         for number, (tr, half) in enumerate(zip((2, 0.8), np.array_split(new.scans(atlas)[0].values, 2), strict=True)):
             save(path := tmp_path / f"sub-01_run-{number}_atlas-{atlas}_timeseries.tsv", half)
             path.with_suffix(".json").write_text(json.dumps({"RepetitionTime": tr}))
-    for paths in ([tmp_path], sorted(tmp_path.glob("*.tsv"))):
-        with pytest.raises(InputError, match="The runs of sub-01 differ in TR"):
-            read_people(model, paths, {})
+    with pytest.raises(InputError, match="The runs of sub-01 differ in TR"):
+        read_study(model, tmp_path, labelled=False)
+    with pytest.raises(InputError, match="The runs of sub-01 differ in TR"):
+        read_person(model, sorted(tmp_path.glob("*.tsv")), {}, None)
 
 
 def test_one_run_under_two_names_is_not_two_runs(tmp_path):
@@ -54,8 +55,8 @@ def test_two_peoples_files_are_never_one_answer(simulated, tmp_path):
         save(tmp_path / first, new.scans("aal116")[0].values)
         save(tmp_path / second, new.scans("ho112")[1].values)
     with pytest.raises(InputError, match="different people"):
-        read_people(model, [tmp_path / "a_aal.1D", tmp_path / "b_ho.1D"], {}, "2")
-    (answer,) = model.answers(read_people(model, [tmp_path / "p_aal116.1D", tmp_path / "p_ho112.1D"], {}, "2"))
+        read_person(model, [tmp_path / "a_aal.1D", tmp_path / "b_ho.1D"], {}, "2")
+    (answer,) = model.answers(read_person(model, [tmp_path / "p_aal116.1D", tmp_path / "p_ho112.1D"], {}, "2"))
     assert "not of one scan" in answer.reason
 
 

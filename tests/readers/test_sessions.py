@@ -9,7 +9,7 @@ import pytest
 from helpers import noise, same_scan
 
 from restdx import InputError, load_cohort
-from restdx.readers.sessions import in_time
+from restdx.cohort.sessions import in_time
 
 BIDS = "sub-{}_ses-{}_task-rest_atlas-aal116_timeseries.tsv"
 

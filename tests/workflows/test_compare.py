@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.linalg import orth
 
 import restdx
+from restdx.cohort.connections import living_connections
 from restdx.evaluation.differences import Design, components, differences_in, linear_models
 from restdx.features.connectivity import fisher_z_edges
 from restdx.quality.confounds import confounds_of
@@ -75,7 +76,9 @@ def test_the_error_rates_hold_over_200_null_cohorts_whose_diagnosis_goes_with_si
         cohort = people[np.sort(rng.choice(120, 60, replace=False))]
         ill = rng.random(60) < np.where(cohort.sites == cohort.sites[0], 0.75, 0.35)
         cohort = with_columns(cohort, diagnosis=np.array(cohort.classes)[ill.astype(int)])
-        table = differences_in(cohort, "first", design_of(cohort), 99, 0.01, seed)[0]
+        table = differences_in(
+            cohort.atlas("first"), living_connections(cohort, "first"), design_of(cohort), 99, 0.01, seed
+        )[0]
         false.append([(table["p"] <= 0.05).mean(), *(table[["q", "p_fwe", "p_nbs"]] <= 0.05).any()])
     each, *families = np.mean(false, axis=0)
     assert each == pytest.approx(0.05, abs=0.01)

@@ -33,7 +33,16 @@ def _restdx(
 
 
 for command in (
-    *(studies.demo, data.simulate, data.inspect, studies.evaluate, studies.compare, studies.report),
+    *(
+        studies.demo,
+        data.simulate,
+        data.inspect,
+        studies.evaluate,
+        studies.compare,
+        studies.norms,
+        data.export,
+        studies.report,
+    ),
     *(models.train, models.adapt, models.predict, models.explain, models.serve, data.extract, studies.reproduce),
     *(sites.validate, sites.share, sites.combine, models.models),
 ):

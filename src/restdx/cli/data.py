@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from restdx.cli.options import CohortOptions, Data, OutFolder, with_groups
+from restdx.cli.options import CohortOptions, Data, OutFolder, announced, with_groups
+from restdx.errors import InputError
 
 if TYPE_CHECKING:
     from restdx.cohort import Cohort
@@ -30,12 +31,22 @@ def simulate(
     classes: Annotated[
         str | None, Option(metavar="A,B,C", help="Several diagnoses, by name or as their number, such as 3.")
     ] = None,
+    trial: Annotated[bool, Option("--trial", help="A drug against placebo, with two scans and three ratings.")] = False,
 ) -> None:
     """Write a simulated cohort with a planted effect."""
     from restdx.files import require_unused
     from restdx.simulator import simulate, write_cohort
+    from restdx.trials import simulate_trial, write_trial
 
     require_unused(folder)
+    if trial:
+        if classes or site_bias:
+            raise InputError(
+                "A trial has two arms, which are balanced at every site. Leave out --classes and --site-bias."
+            )
+        visits = simulate_trial(people, sites=sites, effect=effect, seed=seed, atlases=atlas)
+        print(f"Wrote a trial of {people} simulated people: {write_trial(*visits, folder)}")
+        return
     cohort = simulate(
         people, sites=sites, effect=effect, seed=seed, atlases=atlas, site_bias=site_bias, classes=classes
     )
@@ -75,6 +86,23 @@ def _next_commands(cohort: "Cohort", read: list[str]) -> list[list[str]]:
         ["evaluate", *read, *(["--folds", str(max(2, fewest))] if fewest < 10 else []), "--out", run],
         ["train", *read, "--from-run", run, "--out", model],
     ]
+
+
+def export(
+    data: Data,
+    out: OutFolder,
+    study: CohortOptions,
+    density: Annotated[float, Option(metavar="SHARE", help="The strongest connections, which make a graph.")] = 0.1,
+) -> None:
+    """Write connectivity, means of networks and graph measures as tables, for R and the like."""
+    from restdx.files import require_unused
+    from restdx.workflows.export import export
+
+    require_unused(out)
+    if study.measures:
+        raise InputError("export writes measures of the scans alone. Leave out --measures.")
+    export(announced(study.read(data, labelled=None)), density=density, out=out)
+    print(f"Tables: {out}. {out / 'README.txt'} says what each holds.")
 
 
 def extract(

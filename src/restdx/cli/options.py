@@ -28,7 +28,12 @@ ModelFile = Annotated[Path, Argument(metavar="FILE", help="A model file from `re
 Plugins = Annotated[
     list[Path] | None, Option("--plugin", metavar="FILE.py", help="The file that defines your own model's class.")
 ]
-TargetColumn = Annotated[str | None, Option(metavar="COLUMN", help="A number to predict in place of the diagnosis.")]
+TargetColumn = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help='In place of the diagnosis: a number, or an outcome such as "hamd response at week8".'
+    ),
+]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 
 
@@ -127,6 +132,9 @@ class Diagnosed(People):
     select: Annotated[str | None, Option(metavar="NAME", help="A named selection: usual, hwstcl or knowmdd.")] = None
     group: Annotated[str | None, Option(metavar="COLUMN", help="Keep relatives or repeats in one fold.")] = None
     confounds: Annotated[str, Option(metavar="A,B", help="Further columns that a result must add to.")] = ""
+    baseline: Annotated[
+        str | None, Option(metavar="COLUMN", help="The first score, where the target is an outcome.")
+    ] = None
 
 
 @dataclass
@@ -157,19 +165,46 @@ class CohortOptions(Diagnosed):
 
     def read(self, data: Sequence[Path], target: str | None = None, **changes: Any) -> "Cohort":
         """Read a cohort."""
+        return self.pooled(data, lambda path, own: own.read_one(path, target, **changes))
+
+    def read_one(self, path: Path, target: str | None = None, **changes: Any) -> "Cohort":
+        """Read one study."""
+        from restdx.cohort.sessions import FIRST
         from restdx.readers import load_cohort
 
-        def read_one(path: Path, own: CohortOptions) -> "Cohort":
-            options = own.keywords()
-            options.update(
-                atlases=options.pop("atlas"), regions=pairs("--regions", own.regions, "ATLAS=FILE"), **changes
-            )
-            if target:
-                options["labelled"] = None
-            cohort = load_cohort(path, **options)
-            return cohort.predicting(target) if target else cohort
+        options = self.keywords()
+        options.update(atlases=options.pop("atlas"), regions=pairs("--regions", self.regions, "ATLAS=FILE"))
+        options |= changes
+        if target:
+            options["labelled"] = None
+            if " at " in target:
+                options["session"] = options["session"] or FIRST
+        cohort = load_cohort(path, **options)
+        return cohort.predicting(target) if target else cohort
 
-        return self.pooled(data, read_one)
+    def visits(self, data: Sequence[Path], change: str) -> tuple["Cohort", "Cohort"]:
+        """Read the people at each of two sessions."""
+        from restdx.cohort.filters import part_about
+        from restdx.cohort.roles import OF_A_SCAN
+
+        sessions = [name.strip() for name in change.split(",") if name.strip()]
+        if len(sessions) != 2 or self.session:
+            raise InputError("Name two sessions, the earlier first, as in --change pre,post; and give no --session.")
+        firsts: dict[Path, Cohort] = {}
+
+        def first(path: Path, own: CohortOptions) -> "Cohort":
+            labelled = True if own.label or own.positive or own.classes else None
+            firsts[path] = own.read_one(path, session=sessions[0], labelled=labelled)
+            return firsts[path]
+
+        def second(path: Path, own: CohortOptions) -> "Cohort":
+            # A condition on symptoms chooses who enters a trial. One on the scan's quality holds for both scans.
+            where = own.where and part_about(own.where, OF_A_SCAN, firsts[path].roles.headings)
+            return own.read_one(
+                path, session=sessions[1], labelled=False, keep=firsts[path].ids, where=where, baseline=None
+            )
+
+        return self.pooled(data, first), self.pooled(data, second)
 
 
 def announced(cohort: "Cohort") -> "Cohort":

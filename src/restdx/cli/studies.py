@@ -1,8 +1,9 @@
 """The commands that cross-validate."""
 
 import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -117,18 +118,58 @@ def compare(
     out: OutFolder,
     study: CohortOptions,
     target: TargetColumn = None,
+    change: Annotated[str | None, Option(metavar="A,B", help="Test the change between two sessions: pre,post.")] = None,
     permutations: Annotated[int, Option(metavar="N", help="For the tests over all connections.")] = 5000,
     threshold: Annotated[float, Option(metavar="P", help="For the network-based statistic's components.")] = 0.001,
     seed: Annotated[int, Option(metavar="N", help="Which permutations.")] = 0,
 ) -> None:
-    """Find the connections that differ between the groups, adjusted for the confounds."""
+    """Find the connections that differ between groups, or change between visits, adjusted for the confounds."""
     from restdx.workflows.compare import compare
 
-    result = compare(study.load(data, target), permutations=permutations, threshold=threshold, seed=seed, out=out)
+    test = partial(compare, permutations=permutations, threshold=threshold, seed=seed, out=out)
+    if change:
+        before, after = study.visits(data, change)
+        result = test(before, after=after, target=target)
+        announced(result.cohort)
+    else:
+        result = test(study.load(data, target))
     print_wrapped(str(result))
     if result.cohort.provenance.simulated:
         print("Simulated data: these figures say nothing about real people.\n")
     print(f"Report: {out / 'report.html'}")
+
+
+def norms(
+    data: Data,
+    out: OutFolder,
+    study: CohortOptions,
+    reference: Annotated[
+        Path | None, Option("--from", metavar="FILE", help="Apply these saved norms, adapted to any new site.")
+    ] = None,
+    site: Annotated[
+        str | None, Option(metavar="NAME", help="Where they were scanned, if the table does not say.")
+    ] = None,
+    pages: Annotated[str, Option(metavar="ID,ID", help="Who gets a page, or all. [default: the 3 most extreme]")] = "",
+) -> None:
+    """Give each person z-scores against the controls of their age, sex, motion and site."""
+    from restdx.execution.folder import NORMS_FILE
+    from restdx.normative.reference import load_norms
+    from restdx.workflows.new_people import at_site
+    from restdx.workflows.norms import norms
+
+    if study.measures:
+        raise InputError("Norms are of connectivity alone. Leave out --measures.")
+    saved = load_norms(reference) if reference else None
+    as_saved: dict[str, Any] = (
+        {"atlases": list(saved.atlases), "regions": saved.atlases, "usual_values": saved.matrices} if saved else {}
+    )
+    result = norms(
+        at_site(announced(study.read(data, labelled=None, **as_saved)), site), reference=saved, pages=pages, out=out
+    )
+    print_wrapped(str(result))
+    if result.cohort.provenance.simulated:
+        print("Simulated data: these figures say nothing about real people.\n")
+    print(f"Report: {out / 'report.html'}\nNorms: {out / NORMS_FILE}")
 
 
 def reproduce(

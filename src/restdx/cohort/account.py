@@ -41,6 +41,17 @@ class Account:
         entries, decisions = self.entries + other.entries, self.decisions + other.decisions
         return Account(tuple(dict.fromkeys(entries)), tuple(dict.fromkeys(decisions)))
 
+    def with_reading(self, other: "Account") -> "Account":
+        """Of two readings of one study: what either used was not passed over."""
+        both = self + other
+        used = {(each.kind, each.name) for each in both.entries if each.used}
+        entries = {
+            (each.kind, each.name): each
+            for each in both.entries[::-1]
+            if each.used or (each.kind, each.name) not in used
+        }
+        return Account(tuple(entries.values())[::-1], both.decisions)
+
     def table(self) -> pd.DataFrame:
         """Every entry, then every decision."""
         rows: list[tuple[str, ...]] = [

@@ -13,6 +13,8 @@ from restdx.arrays import Array, submatrix
 from restdx.atlases import Atlas, advice_to_derive, atlas_called
 from restdx.cohort.arrays import diagnosed, recordings_of, with_scan_columns
 from restdx.cohort.filters import matches
+from restdx.cohort.outcomes import Outcome
+from restdx.cohort.prognosis import with_evident_baseline, with_first_scores, with_outcome
 from restdx.cohort.provenance import Exclusion, Provenance
 from restdx.cohort.roles import Roles, acquisition_columns, is_outcome, plain_name, site_column
 from restdx.cohort.store import Rows, ScanStore
@@ -279,8 +281,19 @@ class Cohort:
         return cohort.grouped_by(group) if group else cohort
 
     def predicting(self, column: str) -> "Cohort":
-        """The cohort whose target is a number, among those who have it."""
-        return self.with_target(Continuous.of(self.people, self.column(column, "--target"), column))
+        """The cohort whose target is a number or an outcome ("hamd change at week8"), among those who have it."""
+        # A heading such as age_at_onset has the form of an outcome, and is a column like any other.
+        if (outcome := Outcome.parse(column)) and (
+            is_outcome(outcome.score) or " at " in column or not self.has_column(column)
+        ):
+            return with_outcome(self, outcome)
+        target = Continuous.of(self.people, self.column(column, "--target"), column)
+        return with_evident_baseline(self.with_target(target))
+
+    def with_baseline(self, column: str) -> "Cohort":
+        """The cohort in which a scan must add to this first score, and to age, sex and site."""
+        name = self.column(column, "--baseline")
+        return with_first_scores(self, self.people[name], name)
 
     def with_target(self, target: Target) -> "Cohort":
         """The cohort with another target, among those who have it. A diagnosis that is not predicted is a confound."""

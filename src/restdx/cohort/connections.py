@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
@@ -43,6 +44,19 @@ def network_means(atlas: Atlas, edges: Array) -> Array:
     """Each row's mean over the living connections of each such pair, (rows, pairs)."""
     means = [known_mean(edges.compress(between, axis=1), axis=1) for *_, between in _between_networks(atlas)]
     return np.reshape(means, (len(means), len(edges))).T
+
+
+def region_means(atlas: Atlas, edges: Array) -> Array:
+    """Each row's mean over each region's living connections, (rows, regions)."""
+    ends = np.concatenate(np.triu_indices(len(atlas), 1))
+    incidence = coo_array((np.ones(len(ends), np.float32), (np.tile(np.arange(edges.shape[1]), 2), ends))).tocsc()
+    known = (~np.isnan(edges)).astype(np.float32) @ incidence
+    return np.asarray(np.where(np.isnan(edges), 0, edges) @ incidence / np.where(known, known, np.nan))
+
+
+def pair_names(pairs: pd.DataFrame) -> list[str]:
+    """A heading for each row of `region_pairs` or `network_pairs`, such as "default-visual"."""
+    return [f"{first}-{second}" for first, second in pairs.iloc[:, :2].to_numpy()]
 
 
 def _between_networks(atlas: Atlas) -> Iterator[tuple[str, str, Array]]:

@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,14 @@ def columns_in(condition: str, headings: Mapping[str, str]) -> list[str]:
     except (SyntaxError, ValueError, RecursionError):
         return []
     return [node.id.lower() for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
+def part_about(condition: str, columns: Collection[str], headings: Mapping[str, str]) -> str:
+    """Those of a usable condition's parts, joined by `and`, that name only these columns."""
+    tree = _parsed(condition, headings)
+    parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
+    texts = [f"({ast.unparse(part)})" if isinstance(part, ast.BoolOp) else ast.unparse(part) for part in parts]
+    return " and ".join(text for text in texts if set(columns_in(text, {})) <= set(columns))
 
 
 def unmatched_texts(people: pd.DataFrame, condition: str) -> list[str]:

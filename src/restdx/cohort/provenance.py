@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from restdx.cohort.account import Account
 
 Cause: TypeAlias = Literal["duplicate", "no scan", "no row", "other"]
+NO_SESSION = "no series in that session"
 
 
 class Exclusion(NamedTuple):

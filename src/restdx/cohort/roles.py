@@ -18,6 +18,10 @@ SITE_LIKE = re.compile(
 PLACE = re.compile(r"site|scanner|centre|center|hospital|institution")
 FEWEST_IDENTIFIED = 8
 STUDY = "study"
+FIRST_SCORE = "first_score"
+OF_A_SCAN = frozenset({"mean_fd", "frames", "dead_regions", "tr"})
+AMOUNTS = ("age", "education", "mean_fd", FIRST_SCORE)
+CLINICAL_BASELINE = (FIRST_SCORE, "age", "sex", "site")  # what a clinician knows without a scan
 OTHER_OUTCOMES = re.compile(r"(listed_diagnosis|dx|dsm|hamd|hdrs|hama|bdi|madrs|phq|qids|ados|adi)(?![a-z]).*")
 
 
@@ -32,6 +36,7 @@ class Roles:
     # From each plain heading of the user's table to the name that restdx gave its column.
     headings: dict[str, str] = field(default_factory=dict)
     study: str | None = None  # the column of each person's study, where several are pooled
+    baseline: str | None = None  # where the target is an outcome, the column that `first_score` was taken from
 
 
 def plain_name(heading: str) -> str:
@@ -72,4 +77,4 @@ def is_outcome(column: str) -> bool:
 
 def kind_of(column: str) -> Literal["names", "amount"] | None:
     """Whether a column's numbers stand for names or for an amount, where its heading says."""
-    return "names" if is_site_like(column) else "amount" if column in ("age", "education", "mean_fd") else None
+    return "names" if is_site_like(column) else "amount" if column in AMOUNTS else None

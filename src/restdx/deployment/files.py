@@ -1,4 +1,4 @@
-"""A model file, or a site's summary: safetensors, with a JSON header and a checksum."""
+"""A model file, a site's summary, or norms: safetensors, with a JSON header and a checksum."""
 
 import hashlib
 import json
@@ -14,10 +14,10 @@ from restdx.arrays import Array
 from restdx.errors import InputError
 from restdx.files import write_atomically
 
-Kind: TypeAlias = Literal["model", "summary"]
+Kind: TypeAlias = Literal["model", "summary", "norms"]
 FORMAT = 3
 LARGEST_FILE = 2 << 30
-MADE_BY = {"model": "restdx train", "summary": "restdx share"}
+MADE_BY = {"model": "restdx train", "summary": "restdx share", "norms": "restdx norms"}
 
 
 class Content(NamedTuple):
@@ -54,8 +54,9 @@ def read_file(path: Path, *kinds: Kind) -> Content:
         raise InputError(f"it is cut short, damaged, or no restdx {kind} ({error}); copy it again") from None
     is_ours = {"restdx", "state", "sha256"} <= set(header) and header.get("format", "").isdecimal()
     if not (is_ours and header.get("kind", "model") in kinds):
-        fix = "`restdx combine` makes one from summaries" if is_ours else f"make one with `{MADE_BY[kind]}`"
-        raise InputError(f"it is not a restdx {kind}; {fix}")
+        is_a_summary = is_ours and kind == "model" and header.get("kind") == "summary"
+        fix = "`restdx combine` makes one from summaries" if is_a_summary else f"make one with `{MADE_BY[kind]}`"
+        raise InputError(f"it is not a restdx {kind}{' file' if kind == 'norms' else ''}; {fix}")
     if int(header["format"]) > FORMAT:
         raise InputError(
             f"it is in format {header['format']}, from a newer restdx ({header['restdx']}), and this one reads "

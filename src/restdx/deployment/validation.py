@@ -1,9 +1,10 @@
 """A trained model on labelled people whom it never saw, with nothing refitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort, Exclusion
@@ -15,11 +16,12 @@ from restdx.evaluation.result import Evaluation, ModelFacts, Tested
 from restdx.evaluation.verdict import judged
 from restdx.execution.fits import Fit
 from restdx.execution.tasks import Fold
+from restdx.models.registry import baselines_for, plain_rival
 from restdx.quality.seen import lean_to_training_scans
 from restdx.statistics.intervals import FEWEST_FOR_AN_INTERVAL, Interval
 from restdx.targets import CANNOT_SAY, Finding
 
-PERMUTATIONS = 999
+PERMUTATIONS, RIVAL_FOLDS = 999, 5
 UNSCORED = "the model cannot say"
 
 
@@ -39,6 +41,8 @@ class Validation:
     found: dict[str, Interval]  # the same metrics here, at its own threshold
     answers: pd.DataFrame  # what `predict` gives for everyone, beside their own value
     cautions: list[str]
+    # The out-of-fold probabilities of the baseline that needs no scan, (1, people), under its name.
+    rivals: dict[str, Array] = field(default_factory=dict)
 
     @property
     def cohort(self) -> Cohort:
@@ -98,7 +102,23 @@ def validated(model: TrainedModel, cohort: Cohort) -> Validation:
         for name in found
     }
     cautions = [*_on_the_unscored(cohort, table), *_on_the_promises(promised, found), *_on_the_model(model, scored)]
-    return Validation(result, model.record(), model.fingerprint, promised, found, table, cautions)
+    return Validation(result, model.record(), model.fingerprint, promised, found, table, cautions, _rivals(scored))
+
+
+def _rivals(cohort: Cohort) -> dict[str, Array]:
+    """A model's file holds no baseline, so that is fitted here."""
+    name, y = plain_rival(cohort), cohort.labels
+    if not cohort.target.has_decision_curve or not (baseline := baselines_for(cohort).get(name)):
+        return {}
+    try:
+        folds = Protocol(folds=RIVAL_FOLDS).split(cohort, 0)
+    except InputError:  # They are too few.
+        return {}
+    probabilities = np.empty(len(cohort))
+    for fold in folds:
+        fitted = clone(baseline).fit(cohort[fold.train], y[fold.train])
+        probabilities[fold.test] = fitted.predict_proba(cohort[fold.test])[:, 1]
+    return {name: probabilities[None]}
 
 
 def _require_enough(scored: Cohort, cohort: Cohort, table: pd.DataFrame) -> None:

@@ -1,18 +1,21 @@
 """What `compare` found, and whether it is real."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pandas as pd
 
 from restdx.cohort import Cohort
+from restdx.cohort.connections import living_connections
+from restdx.cohort.roles import DEMOGRAPHICS
 from restdx.errors import InputError
-from restdx.evaluation.differences import Design, NothingToTest, differences_in
+from restdx.evaluation.change import Change, Visits
+from restdx.evaluation.differences import Design, NothingToTest, differences_in, differences_in_measures
 from restdx.evaluation.finding import Conclusion
 from restdx.progress import tracked
 from restdx.quality.confounds import Confounds
-from restdx.quality.inspection import Inspection, inspect
+from restdx.quality.inspection import inspect
 from restdx.statistics.multiplicity import LEVEL, holm
 from restdx.targets import Finding
 from restdx.targets.naming import by_contrast
@@ -49,6 +52,8 @@ class Comparison:
     conclusion: Conclusion
     warnings: list[str]  # what `inspect` finds in the cohort
     bootstrapped: bool = False  # whether its tests flipped signs; those of an earlier format permuted the target
+    measures: pd.DataFrame = field(default_factory=pd.DataFrame)  # a row for each of the cohort's measures
+    change: Change | None = None  # where two visits were compared
 
     @property
     def finding(self) -> Finding:
@@ -68,26 +73,35 @@ class _Tested(NamedTuple):
     """One contrast."""
 
     tables: dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # for each atlas, its connections and its networks
+    measures: pd.DataFrame
     held_fixed: list[str]
     p: float  # over all its tests
-    conclusion: Conclusion
+    finding: Finding
+    reasons: list[str]
 
 
-def compared(cohort: Cohort, options: Options) -> Comparison:
-    """Test every connection and pair of networks in each atlas, for each of the target's contrasts."""
-    inspection, subject = inspect(cohort), cohort.target.column
+def compared(cohort: Cohort, options: Options, visits: Visits | None = None) -> Comparison:
+    """Test every connection and pair of networks in each atlas, for each of the target's contrasts.
+
+    With `visits`, whose first the cohort is, it is their changes that are tested.
+    """
+    inspection, subject = inspect(cohort), cohort.target.words.subject
+    contrasts = visits.confounds() if visits else inspection.confounds
+    meanings = visits.change.meanings(subject) if visits else meanings_of(cohort.target.column)
     tested, untestable = {}, {}
-    for confounds in inspection.confounds:
+    for confounds in contrasts:
         try:
-            tested[confounds.contrast.name] = _tested(inspection, confounds, options)
+            tested[confounds.contrast.name] = _tested(confounds, options, len(contrasts), visits)
         except NothingToTest as error:
-            untestable[confounds.contrast.name] = concluded("confounded", subject, [str(error)])
+            untestable[confounds.contrast.name] = concluded("confounded", meanings, [str(error)])
     if not tested:
         reason = next(iter(untestable.values())).reasons[0]
         raise InputError(f"Confounded: {reason[0].lower()}{reason[1:]}")
     adjusted = holm({name: each.p for name, each in tested.items()})
+    unchecked = {each.contrast.name: _unchecked(each, visits) for each in contrasts}
     conclusions = {
-        name: _corrected(each.conclusion, adjusted[name], len(tested), subject) for name, each in tested.items()
+        name: concluded(*_corrected(each, adjusted[name], len(tested), meanings), unchecked[name])
+        for name, each in tested.items()
     }
     conclusions |= untestable
     connections, networks = (
@@ -102,53 +116,82 @@ def compared(cohort: Cohort, options: Options) -> Comparison:
         connections,
         networks,
         held_fixed=list(dict.fromkeys(name for each in tested.values() for name in each.held_fixed)),
-        units=len(set(zip(cohort.groups, cohort.strata, strict=True))),
+        units=len(set(zip(cohort.groups, cohort.strata, strict=True)) if cohort.labelled else set(cohort.groups)),
         permutations=options.permutations,
         threshold=options.threshold,
         conclusion=conclusions.get("") or Conclusion.of_pairs(conclusions),
         warnings=inspection.findings,
         bootstrapped=True,
+        measures=by_contrast({name: each.measures for name, each in tested.items()}),
+        change=visits.change if visits else None,
     )
 
 
-def concluded(finding: Finding, subject: str, reasons: list[str], unchecked: Sequence[str] = ()) -> Conclusion:
-    """A finding about connections."""
-    meaning = MEANINGS[finding].format(subject)
-    return Conclusion(finding=finding, meaning=meaning, reasons=reasons, unchecked=tuple(unchecked))
+def meanings_of(subject: str) -> dict[Finding, str]:
+    """What each finding says of connections and this target."""
+    return {finding: meaning.format(subject) for finding, meaning in MEANINGS.items()}
 
 
-def _corrected(alone: Conclusion, adjusted_p: float, pairs: int, subject: str) -> Conclusion:
+def concluded(
+    finding: Finding, meanings: Mapping[Finding, str], reasons: list[str], unchecked: Sequence[str] = ()
+) -> Conclusion:
+    """A finding, with its meaning."""
+    return Conclusion(finding=finding, meaning=meanings[finding], reasons=reasons, unchecked=tuple(unchecked))
+
+
+def _unchecked(confounds: Confounds, visits: Visits | None) -> list[str]:
+    """Age and sex cannot explain a change within people."""
+    within_people = visits and visits.change.against == "no change"
+    return [name for name in confounds.unchecked if not (within_people and name in DEMOGRAPHICS)]
+
+
+def _corrected(
+    alone: _Tested, adjusted_p: float, pairs: int, meanings: Mapping[Finding, str]
+) -> tuple[Finding, Mapping[Finding, str], list[str]]:
     if alone.finding != "supported" or pairs == 1:
-        return alone
+        return alone.finding, meanings, alone.reasons
     reasons = [*alone.reasons, f"Corrected for the {pairs} pairs of classes (Holm), p = {adjusted_p:.2g}."]
-    return concluded("supported" if adjusted_p <= LEVEL else "not shown", subject, reasons, alone.unchecked)
+    return "supported" if adjusted_p <= LEVEL else "not shown", meanings, reasons
 
 
-def _tested(inspection: Inspection, confounds: Confounds, options: Options) -> _Tested:
-    cohort, design = confounds.cohort, Design.of(confounds)
-    tables = {
-        atlas: differences_in(cohort, atlas, design, *options)
-        for atlas in tracked(cohort.atlases, "Comparing", len(cohort.atlases))
-    }
+def _tested(confounds: Confounds, options: Options, contrasts: int, visits: Visits | None) -> _Tested:
+    design = visits.design(confounds) if visits else Design.of(confounds)
+    cohort = visits.before if visits and visits.change.against == "no change" else confounds.cohort
+    tables, measures = {}, pd.DataFrame()
+    for name, atlas in tracked(cohort.atlases.items(), "Comparing", len(cohort.atlases)):
+        values = living_connections(cohort, name)
+        if visits:
+            values = living_connections(visits.later(cohort), name) - values
+        tables[name] = differences_in(atlas, values, design, *options)
     # Each atlas has two tests over all its connections, and the finding allows for their number.
-    best = min(connections[["p_fwe", "p_nbs"]].fillna(1).to_numpy().min() for connections, _ in tables.values())
-    overall = min(1.0, 2 * len(tables) * float(best))
+    p_values = [p for connections, _ in tables.values() for p in connections[["p_fwe", "p_nbs"]].fillna(1).min()]
     reasons = [_counts(atlas, connections) for atlas, (connections, _) in tables.items()]
+    if cohort.measures:
+        table = pd.concat(cohort.measures.values(), axis=1)
+        measures = differences_in_measures(table, design, options.permutations, options.seed)
+        p_values.append(measures["p_fwe"].fillna(1).min())
+        passing = (measures[["q", "p_fwe"]] <= LEVEL).sum()
+        reasons.append(
+            f"Of {measures['p'].count():,} measures, {passing['q']:,} pass the false discovery rate and "
+            f"{passing['p_fwe']:,} the family-wise test."
+        )
+    overall = min(1.0, len(p_values) * float(min(p_values)))
     reasons.append(f"Over all these tests, p = {overall:.2g}.")
-    finding: Finding = "supported" if overall <= LEVEL else "not shown"
-    if 2 * len(tables) * len(inspection.confounds) / (options.permutations + 1) > LEVEL:
+    if len(p_values) * contrasts / (options.permutations + 1) > LEVEL:
         reasons.append(f"{options.permutations} permutations are too few to show anything.")
-    if confounds.one_sided:
-        finding = "not shown"
-        reasons += [
-            f"Hardly anyone in one group has a value for {each}, so it cannot be ruled out."
-            for each in confounds.one_sided
-        ]
-    if confounds.fatal:
-        finding, reasons = "confounded", confounds.fatal + reasons
-    reasons.append(f"Adjusted for: {', '.join(design.held_fixed) or 'nothing, since the table has no confound'}.")
-    conclusion = concluded(finding, cohort.target.column, reasons, confounds.unchecked)
-    return _Tested(tables, design.held_fixed, overall, conclusion)
+    return _Tested(
+        tables, measures, design.held_fixed, overall, *against_confounds(overall, reasons, confounds, design)
+    )
+
+
+def against_confounds(p: float, reasons: list[str], confounds: Confounds, design: Design) -> tuple[Finding, list[str]]:
+    """The finding of a test under this design, and its reasons with what the confounds add to them."""
+    finding: Finding = "supported" if p <= LEVEL and not confounds.one_sided else "not shown"
+    lacking = [
+        f"Hardly anyone in one group has a value for {each}, so it cannot be ruled out." for each in confounds.one_sided
+    ]
+    adjusted = f"Adjusted for: {', '.join(design.held_fixed) or 'nothing, since no confound varies'}."
+    return "confounded" if confounds.fatal else finding, [*confounds.fatal, *reasons, *lacking, adjusted]
 
 
 def _counts(atlas: str, table: pd.DataFrame) -> str:

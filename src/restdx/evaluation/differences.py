@@ -9,8 +9,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from restdx.arrays import Array
-from restdx.cohort import Cohort
-from restdx.cohort.connections import known_mean, living_connections, network_means, network_pairs, region_pairs
+from restdx.atlases import Atlas
+from restdx.cohort.connections import known_mean, network_means, network_pairs, region_pairs
 from restdx.errors import InputError, first_few
 from restdx.quality.confounds import Confounds
 from restdx.statistics.design import residuals, with_constant
@@ -41,7 +41,7 @@ class Design:
         units = pd.MultiIndex.from_arrays([cohort.groups, cohort.strata]).factorize()[0]
         terms = {each.name: each.plain_design for each in confounds.each if each.name in cohort.confounds}
         terms |= {each.name: each.design for each in confounds.held_fixed}
-        table = _means_by(units, with_constant(y, *terms.values()))
+        table = means_by(units, with_constant(y, *terms.values()))
         target, matrix = table[:, 1], np.delete(table, 1, axis=1)
         spare = len(table) - np.linalg.matrix_rank(matrix, rtol=1e-8) - 1
         if spare < FEWEST_SPARE or residuals(matrix, target).std() < 1e-6 * y.std():
@@ -55,10 +55,11 @@ class Design:
 
     def rows(self, values: Array) -> Array:
         """People's values as the design's rows. `values` is (people, columns)."""
-        return _means_by(self.units, values)
+        return means_by(self.units, values)
 
 
-def _means_by(units: Array, values: Array) -> Array:
+def means_by(units: Array, values: Array) -> Array:
+    """A row for each unit, with the mean of its people's known values."""
     _, first, counts = np.unique(units, return_index=True, return_counts=True)
     means = values[first]
     for unit in np.flatnonzero(counts > 1):
@@ -97,10 +98,10 @@ def components(chosen: Array, regions: int) -> tuple[Array, Array]:
 
 
 def differences_in(
-    cohort: Cohort, atlas: str, design: Design, permutations: int, threshold: float, seed: int
+    regions: Atlas, values: Array, design: Design, permutations: int, threshold: float, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each connection, and a row for each pair of networks."""
-    regions, edges = cohort.atlas(atlas), design.rows(living_connections(cohort, atlas))
+    """A row for each connection, and a row for each pair of networks. `values` is (people, connections)."""
+    edges = design.rows(values)
     pairs, means = network_pairs(regions), network_means(regions, edges)
     connections, by_edge, null = linear_models(design, edges, seed)
     networks, by_pair, _ = linear_models(design, means, seed)
@@ -123,3 +124,11 @@ def differences_in(
     connections["component"] = members.map(pd.Series(range(1, len(sizes) + 1), sizes.index))
     connections["p_nbs"] = pd.Series(tail(null_extents, members.map(sizes).to_numpy(float)), members.index)
     return region_pairs(regions).join(connections), pairs.join(networks)
+
+
+def differences_in_measures(measures: pd.DataFrame, design: Design, permutations: int, seed: int) -> pd.DataFrame:
+    """A row for each column of a table of measures."""
+    table, found, _ = linear_models(design, design.rows(measures.to_numpy(float)), seed)
+    strongest = [np.abs(found.draws(batch) @ found.residuals).max(axis=1) for batch in batches(permutations, seed)]
+    table["p_fwe"] = tail(np.sort(np.concatenate(strongest)), np.abs(found.statistic))
+    return pd.DataFrame({"measure": measures.columns}).join(table)

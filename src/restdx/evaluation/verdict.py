@@ -157,8 +157,9 @@ def _against_confounds(result: Evaluation, name: str, confounds: Confounds) -> t
         reasons.append(f"{words.differ} {'; '.join(map(str, confounds.differing))}.")
     if confounds.held_fixed:
         outcome = "adds to" if r.low > 0 else "adds nothing detectable to"
+        known = "the clinical baseline" if result.cohort.roles.baseline else "the confounds"
         reasons.append(
-            f"The scan {outcome} the confounds: with {', '.join(each.name for each in confounds.held_fixed)} held "
+            f"The scan {outcome} {known}: with {', '.join(each.name for each in confounds.held_fixed)} held "
             f"fixed{among}, score and {words.subject} correlate at {r.value:.2f} ({r.low:.2f} to {r.high:.2f})."
         )
     elif confounds.each:

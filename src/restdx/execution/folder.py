@@ -29,6 +29,7 @@ VERDICT = "verdict.json"
 EXCLUSIONS = "exclusions.csv"
 ACCOUNT = "account.csv"
 MODEL_FILE = "joint.restdx"
+NORMS_FILE = "norms.restdx"
 # The parts of a request that have an entry for each model, column, seed or setting.
 BY_NAME = ("models", "versions", "columns", "splits", "protocol")
 

@@ -14,7 +14,7 @@ from restdx.cohort.connections import network_pairs, region_pairs
 from restdx.deployment.records import Performance
 from restdx.deployment.trained import TrainedModel
 from restdx.errors import first_few
-from restdx.evaluation.comparison import concluded
+from restdx.evaluation.comparison import concluded, meanings_of
 from restdx.evaluation.finding import Conclusion, Verdict
 from restdx.federation.summaries import SiteEffects, TrainingSummary, ValidationSummary
 from restdx.statistics.intervals import Interval, Z
@@ -97,7 +97,7 @@ def meta_analysis(sites: Sequence[TrainingSummary], atlases: dict[str, Atlas]) -
         connections,
         networks,
         pd.DataFrame(forests, columns=["atlas", "connection", "site", "people", "value", "low", "high"]),
-        concluded("supported" if overall <= LEVEL else "not shown", target.column, reasons, unchecked),
+        concluded("supported" if overall <= LEVEL else "not shown", meanings_of(target.column), reasons, unchecked),
     )
 
 

@@ -10,7 +10,7 @@ from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.cohort.roles import USUAL_CONFOUNDS, is_site_like, kind_of, site_among
 from restdx.errors import InputError, first_few, unknown
-from restdx.statistics.design import Coding, coding_of
+from restdx.statistics.design import Coding, coding_of, curve_of
 
 MOST_LEVELS = 200
 
@@ -55,6 +55,14 @@ class Covariates:
         usable = usable_columns(people, names, strata)
         sites = _sites(people[usable])
         return cls._scaled(people, {name: coding_of(people[name], y, sites, kind_of(name))[0] for name in usable})
+
+    @classmethod
+    def as_curves(cls, people: pd.DataFrame, names: Sequence[str]) -> "Covariates":
+        """With a gentle curve for each number, where there are people enough. No target has a say."""
+        usable = [name for name in names if name in people and people[name].count() >= len(people) / 2]
+        codings = cls.fit(people, usable, np.zeros(len(people))).codings
+        curves = {name: curve_of(people[name]) for name, coding in codings.items() if not coding.texts}
+        return cls._scaled(people, codings | curves)
 
     @classmethod
     def _scaled(cls, people: pd.DataFrame, codings: dict[str, Coding]) -> "Covariates":

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 
 from restdx.cohort import Cohort
-from restdx.cohort.roles import DEMOGRAPHICS
+from restdx.cohort.roles import CLINICAL_BASELINE, DEMOGRAPHICS
 from restdx.errors import InputError, unknown
 from restdx.models import DEFAULT_MODEL
 from restdx.models.base import Model
@@ -21,7 +21,7 @@ from restdx.models.structure import layers, schedule_of
 
 ENTRY_POINTS = "restdx.models"
 REFERENCE_MODEL = DEFAULT_MODEL  # what every other model is compared with
-ALL, ALL_CONFOUNDS_MODEL = "all", "confounds"
+ALL, ALL_CONFOUNDS_MODEL, CLINICAL_MODEL = "all", "confounds", "clinical"
 MEASURES_MODEL, WITH_MEASURES = "measures", "+measures"
 FROM_CODE, FROM_TEXT, STAND_IN = "follows the authors' code", "follows a description", "restdx's stand-in"
 OURS, USERS = "restdx's own", "your own"
@@ -128,6 +128,7 @@ MODELS = {
     "motion": Entry("confounds", {"columns": ("mean_fd",)}),
     "site": Entry("confounds", {"columns": ("site",)}),
     "confounds": Entry("confounds"),
+    "clinical": Entry("confounds", {"columns": CLINICAL_BASELINE}),
 }
 # Short schedules, for `restdx demo` and `restdx serve --demo`.
 DEMO_MODELS: dict[str, dict[str, Any]] = {
@@ -262,12 +263,17 @@ def with_measures(models: Mapping[str, Model]) -> dict[str, Model]:
     }
 
 
+def plain_rival(cohort: Cohort) -> str:
+    """The baseline that stands for deciding without a scan."""
+    return CLINICAL_MODEL if cohort.roles.baseline else ALL_CONFOUNDS_MODEL
+
+
 def baselines_for(cohort: Cohort) -> dict[str, Model]:
     """The reference model, and each model of confounds that has a column to use."""
     baselines = {REFERENCE_MODEL: make_model(REFERENCE_MODEL)}
     usable = [name for name in cohort.confounds if cohort.may_grant(name) and is_encodable(cohort.people[name])]
     for name, entry in MODELS.items():
-        if entry.kind == "confounds":
+        if entry.kind == "confounds" and (name != CLINICAL_MODEL or cohort.roles.baseline):
             model = make_model(name, **({"columns": usable} if name == ALL_CONFOUNDS_MODEL else {}))
             present = [
                 column for column in model.tags.covariates if cohort.has_column(column) and cohort.may_grant(column)

@@ -35,6 +35,11 @@ def scan_facts(cohort: Cohort) -> pd.DataFrame:
     stated = cohort.people.filter(["frames"]).select_dtypes("number").dropna(axis=1)
     if "frames" in stated and "frames" not in facts:
         facts = facts.drop(columns=list(SIGNS_OF_LENGTH)).assign(**{"stated frames": stated["frames"].to_numpy()})
+    if "dead_regions" in cohort.people and any(atlas.derived_from for atlas in cohort.atlases.values()):
+        # Deriving fills a dead region from its neighbours, which still changes the scan.
+        facts = facts.assign(
+            **{"dead regions": np.fmax(facts["dead regions"], cohort.people["dead_regions"].to_numpy())}
+        )
     for name, table in cohort.measures.items():
         facts = facts.assign(
             **_counted_and_placed(table.isna().to_numpy(), f"missing {name}", f"which {name} are missing"),

@@ -10,7 +10,7 @@ from scipy.special import comb
 
 from restdx.arrays import Array
 from restdx.cohort.cohort import Cohort
-from restdx.cohort.roles import kind_of
+from restdx.cohort.roles import CLINICAL_BASELINE, kind_of
 from restdx.errors import first_few
 from restdx.quality.acquisition import SIGNS_OF_LENGTH, atlases_in_two_orders, scan_facts
 from restdx.statistics.design import (
@@ -85,8 +85,9 @@ class Confounds:
 
     @property
     def held_fixed(self) -> list[Confound]:
-        """Those that a result must add to: all that may differ between the groups."""
-        return [each for each in self.each if each.goes_with_the_target(WORTH_A_TERM)]
+        """Those that a result must add to: all that may differ between the groups, and any clinical baseline."""
+        clinical = list(map(self.cohort.name_of, CLINICAL_BASELINE)) if self.cohort.roles.baseline else []
+        return [each for each in self.each if each.name in clinical or each.goes_with_the_target(WORTH_A_TERM)]
 
     @property
     def unchecked(self) -> list[str]:
@@ -117,14 +118,14 @@ class Confounds:
     @cached_property
     def fatal(self) -> list[str]:
         """Why no model's result on these people can be put down to the illness, if that is so."""
-        lower, higher = self.contrast.sides
+        (lower, higher), subject = self.contrast.sides, self.contrast.words.subject
         reasons = [
             f"The regions of {name} seem to be in one order for the {higher} and another for the {lower}. Extract "
             "both groups' series the same way."
             for name in self.in_two_orders
         ]
         reasons += [
-            f"The diagnosis is all but fixed by {each}: that alone gives AUC {each.auc:.2f} ({higher} "
+            f"The {subject} is all but fixed by {each}: that alone gives AUC {each.auc:.2f} ({higher} "
             f"{each.patients}, {lower} {each.controls})."
             for each in self.each
             if each.fixes
@@ -133,7 +134,7 @@ class Confounds:
             p, together = _tells_apart(self.design, self.y, self.strata, self.contrast)
             if together >= FIXES_AUC and p < FIXES_P:
                 names = ", ".join(each.name for each in self.held_fixed)
-                reasons.append(f"The diagnosis is all but fixed by {names} together: they give AUC {together:.2f}.")
+                reasons.append(f"The {subject} is all but fixed by {names} together: they give AUC {together:.2f}.")
         if reasons and any(each.name in SIGNS_OF_LENGTH for each in self.differing):
             reasons.append(
                 "Eigenvalues stand in for the scans' lengths, but a very strong difference in connections moves them "

@@ -136,7 +136,7 @@ def without_duplicates(cohort: Cohort) -> Cohort:
     pairs = find_duplicates(cohort)
     ends = np.array([pair[:2] for pair in pairs], int).reshape(-1, 2)
     _, groups = connected_components(coo_array((np.ones(len(ends)), ends.T), shape=(len(cohort),) * 2))
-    ids, labels = cohort.ids, cohort.labels
+    ids, labels = cohort.ids, cohort.labels if cohort.labelled else np.zeros(len(cohort))
     disagreeing, exclusions = f"duplicate scan with {cohort.target.words.disagreeing}", []
     for person in np.unique(ends):
         copies = np.flatnonzero(groups == groups[person])

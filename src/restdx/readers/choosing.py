@@ -8,12 +8,12 @@ from pathlib import Path
 
 from restdx.atlases import Atlas, advice_to_derive, atlas_called, default_atlases
 from restdx.cohort.roles import plain_name
+from restdx.cohort.sessions import FIRST, JOIN, LAST, by_name, in_time, meant, named
 from restdx.errors import InputError, first_few
 from restdx.readers import account
 from restdx.readers.layouts import nbs, table
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.names import RUN_FOLDER
-from restdx.readers.sessions import FIRST, JOIN, LAST, by_name, in_time, meant, named
 
 
 def choose_files(

@@ -13,8 +13,10 @@ from restdx.atlases import Atlas, atlas_names
 from restdx.cache import open_cache
 from restdx.cohort import Cohort, Exclusion, Provenance, Roles
 from restdx.cohort.filters import columns_in, matches, unmatched_texts
-from restdx.cohort.provenance import Cause
+from restdx.cohort.outcomes import SCANNED_AT
+from restdx.cohort.provenance import NO_SESSION, Cause
 from restdx.cohort.roles import acquisition_columns, is_site_like, site_column
+from restdx.cohort.sessions import JOIN, by_name, named
 from restdx.errors import InputError, concerning, first_few, unknown
 from restdx.quality.duplicates import without_duplicates
 from restdx.readers import account
@@ -26,7 +28,6 @@ from restdx.readers.layouts.study import UNNAMED, SeriesFile
 from restdx.readers.options import Hints, MatrixValues
 from restdx.readers.selections import Selection, selection, without_small_sites
 from restdx.readers.series.regions import read_region_table
-from restdx.readers.sessions import JOIN, named
 from restdx.readers.tables.diagnoses import several_classes, two_classes
 from restdx.readers.tables.ids import match_ids, read_ids
 from restdx.readers.tables.joining import TR, roster, with_tr
@@ -60,6 +61,7 @@ def load_cohort(
     measures: str | Path | None = None,
     group: str | None = None,
     confounds: Sequence[str] | str = (),
+    baseline: str | None = None,
     labelled: bool | None = True,
     cache: bool | str | Path = True,
 ) -> Cohort:
@@ -105,6 +107,8 @@ def load_cohort(
         measures: A table of numbers for each person, such as FreeSurfer's, to use beside the scans.
         group: A column whose equal values, such as a family, stay on one side of every split.
         confounds: Further columns that a result must add to.
+        baseline: The column of a first symptom score, where the target is an outcome. A result must add to it, and to
+            age, sex and site.
         labelled: True requires patients and controls. False is for people who are only to be scored: no diagnosis is
             needed or kept, and copies stay. None keeps diagnoses if there are two classes.
         cache: Keep the parsed scans and their features for later calls: in `.restdx-cache` in the working folder, or
@@ -161,11 +165,12 @@ def load_cohort(
         found.meet([each for each in conditions if each not in later + of_motion], ledger.headings)
         found.leave_out(study.exclude(found.people))
         wanted = choose_sessions(found.their(files), session)
-        found.require_files(wanted, "no series in that session")
+        found.require_files(wanted, NO_SESSION)
         # Outcomes at a later visit, at which nobody was scanned, may be asked for by name.
         chose_a_visit = any("session" in columns for columns in uses.values())
         if session and session.lower() != JOIN and table and not chose_a_visit:
             found.require_own_rows(wanted, table)
+        found.add_sessions(wanted)
         wanted = study.with_companions(with_stated_trs(found.their(wanted), found.people))
         found.add_motion(study.motion(wanted))
         found.require_columns(select, chosen.columns)
@@ -200,7 +205,7 @@ def load_cohort(
     if cohort.labelled and len(cohort):
         cohort = without_small_sites(without_duplicates(cohort), chosen.smallest_group)
     _require_people(len(cohort), data, cohort.provenance.exclusions)
-    cohort = added.applied_to(cohort)
+    cohort = added.applied_to(cohort.with_baseline(baseline) if baseline else cohort)
     return (add_measures(cohort, measures) if measures else cohort).with_roles(group, confounds)
 
 
@@ -262,6 +267,14 @@ class _Found:
                 "both have with --session, or keep only the scanned session's rows, under that session's name. For "
                 f"outcomes at a visit without a scan, choose it, as in --where \"session == '{listed.iloc[0]}'\"."
             )
+
+    def add_sessions(self, files: Sequence[SeriesFile]) -> None:
+        """Of sessions that are joined, the last."""
+        sessions = {
+            file.person: file.session for file in sorted(files, key=lambda file: by_name(file.session)) if file.session
+        }
+        if sessions:
+            self.people = self.people.assign(**{SCANNED_AT: self.people["participant_id"].map(sessions)})
 
     def add_motion(self, means: pd.Series) -> None:
         """The table's own figures come first."""

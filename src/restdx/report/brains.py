@@ -273,3 +273,24 @@ def regions_on_brain(atlas: Atlas, regions: Array, count: int) -> Figure:
         2.04, 2.6, f"The top {len(top)} regions. A dot's\narea shows its value,\nwhich has no direction.", va="top"
     )
     return figure
+
+
+def deviations_on_brain(atlas: Atlas, z: Array, extreme: float) -> Figure:
+    """Every region, from the side, the back and above, with those of an extreme z-score large and coloured."""
+    figure, axes, places = _three_views(atlas)
+    chosen = np.abs(z) > extreme
+    for own in places:
+        axes.scatter(own[~chosen, 0], own[~chosen, 1], s=3, color=OTHER, linewidths=0, zorder=2)
+        colours = [RED if value > 0 else BLUE for value in z[chosen]]
+        axes.scatter(
+            own[chosen, 0],
+            own[chosen, 1],
+            s=6 * z[chosen].clip(-5, 5) ** 2,
+            color=colours,
+            alpha=0.7,
+            edgecolors="white",
+            zorder=3,
+        )
+    _key(axes, [(f"z over {extreme}", RED), (f"z under -{extreme}", BLUE), ("in between", OTHER)], 2.1, 2.5, 1)
+    axes.text(2.04, 3.25, "A larger dot is further\nfrom the norm.", color=MUTED, va="top")
+    return figure

@@ -15,10 +15,11 @@ from restdx.cohort import Cohort
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.sites import AcrossSites
 from restdx.models.mixins import Epoch
-from restdx.models.registry import ALL_CONFOUNDS_MODEL
+from restdx.models.registry import plain_rival
 from restdx.quality.inspection import Inspection
 from restdx.quality.poor_scans import HIGH_MOTION
 from restdx.report.figures import GUIDE, INK, MUTED, PALETTE, RED, chart
+from restdx.statistics.decisions import TREAT_ALL, TREAT_NONE
 from restdx.statistics.forecast import Forecast
 from restdx.statistics.intervals import Interval
 from restdx.targets import Target
@@ -74,6 +75,7 @@ def site_intervals(found: AcrossSites, target: Target) -> Figure:
 
 def _curve_styles(result: Evaluation) -> dict[str, dict[str, Any]]:
     """Of the models of the confounds, one stands for all."""
+    stands_for_all = plain_rival(result.cohort)
     return {
         name: {
             "color": colour,
@@ -81,7 +83,7 @@ def _curve_styles(result: Evaluation) -> dict[str, dict[str, Any]]:
             "linestyle": LINE_STYLES[at // len(PALETTE) % 3] if colour != MUTED else ":",
         }
         for at, (name, colour) in enumerate(_colours(result).items())
-        if result.models[name].reads_scans or name not in result.baselines or name == ALL_CONFOUNDS_MODEL
+        if result.models[name].reads_scans or name not in result.baselines or name == stands_for_all
     }
 
 
@@ -118,7 +120,29 @@ def calibration(result: Evaluation) -> Figure:
         means = pairs.groupby(np.ceil(pairs["p"].rank(pct=True) * np.clip(p.shape[1] // 30, 3, 10))).mean()
         axes.plot(means["p"], means["y"], marker="o", markersize=4, **style)
     axes.plot([0, 1], [0, 1], **GUIDE)
-    axes.set(title="Calibration", xlabel="Predicted probability", ylabel="Share who are patients")
+    axes.set(
+        title="Calibration",
+        xlabel="Predicted probability",
+        ylabel=f"Share who are {result.target.contrasts[0].sides[1]}",
+    )
+    _key_below(figure)
+    return figure
+
+
+def decision(curves: pd.DataFrame, result: Evaluation) -> Figure:
+    """The net benefit of each rule in a table of decision curves."""
+    rules: dict[str, dict[str, Any]] = {
+        TREAT_ALL: {"color": MUTED, "linestyle": "--"},
+        TREAT_NONE: {"color": INK, "linewidth": 0.8},
+    }
+    styles = {name: {"color": MUTED, "linestyle": ":"} for name in curves.columns[1:]} | _curve_styles(result) | rules
+    figure, axes = _keyed_chart(curves.shape[1] - 1)
+    for name in curves.columns[1:]:
+        axes.plot(curves["threshold"], curves[name], **styles[name] | {"label": name})
+    share = result.tested.labels.mean()
+    axes.set(
+        title="Decision curve", xlabel="Threshold probability", ylabel="Net benefit", ylim=(-0.2 * share, 1.05 * share)
+    )
     _key_below(figure)
     return figure
 

@@ -33,11 +33,16 @@ def write_comparison(result: Comparison, out: Path) -> None:
         for atlas, table in tables.items():
             if len(table):
                 write_csv(out / f"{file_name(atlas)}_{kind}.csv", table)
+    top_measures = pd.DataFrame()
+    if len(result.measures):
+        write_csv(out / "measures.csv", result.measures)
+        top_measures = _strongest(result.measures, TOP_CONNECTIONS).filter(["pair", "measure", "difference", *SHOWN])
     page = render(
         "comparison.html",
         cohort=cohort,
         result=result,
-        effect=cohort.target.words.effect_size,
+        effect=_unit(result, cohort.target.contrasts[0]),
+        measures=exhibits.table("top_measures", "The measures with the lowest p.", top_measures),
         sections=[
             _section(result, atlas, contrast, exhibits)
             for contrast in cohort.target.contrasts
@@ -51,8 +56,14 @@ def write_comparison(result: Comparison, out: Path) -> None:
     write_atomically(out / REPORT, exhibits.drawn_in(page))
 
 
+def _unit(result: Comparison, contrast: Contrast) -> str:
+    within_people = result.change and result.change.against == "no change"
+    return "Cohen's d of the change" if within_people else contrast.words.effect_size
+
+
 def _section(result: Comparison, atlas_name: str, contrast: Contrast, exhibits: Exhibits) -> dict[str, Any]:
-    atlas, directions, unit = result.cohort.atlas(atlas_name), contrast.directions, contrast.words.effect_size
+    atlas, unit = result.cohort.atlas(atlas_name), _unit(result, contrast)
+    directions = result.change.directions(contrast) if result.change else contrast.directions
     name, title = section_name(atlas_name, contrast.name), ", ".join(filter(None, (atlas_name, contrast.name)))
     table, pairs = (
         each.assign(direction=np.take(directions, each["t"].to_numpy(float) > 0))
@@ -92,11 +103,17 @@ def _strongest(table: pd.DataFrame, count: int) -> pd.DataFrame:
 def _methods(result: Comparison) -> str:
     cohort = result.cohort
     held = f", adjusted for {', '.join(result.held_fixed)}" if result.held_fixed else ""
+    values = "each connection's Fisher z, and its mean between each pair of networks,"
+    test = f"regressed on {cohort.target.words.subject}"
+    if change := result.change:
+        values = f"each person's change from {change.visits[0]} to {change.visits[1]} in {values}"
+        test = "tested against zero" if change.against == "no change" else test
     sentences = [
         *about_people(cohort),
-        f"With restdx {__version__}, each connection's Fisher z, and its mean between each pair of networks, was "
-        f"regressed on {cohort.target.column}{held}, among those in whom both regions had signal.",
+        f"With restdx {__version__}, {values} was {test}{held}, among those in whom both regions had signal.",
     ]
+    if len(result.measures):
+        sentences.append("Each measure was tested in the same way, among those who had it.")
     if result.conclusion.pairs:
         sentences.append(
             "Each pair of classes was tested among its own people, and the pairs' findings were corrected for their "

@@ -19,6 +19,7 @@ from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
 from restdx.models.mixins import Training
 from restdx.report import charts
+from restdx.report.decisions import decision_curve
 from restdx.report.exhibits import Exhibits, with_intervals
 from restdx.report.methods import methods_paragraph
 from restdx.report.pages import render
@@ -67,6 +68,7 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
         verdicts=verdicts,
         intervals=exhibits.figure("performance", charts.model_intervals, result),
         curves={name: exhibits.figure(name, CURVES[name], result) for name in result.target.figures},
+        decision=decision_curve(result, exhibits),
         performance=table("performance", f"Performance by {result.design()}", _performance(result)),
         pairs=table("pairs", "Each pair of classes", _pairs(result)),
         checks=table("checks", "Checks of each model", checks_of(result)),

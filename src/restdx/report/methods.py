@@ -20,9 +20,9 @@ def about_people(cohort: Cohort) -> list[str]:
     """Who was analysed, where they were scanned, how they were selected, and who was left out."""
     kind = "connectivity matrices" if cohort.provenance.matrix_values else "series"
     data = f"{'simulated ' if cohort.provenance.simulated else ''}resting-state {kind}"
-    who = cohort.target.summary(cohort.labels)
+    who = f" ({cohort.target.summary(cohort.labels)})" if cohort.labelled else ""
     atlases = ", ".join(f"{name} ({ATLAS_SOURCES[name]})" if name in ATLAS_SOURCES else name for name in cohort.atlases)
-    sentences = [f"We analysed {data} of {len(cohort)} people ({who}), in {atlases}."]
+    sentences = [f"We analysed {data} of {len(cohort)} people{who}, in {atlases}."]
     sentences += [
         f"The regions of {atlas.name} were derived from those of {atlas.derived_from}, as means weighted by a Gaussian "
         f"of the distance between their centres (SD {SPREAD:g} mm)."
@@ -115,11 +115,16 @@ def about_confounds(result: Evaluation) -> list[str]:
     """Which were examined, and how."""
     if not len(result.balance):
         return []
-    target = result.target.column
+    target, baseline = result.target.column, result.cohort.roles.baseline
+    clinical = (
+        f"The clinical baseline was the first score ({baseline}), with age, sex and site where they were given, and "
+        "was always adjusted for."
+    )
     return [
+        *([clinical] if baseline else []),
         f"The confounds examined were {', '.join(result.balance['variable'].unique())}; any that went with the "
         f"{target} "
-        f"at p < {WORTH_A_TERM} was adjusted for in a partial correlation of score and {target}."
+        f"at p < {WORTH_A_TERM} was adjusted for in a partial correlation of score and {target}.",
     ]
 
 

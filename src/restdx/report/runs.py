@@ -15,10 +15,11 @@ from restdx.evaluation.result import Evaluation
 from restdx.execution.folder import RESULTS
 from restdx.federation.combination import Combination
 from restdx.files import write_atomically
+from restdx.normative.deviations import Deviations
 from restdx.papers.outcome import Reproduced
 from restdx.schema import from_plain, to_plain
 
-Results: TypeAlias = Evaluation | Comparison | Explained | Reproduced | Validation | Combination
+Results: TypeAlias = Evaluation | Comparison | Explained | Reproduced | Validation | Combination | Deviations
 # With their fields, these are the schema of a run's results. Beside each is what writes its pages, which is imported on
 # use: matplotlib is slow to import, and each kind needs other parts of it.
 KINDS: dict[str, tuple[Any, str]] = {
@@ -28,6 +29,7 @@ KINDS: dict[str, tuple[Any, str]] = {
     "reproduce": (Reproduced, "reproduction.write_reproduction"),
     "validate": (Validation, "validation.write_validation"),
     "combine": (Combination, "combination.write_combination"),
+    "norms": (Deviations, "norms.write_norms"),
 }
 
 

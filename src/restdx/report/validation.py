@@ -7,6 +7,7 @@ from restdx.deployment.validation import Validation
 from restdx.evaluation.subgroups import subgroups
 from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
+from restdx.report.decisions import decision_curve
 from restdx.report.evaluation import CURVES, OF_A_MODEL, checks_of, titled_table
 from restdx.report.exhibits import Exhibits
 from restdx.report.methods import about_confounds, about_people
@@ -31,6 +32,7 @@ def write_validation(validation: Validation, out: Path) -> None:
         checks=titled_table(result, exhibits, "checks", "Checks of the model", checks_of(result)),
         curves={figure: exhibits.figure(figure, CURVES[figure], result) for figure in result.target.figures},
         figures=[OF_A_MODEL[figure](result, name, exhibits) for figure in result.target.figures_of_a_model],
+        decision=decision_curve(result, exhibits, validation.rivals),
         subgroups=titled_table(
             result,
             exhibits,
@@ -58,5 +60,9 @@ def _methods(validation: Validation) -> str:
         "Intervals use each person's influence on the metric (DeLong et al. 1988).",
         *(f"A permutation test shuffled the labels within site {len(null)} times." for null in result.nulls.values()),
         *about_confounds(result),
+        *(
+            f"For the decision curve, the baseline ({name}) was cross-validated in these people."
+            for name in validation.rivals
+        ),
     ]
     return " ".join(sentences)

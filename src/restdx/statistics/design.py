@@ -19,7 +19,7 @@ Kind: TypeAlias = Literal["names", "amount"] | None  # of a column, where its he
 FEW_VALUES = 6  # a number with no more than these has a term for each
 MOST_CODES, PEOPLE_FOR_A_CODE = 60, 3
 DEGREES, PEOPLE_FOR_A_DEGREE = (2, 4, 8), 15
-KNOTS = 101
+KNOTS, PEOPLE_FOR_A_CURVE = 101, 60
 FEWEST_IN_A_SITE = 10
 # These p are generous, since a needless term costs little, and a missing one gives a false finding.
 WORTH_A_TERM, WORTH_MORE_BENDS = 0.2, 0.05
@@ -125,6 +125,17 @@ def coding_of(column: pd.Series, y: Array, sites: Array, kind: Kind = None) -> t
     return coding, p
 
 
+def curve_of(column: pd.Series) -> Coding:
+    """The fewest bends that an amount is given; a straight line for few people or few values."""
+    if column.nunique() <= FEW_VALUES or column.count() < PEOPLE_FOR_A_CURVE:
+        return Coding()
+    return Coding(knots=_knots(column.dropna().to_numpy(float)), degree=DEGREES[0])
+
+
+def _knots(values: Array) -> list[float]:
+    return list(np.quantile(values, np.linspace(0, 1, KNOTS)).tolist())
+
+
 def _coding(column: pd.Series, y: Array, kind: Kind) -> Coding:
     if kind == "names" or not pd.api.types.is_numeric_dtype(column):
         # A name that only one person has would only single them out.
@@ -138,7 +149,7 @@ def _coding(column: pd.Series, y: Array, kind: Kind) -> Coding:
     may_be_codes = kind != "amount" and len(distinct) <= min(MOST_CODES, len(values) / PEOPLE_FOR_A_CODE)
     coding = Coding(
         codes=distinct[counts > 1].tolist() if may_be_codes else [],
-        knots=np.quantile(values, np.linspace(0, 1, KNOTS)).tolist(),
+        knots=_knots(values),
         degree=DEGREES[0],
     )
     for degree in (degree for degree in DEGREES[1:] if degree * PEOPLE_FOR_A_DEGREE <= len(values)):

@@ -88,7 +88,7 @@ def slopes(target: Array, confounds: Array, values: Array, groups: Array) -> Slo
         residuals[:, columns] = scaled
         return who, columns, x
 
-    fitted = list(filter(None, shared_out(fit, _alike_in_who_has_them(~np.isnan(values)))))
+    fitted = list(filter(None, shared_out(fit, alike_in_who_has_them(~np.isnan(values)))))
     basis = basis_of(confounds)
     everyones = without(basis, target)
     # A residual is smaller than its error by as much as its own person pulled the fit.
@@ -108,7 +108,7 @@ def slopes(target: Array, confounds: Array, values: Array, groups: Array) -> Slo
     )
 
 
-def _alike_in_who_has_them(known: Array) -> Iterator[tuple[Array, Array]]:
+def alike_in_who_has_them(known: Array) -> Iterator[tuple[Array, Array]]:
     """The rows that have a value, and the columns in which just those do. `known` is (columns, rows)."""
     patterns = pd.Series([column.tobytes() for column in np.packbits(known, axis=1)])
     for columns in map(np.asarray, patterns.groupby(patterns).indices.values()):

@@ -69,6 +69,7 @@ class Target(ABC):
     moved_by_a_shift: ClassVar[tuple[str, str]]  # the metric that shows what adapting gains, and its name
     figures: ClassVar[tuple[str, ...]]  # of all models together, in an evaluation's report
     figures_of_a_model: ClassVar[tuple[str, ...]] = ()
+    has_decision_curve: ClassVar[bool] = False
     reads_every_class: ClassVar[bool] = False  # whether a study's diagnoses are kept apart, and not reduced to two
 
     # The people

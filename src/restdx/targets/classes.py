@@ -14,7 +14,7 @@ from restdx.errors import InputError
 from restdx.statistics.intervals import class_interval
 from restdx.statistics.meta_analysis import Effects
 from restdx.statistics.metrics import Estimate
-from restdx.targets.base import Metric, Target, Words
+from restdx.targets.base import Finding, Metric, Target, Words
 
 WORDS = Words(
     subject="diagnosis",
@@ -39,6 +39,23 @@ WORDS = Words(
     unsupported="cannot tell two classes apart. Use another model",
     subgroups_note="A group by medication or first episode is set against all the controls.",
 )
+
+
+def words_for(subject: str, classes: Sequence[str]) -> Words:
+    """For two classes that are no diagnoses."""
+    meanings: dict[Finding, str] = {
+        "supported": f"the scans predict {subject}, and no known confound explains it",
+        "confounded": f"something other than the scans predicts {subject}, so the figures are no evidence that they do",
+        "not shown": f"there is too little evidence that the scans predict {subject}",
+    }
+    return WORDS._replace(
+        subject=subject,
+        meanings=meanings,
+        success=f"It predicts {subject}",
+        disagreeing=f"another {subject}",
+        reference=f"{classes[0]} group",
+        subgroups_note="",
+    )
 
 
 class Classes(Target):

@@ -18,13 +18,14 @@ from restdx.statistics.intervals import Interval, calibration_slope, class_inter
 from restdx.statistics.new_sites import KEPT_AT, share_at_a_new_site, shift_at_a_new_site
 from restdx.targets.answers import Answer, Rule
 from restdx.targets.base import Contrast, Metric, Target, Words
-from restdx.targets.classes import WORDS, Classes
+from restdx.targets.classes import WORDS, Classes, words_for
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 TOO_GOOD = 0.95  # an AUC
 LOW_PREVALENCE = 0.1
+RESPONSE_CLASSES = "non-responder", "responder"
 
 
 @dataclass(frozen=True)
@@ -37,27 +38,36 @@ class TwoClasses(Classes, Contrast):
 
     beside_headline: ClassVar[tuple[str, ...]] = ("sensitivity", "specificity")
     figures: ClassVar[tuple[str, ...]] = ("roc", "calibration")
+    has_decision_curve: ClassVar[bool] = True
 
     @property
     def words(self) -> Words:
-        return WORDS._replace(
+        words = WORDS if self.is_a_diagnosis else words_for(self.column.replace("_", " "), self.classes)
+        return words._replace(
             performance_note=f"The positive class is {self.classes[1]}.",
             checks_note="A calibration slope of 1 is right; under 1 the probabilities are too sure.",
         )
 
     @property
+    def is_a_diagnosis(self) -> bool:
+        """False for two arms of a trial, two visits, or response."""
+        return self.column == "diagnosis"
+
+    @property
     def sides(self) -> tuple[str, str]:
-        return "controls", "patients"
+        return ("controls", "patients") if self.is_a_diagnosis else self.classes
 
     @property
     def directions(self) -> tuple[str, str]:
-        return "weaker in patients", "stronger in patients"
+        return f"weaker in {self.sides[1]}", f"stronger in {self.sides[1]}"
 
     @property
     def control_name(self) -> str | None:
         return self.classes[0]
 
     def as_spelled_in(self, people: pd.DataFrame, theirs: Target) -> Target:
+        if not self.is_a_diagnosis:
+            return self
         if not isinstance(theirs, TwoClasses):
             raise InputError("The model tells two classes apart. Load these people without --classes and --target.")
         return theirs
@@ -189,6 +199,10 @@ class Threshold(Rule):
         return f"{answer.decision} (probability of {self.classes[1]} {answer.probability:.3f})"
 
     def training_in_words(self, people: int, simulated: bool) -> str:
+        if self.classes == RESPONSE_CLASSES:
+            return (
+                f"on {self.counts[1]} {'simulated ' if simulated else ''}responders and {self.counts[0]} non-responders"
+            )
         disorder = "" if self.classes[1] == "patient" else f" ({self.classes[1]})"
         return (
             f"on {self.counts[1]} {'simulated ' if simulated else ''}patients{disorder} and {self.counts[0]} controls"

@@ -1,4 +1,4 @@
-"""`compare`: which connections differ between patients and controls."""
+"""`compare`: which connections differ between groups, or change between visits."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from restdx.cohort import Cohort
 from restdx.cohort.digests import cohort_digest, column_digests
 from restdx.errors import InputError
+from restdx.evaluation.change import paired
 from restdx.evaluation.comparison import Comparison, Options, compared
 from restdx.execution.folder import claim
 from restdx.progress import showing_progress
@@ -18,6 +19,7 @@ MOST_PERMUTATIONS = 100_000
 def compare(
     cohort: Cohort,
     *,
+    after: Cohort | None = None,
     target: str | None = None,
     permutations: int = 5000,
     threshold: float = 0.001,
@@ -31,7 +33,9 @@ def compare(
 
     Args:
         cohort: The people, with their diagnoses.
-        target: A column of numbers to test in place of the diagnosis.
+        after: The same people at a later visit, to test the change: within people if they have no diagnoses or
+            groups, and otherwise between the groups.
+        target: A column of numbers to test in place of the diagnosis. With `after`, its change is tested.
         permutations: How many random flips of signs make the family-wise p and the network-based statistic.
         threshold: The p under which a connection joins a component of the network-based statistic.
         seed: Which flips.
@@ -53,16 +57,23 @@ def compare(
             f"Use --permutations of 1 to {MOST_PERMUTATIONS:,}, a --threshold over 0 and up to 0.05, and a --seed of 0 "
             "or more."
         )
-    cohort = prepared(cohort, group, confounds, target)
-    options = Options(permutations, threshold, seed)
+    options, visits, later = Options(permutations, threshold, seed), None, {}
+    if after is None:
+        cohort = prepared(cohort, group, confounds, target)
+    else:
+        after = after.with_roles(confounds=confounds)
+        visits = paired(prepared(cohort, group, confounds), after, target)
+        cohort, after = visits.before, visits.later(visits.before)
+        later = {"after": [cohort_digest(after), column_digests(after, after.confounds)]}
     request = {
         "command": "compare",
         "data": cohort_digest(cohort),
         "columns": column_digests(cohort, cohort.confounds),
         **options._asdict(),
+        **later,
     }
     with showing_progress(progress), claim(Path(out) if out else None, request) as folder:
-        result = compared(cohort, options)
+        result = compared(cohort, options, visits)
         if folder.path:
             write_verdict(result.conclusion, folder.path)
         finish_run(folder, result, [])

@@ -8,6 +8,7 @@ import pandas as pd
 
 from restdx.cohort import Cohort, Exclusion
 from restdx.cohort.joining import joined
+from restdx.cohort.prognosis import with_evident_baseline
 from restdx.errors import InputError, first_few
 from restdx.quality.duplicates import without_duplicates
 from restdx.quality.rescans import STANDS_OUT, STANDS_OUT_AMONG_RESCANS, prominence, with_rescans_grouped
@@ -23,7 +24,7 @@ def prepared(
     """The cohort without copies of a scan, and with relatives and rescans grouped."""
     if not isinstance(cohort, Cohort):
         raise InputError("Give the model first, then a Cohort: see restdx.load_cohort.")
-    cohort = cohort.predicting(target) if target else cohort
+    cohort = cohort.predicting(target) if target else with_evident_baseline(cohort)
     _refuse_copies_of_the_target(cohort)
     return with_rescans_grouped(without_duplicates(cohort.with_roles(group, confounds)))
 

@@ -8,10 +8,12 @@ from restdx.deployment.trained import load_model
 from restdx.errors import InputError
 from restdx.evaluation.explanation import Explained, Explanation
 from restdx.evaluation.formats.one import read_evaluation
-from restdx.execution.folder import MODEL_FILE, REPORT, read_run
+from restdx.execution.folder import MODEL_FILE, NORMS_FILE, REPORT, read_run
 from restdx.federation.combination import Combination
 from restdx.files import write_atomically
 from restdx.folders import locked, new_folder
+from restdx.normative.deviations import Deviations
+from restdx.normative.reference import load_norms
 from restdx.report.runs import KINDS, Results, read_results, write_pages
 
 ORIGINAL_REPORT = "report-format-1.html"
@@ -55,6 +57,8 @@ def load_run(run: str | Path) -> Results | dict[str, Explanation]:
         results = read_results(folder, command, facts["format"])
         if isinstance(results, Combination) and (folder / MODEL_FILE).exists():
             return replace(results, model=load_model(folder / MODEL_FILE))
+        if isinstance(results, Deviations) and (folder / NORMS_FILE).exists():
+            return replace(results, norms=load_norms(folder / NORMS_FILE))
         return results.atlases if isinstance(results, Explained) else results
     if command != "evaluate":
         raise InputError(f"{folder} is in format 1, which kept only tables and figures. Open its CSV files.")

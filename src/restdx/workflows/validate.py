@@ -5,6 +5,8 @@ from pathlib import Path
 
 from restdx.cohort import Cohort
 from restdx.cohort.digests import cohort_digest, column_digests
+from restdx.cohort.outcomes import Outcome
+from restdx.cohort.roles import is_outcome
 from restdx.deployment.trained import TrainedModel
 from restdx.deployment.validation import Validation, validated
 from restdx.errors import InputError
@@ -46,6 +48,10 @@ def validate(
         'supported'
     """
     model.check(cohort)
+    if (outcome := Outcome.parse(model.target.column)) and (
+        model.target.column not in cohort.people or is_outcome(outcome.score)
+    ):
+        cohort = cohort.predicting(str(outcome))
     if model.target.column not in cohort.people:
         raise InputError(
             f"Validating needs each person's {model.target.words.subject}, and {cohort.provenance.name} has none that "

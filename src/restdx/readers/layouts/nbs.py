@@ -10,12 +10,12 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
+from restdx.cohort.sessions import by_name
 from restdx.errors import InputError, concerning, first_few
 from restdx.readers import account
 from restdx.readers.layouts.study import UNNAMED, SeriesFile, Study
 from restdx.readers.matrices.reading import is_matrix, numbers_in
 from restdx.readers.series.files import SUFFIXES, read_numbers
-from restdx.readers.sessions import by_name
 from restdx.readers.text import read_text
 
 LAYOUT = "NBS"

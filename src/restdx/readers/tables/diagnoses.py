@@ -9,7 +9,7 @@ from restdx.cohort import Exclusion
 from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, first_few
 from restdx.readers import account
-from restdx.readers.tables.words import PATIENT_WORDS, is_control
+from restdx.readers.tables.words import CONTROL_ARMS, PATIENT_WORDS, is_control
 from restdx.targets import SeveralClasses, Target, TwoClasses
 
 # The table with one spelling of each class in `diagnosis`, the target that they make, and who is in none.
@@ -20,6 +20,8 @@ def two_classes(people: pd.DataFrame, positive: str | None) -> Diagnosed:
     """Reduce the diagnoses to patients and controls."""
     found = list(people["diagnosis"].value_counts().index)
     controls = [value for value in found if is_control(value)]
+    if not controls and len(found) == 2:
+        controls = [value for value in found if plain_name(value) in CONTROL_ARMS]
     if positive is not None:
         wanted = _named(people, positive)
         patients = [value for value in found if value.casefold() in wanted]

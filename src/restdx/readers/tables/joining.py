@@ -12,6 +12,7 @@ import pandas as pd
 from restdx.cohort import Exclusion
 from restdx.cohort.filters import columns_in
 from restdx.cohort.roles import plain_name, site_column
+from restdx.cohort.sessions import JOIN, by_name, named
 from restdx.errors import InputError, concerning, first_few, unknown
 from restdx.features.scan import check_tr
 from restdx.readers import account
@@ -19,7 +20,6 @@ from restdx.readers.bids.tables import has_heading, with_more_tables
 from restdx.readers.layouts import abide, rest_meta_mdd
 from restdx.readers.layouts.study import SeriesFile, Study
 from restdx.readers.options import Hints
-from restdx.readers.sessions import JOIN, by_name, named
 from restdx.readers.tables.columns import NAMES, ROLES
 from restdx.readers.tables.dictionary import factor
 from restdx.readers.tables.ids import match_ids

@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from restdx.cohort.filters import columns_in, matches
+from restdx.cohort.sessions import JOIN
 from restdx.errors import InputError, concerning, first_few, raise_all
 from restdx.readers import account
 from restdx.readers.options import Hints
-from restdx.readers.sessions import JOIN
 from restdx.readers.tables import columns
 from restdx.readers.tables.dictionary import explained, read_dictionary
-from restdx.readers.tables.rows import of_session, one_row_each, people_rows
+from restdx.readers.tables.rows import of_session, one_row_each, people_rows, with_each_visits_scores
 from restdx.readers.tables.sheets import (
     TABLES,
     NoHeading,
@@ -81,7 +81,7 @@ def read_listing(
         if "session" in table:
             table["session"] = table["session"].str.replace(r"(?i)^ses-", "", regex=True)
         rows, problems = typed(table)
-        rows = _of_chosen_visits(rows, hints.where, parts)
+        rows = _of_chosen_visits(with_each_visits_scores(rows), hints.where, parts)
         joining = (hints.session or "").lower() == JOIN
         people, repeats = one_row_each(of_session(rows, hints.session, scanned or {}), path.name, joining)
     raise_all([f"{path}: {problem}." for problem in problems + repeats])

@@ -6,16 +6,19 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
+from restdx.cohort.outcomes import at_visit
 from restdx.cohort.roles import plain_name
+from restdx.cohort.sessions import in_time, meant, named
 from restdx.errors import InputError, first_few
 from restdx.readers import account
-from restdx.readers.sessions import in_time, meant, named
 from restdx.readers.tables.ids import match_ids
 from restdx.readers.tables.sheets import Sheet
 from restdx.readers.tables.words import PATH_COLUMNS, words
 
 RUN_COLUMNS = ("session", "run")
 LASTING = ("diagnosis", "dx_as_coded", "sex", "site", "age", "education")
+NO_SCORES = (*RUN_COLUMNS, *LASTING, "tr", "mean_fd", "frames")
+MOST_VISITS = 50  # with more, the sessions are dates or scans' own numbers
 SUMMARIES = words("total totals sum mean average median sd std count 合计 总计 平均 均值")
 
 
@@ -47,6 +50,23 @@ def people_rows(table: pd.DataFrame, sheet: Sheet, heading: str) -> pd.DataFrame
     for line, reason in reasons.items():
         account.passed_over("row", f"row {line} of {sheet.place}", reason)
     return table.drop(index=list(reasons))
+
+
+def with_each_visits_scores(rows: pd.DataFrame) -> pd.DataFrame:
+    """Every row with a column such as `hamd_at_week8` for each number that changes from visit to visit."""
+    if "session" not in rows or not 1 < rows["session"].nunique() <= MOST_VISITS:
+        return rows
+    ids, numbers = rows["participant_id"], rows.select_dtypes("number").drop(columns=list(NO_SCORES), errors="ignore")
+    by_visit = numbers.groupby([ids, rows["session"].astype("str")]).first()
+    by_person = by_visit.groupby(level=0)
+    # One that is given at some visits only, as an outcome may be, counts as changing.
+    changing = (by_person.nunique(dropna=False) > 1).any()
+    added = {
+        at_visit(score, str(visit)): ids.map(own.droplevel(1))
+        for score in changing.index[changing]
+        for visit, own in by_visit[score].dropna().groupby(level=1)
+    }
+    return rows.assign(**{name: column for name, column in added.items() if name not in rows})
 
 
 def of_session(rows: pd.DataFrame, wanted: str | None, scanned: Mapping[str, Collection[str]]) -> pd.DataFrame:

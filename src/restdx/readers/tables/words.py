@@ -18,6 +18,10 @@ CONTROL_WORDS = frozenset(
         "contrôle témoin 对照 对照组 健康 健康组 健康对照 健康对照组 正常 正常组 正常对照 正常对照组 否"
     )
 )
+# Beside healthy controls these are patients, so they are the controls only of two groups.
+CONTROL_ARMS = frozenset(
+    words("placebo pbo sham waitlist wait_list tau non_responder nonresponder non_remitter nonremitter 安慰剂")
+)
 PATIENT_WORDS = frozenset(
     words(
         "mdd depr dep depressed depression major_depression major_depressive_disorder patient patients case 患者 "

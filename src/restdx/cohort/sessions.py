@@ -16,7 +16,12 @@ PACKED_DATE_FORMATS = ("%Y%m%d", "%d%m%Y", "%m%d%Y")
 def by_name(session: str) -> tuple[int, str]:
     """A key to sort by: numbers by their value, and the usual words for a first visit before the others."""
     padded = re.sub(r"\d+", lambda number: number[0].zfill(9), session.lower())  # week2 comes before week12
-    return (int(session), "") if session.isdecimal() else (-1 if session.lower() in EARLY else 10**9, padded)
+    return (int(session), "") if session.isdecimal() else (-1 if is_early(session) else 10**9, padded)
+
+
+def is_early(session: str) -> bool:
+    """Whether it is a usual word for a first visit."""
+    return session.lower() in EARLY
 
 
 def in_time(sessions: Iterable[str]) -> list[str]:
@@ -33,7 +38,7 @@ def in_time(sessions: Iterable[str]) -> list[str]:
     if orders:
         return list(orders.pop())
     # week2 and week12 share a form, as do a and b. month3 and week2 do not.
-    forms = {re.sub(r"\d+|^[a-z]$", "#", name.lower()) for name in names if name.lower() not in EARLY}
+    forms = {re.sub(r"\d+|^[a-z]$", "#", name.lower()) for name in names if not is_early(name)}
     if len(forms) > 1:
         raise InputError(
             f"The names of the sessions {first_few(names)} do not show which came first. Name one with --session."
@@ -63,4 +68,6 @@ def meant(sessions: Iterable[str], wanted: str) -> str | None:
     own = list(sessions)
     if (name := named(own, wanted)) or wanted.lower() not in (FIRST, LAST):
         return name
+    if wanted.lower() == FIRST and len(early := {name for name in own if name and is_early(name)}) == 1:
+        return early.pop()  # The others' order does not matter then.
     return in_time(own)[0 if wanted.lower() == FIRST else -1]

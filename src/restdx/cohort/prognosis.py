@@ -1,0 +1,105 @@
+"""A cohort whose target lies in the future, with the clinical baseline that a scan must then add to."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from restdx.cohort import outcomes
+from restdx.cohort.outcomes import SCANNED_AT, Outcome
+from restdx.cohort.provenance import Exclusion
+from restdx.cohort.roles import FIRST_SCORE, plain_name
+from restdx.cohort.sessions import by_name, in_time, is_early, named
+from restdx.errors import InputError, first_few
+from restdx.targets import Continuous, TwoClasses
+from restdx.targets.two_classes import RESPONSE_CLASSES
+
+if TYPE_CHECKING:
+    from restdx.cohort.cohort import Cohort
+
+OF_RESPONSE = re.compile(r"respon|remit|remiss", re.IGNORECASE)
+
+
+def with_outcome(cohort: "Cohort", outcome: Outcome) -> "Cohort":
+    """The cohort whose target is that outcome, among those who have it and were scanned before it."""
+    columns = outcomes.columns_of(cohort.people, [outcome.score, cohort.name_of(outcome.score)])
+    later = outcomes.require_column_at(columns, outcome.score, outcome.visit)
+    Continuous.of(cohort.people, later, later)  # It refuses a code for a missing score.
+    cohort = cohort.without(_scanned_too_late(cohort, outcome.visit))
+    if not len(cohort):
+        raise InputError(f"Nobody's scan is from before {outcome.visit}. Name an earlier one with --session.")
+    if not cohort.roles.baseline:
+        first = outcomes.first_scores(cohort.people, {when: name for when, name in columns.items() if name != later})
+        if first is None or first[0].equals(cohort.people[later]):
+            raise InputError(
+                f"The table has no {outcome.score} from before {outcome.visit}, and a scan must add to that first "
+                "score. Name its column with --baseline."
+            )
+        cohort = with_first_scores(cohort, *first)
+    column, values = plain_name(str(outcome)), outcome.values(cohort.people[later], cohort.people[FIRST_SCORE])
+    cohort = replace(cohort, people=cohort.people.assign(**{column: values}))
+    if outcome.form != "response":
+        return cohort.with_target(Continuous.of(cohort.people, column, str(outcome)))
+    if values.nunique() < 2:
+        raise InputError(
+            f"Predicting response needs both responders and non-responders, and by {outcome.visit} the "
+            f"{outcome.score} of {'everyone' if RESPONSE_CLASSES[1] in set(values) else 'nobody'} fell by half. "
+            f'Use --target "{outcome._replace(form="change")}".'
+        )
+    note = f"A responder's {outcome.score} fell by {outcomes.RESPONSE:.0%} or more by {outcome.visit}."
+    return _noted(cohort, note).with_target(TwoClasses(RESPONSE_CLASSES, column))
+
+
+def _scanned_too_late(cohort: "Cohort", visit: str) -> list[Exclusion]:
+    sessions = cohort.people.set_index("participant_id").get(SCANNED_AT, pd.Series()).dropna()
+
+    def is_late(session: str) -> bool:
+        if not is_early(session) and any(map(is_early, sessions.unique())):
+            return True  # The others were scanned before the treatment.
+        with suppress(InputError):  # Names that show no order are taken to be in the one that the user asked for.
+            return bool(named([plain_name(session)], visit)) or by_name(in_time([session, visit])[0]) == by_name(visit)
+        return False
+
+    late = sessions[sessions.isin([session for session in sessions.unique() if is_late(session)])]
+    return [Exclusion(str(person), "no scan at the start", f"scanned at {own}") for person, own in late.items()]
+
+
+def with_first_scores(cohort: "Cohort", scores: pd.Series, source: str) -> "Cohort":
+    """The cohort with a clinical baseline. Whoever lacks the score is left out, since it could not be held fixed."""
+    if not pd.api.types.is_numeric_dtype(scores) or not scores.count():
+        raise InputError(f"{source} holds no numbers, so it is no first score. Check --baseline.")
+    confounds = tuple(dict.fromkeys([FIRST_SCORE, *cohort.roles.confounds]))
+    cohort = replace(
+        cohort,
+        people=cohort.people.assign(**{FIRST_SCORE: scores}),
+        roles=replace(cohort.roles, baseline=source, confounds=confounds),
+    )
+    lacking = cohort.people["participant_id"][scores.isna()]
+    note = f"The first score, which a scan must add to, is {source} (--baseline names another column)."
+    return _noted(cohort, note).without([Exclusion(person, "no first score") for person in lacking])
+
+
+def with_evident_baseline(cohort: "Cohort") -> "Cohort":
+    """Where the target is a later score, a change or a response, the table's first score is the baseline unasked."""
+    if cohort.roles.baseline or not cohort.labelled:
+        return cohort
+    people, column = cohort.people, cohort.target.column
+    if pd.api.types.is_numeric_dtype(people[column]):
+        found = outcomes.first_scores_of(people, column)
+        return with_first_scores(cohort, *found) if found else cohort
+    headings = [heading for heading, name in cohort.roles.headings.items() if name == column]
+    if not OF_RESPONSE.search(" ".join([*headings, *cohort.classes])):
+        return cohort
+    scales = outcomes.scales_in(people)
+    if len(scales) == 1 and (found := outcomes.first_scores(people, outcomes.columns_of(people, scales))):
+        return with_first_scores(cohort, *found)
+    among = f", of {first_few(scales)}" if scales else ""
+    return _noted(
+        cohort, f"The classes look like a response, and no first score is held fixed. Name one{among} with --baseline."
+    )
+
+
+def _noted(cohort: "Cohort", note: str) -> "Cohort":
+    return cohort.noting(notes=tuple(dict.fromkeys([*cohort.provenance.notes, note])))

@@ -1,0 +1,1 @@
+"""Each person against the controls of their age, sex, motion and site."""
