@@ -161,7 +161,7 @@ def matrix(values, shrunk):
 
 
 def null_visits(kind, seed, effect=0.0, target=TARGETS[0], form=INPUTS[0]):
-    """People at two visits, where the nuisance goes with the second: for everyone, in one arm, or with a score's change.
+    """Two visits, where the nuisance goes with the second: for everyone, in one arm, or with a score's change.
 
     The target "several" stands for a trial without groups.
     """

@@ -101,18 +101,17 @@ def correlation_interval(r: float, freedom: int, inflate: float) -> Interval:
 
 
 def partial_correlation(y: Array, p: Array, design: Array, inflate: float) -> Interval:
-    """The correlation of the target with the score or with its rank, whichever is lower once the confounds are out.
+    """The correlation of the target with the rank of the score, once the confounds are out of both.
 
-    A few far scores could make the first. Where sites differ in spread, ranks bend a confound's effect into a shape that
-    its terms do not follow, which could make the second. `design` is (people, columns).
+    `design` is (people, columns).
     """
     if len(y) < FEWEST_FOR_AN_INTERVAL:
         return Interval(0.0, -1.0, 1.0)
-    columns = np.column_stack([y, stats.rankdata(p) / len(p), p / (np.ptp(p) or 1)])
-    slopes, _, rank, _ = np.linalg.lstsq(design, columns, rcond=1e-5)
-    left = columns - design @ slopes
-    spreads = np.linalg.norm(left, axis=0)
-    r = float(np.min(left[:, 0] @ left[:, 1:] / spreads[1:]) / spreads[0]) if spreads.min() > 1e-4 else 0.0
+    both = np.column_stack([y, stats.rankdata(p) / len(p)])
+    slopes, _, rank, _ = np.linalg.lstsq(design, both, rcond=1e-5)
+    first, second = (both - design @ slopes).T
+    spreads = np.linalg.norm(first), np.linalg.norm(second)
+    r = float(first @ second / np.prod(spreads)) if min(spreads) > 1e-4 else 0.0
     return correlation_interval(r, len(y) - int(rank) - 2, inflate)
 
 
