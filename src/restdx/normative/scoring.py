@@ -72,12 +72,14 @@ def applied(norms: Norms, cohort: Cohort, is_control: Array) -> Scored:
     if used.any():
         sketches = [*norms.sketches, sketches_of(cohort[used], list(norms.atlases))]
         norms = replace(norms, curves=given.adapted(people.only(used)), sketches=sketches)
-    new_site = f"its site is new to the norms, and has fewer than {FEWEST_TO_ADAPT} controls to adapt them with"
+    new_site = (
+        f"its site is new to the norms, and has fewer than {FEWEST_TO_ADAPT} controls of their ages to adapt them with"
+    )
     reasons = np.where(unlike == "", _outside(norms, people, new_site), unlike)
     if (reasons != "").all():
         advice = f" If they were scanned at one of the norms' sites ({first_few(given.sites)}), name it with --site."
         raise InputError(
-            f"The norms cannot say of anyone here: {first_few(pd.Series(reasons).value_counts().index, 2)}."
+            f"The norms cannot say of anyone here: {'; '.join(pd.Series(reasons).value_counts().index[:2])}."
             + (advice if new_site in reasons else "")
         )
     return _scored(norms, cohort, people, used, given.adapted, reasons, sorted(set(people.sites[used].tolist())))

@@ -153,7 +153,7 @@ def _methods(result: Deviations) -> str:
         *about_people(result.cohort),
         f"With restdx {__version__}, each region's mean Fisher z, and the mean between each pair of networks, had a "
         "normative model (Marquand et al. 2016): a linear regression among controls, with an offset and a shrunken "
-        "variance for each site.",
+        "variance for each site, and a variance that follows the covariates.",
         result.description,
         "A z-score is the normal deviate of a person's residual over its predictive standard error. Those of a control "
         f"who was fitted or adapted to come from {FOLDS}-fold cross-validation.",
