@@ -198,8 +198,8 @@ def null_outcome(kind, seed, effect=0.0, target=TARGETS[0], form=INPUTS[0]):
     if kind != "nothing" or effect:
         first, improvement = rng.normal(24, 4, PEOPLE), 3 * people["score"]
     else:
-        cohort = null_cohort(kind, seed, 2.0, "a number", form)
+        cohort = null_cohort(kind, seed, 5.0, "a number", form)
         first, improvement = 22 + 3 * people["score"], 3
-    later = (8 + 0.3 * first - improvement + rng.normal(0, 2, PEOPLE)).clip(0)
+    later = (8 + 0.3 * first - improvement + rng.normal(0, 1, PEOPLE)).clip(0)
     cohort = replace(cohort, people=people.drop(columns="score").assign(hamd_baseline=first, hamd_week8=later))
     return cohort.predicting("hamd response at week8" if target == "two classes" else "hamd change at week8")

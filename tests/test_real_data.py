@@ -109,6 +109,10 @@ def test_real_rescans_are_grouped_and_cobres_verdict_speaks_of_motion(shared, tm
     groups = pd.Series(kirby.groups).groupby(kirby.people["person"])
     assert (groups.nunique() == 1).mean() >= 0.9
     assert np.bincount(kirby.groups).max() == 2
+    scans = load_cohort(tmp_path / "kirby21", labelled=False)
+    visits = (scans[np.char.endswith(scans.ids, visit)] for visit in ("visit1", "visit2"))
+    before, after = (with_columns(each, participant_id=each.people["person"].astype(str)) for each in visits)
+    assert restdx.compare(before, after=after, permutations=499, progress=False).finding == "not shown"
     people = pd.read_csv(tmp_path / "cobre/cohort.tsv", sep="\t")
     matrices = {"r64": [np.loadtxt(tmp_path / "cobre" / name, delimiter=",") for name in people["matrix_r64"]]}
     cobre = restdx.Cohort.from_arrays(matrices=matrices, labels=people["diagnosis"] != "control", people=people)

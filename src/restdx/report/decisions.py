@@ -42,9 +42,10 @@ def decision_curve(
             f"{'clinical baseline' if rival == CLINICAL_MODEL else 'confounds'}"
         )
     caption = (
-        f"To treat is to act as if a person were {result.cohort.classes[1]}, from the threshold probability up. Net "
+        f"To treat is to act as if a person were in the class {result.cohort.classes[1]}, from the threshold "
+        "probability up. Net "
         "benefit is the true positives per person, less the false ones weighed by the threshold's odds. It holds "
-        f"where {result.tested.labels.mean():.0%} are {result.cohort.classes[1]}, as here, and has no interval."
+        f"where {result.tested.labels.mean():.0%} are in that class, as here, and has no interval."
     )
     sentences = [_in_words(name, curves["threshold"][curves[name] > best + WORTH_SAYING], others) for name in models]
     return DecisionCurve(exhibits.figure("decision_curve", charts.decision, curves, result), sentences, caption)

@@ -133,7 +133,16 @@ def person_page(result: Deviations, person: str) -> str:
             if atlas.has_coordinates
             else None
         )
-        sections.append({"atlas": name, "extreme": len(extreme), "of": z.count(), "table": table, "brain": brain})
+        sections.append(
+            {
+                "atlas": name,
+                "extreme": len(extreme),
+                "of": z.count(),
+                "table": table,
+                "brain": brain,
+                "is_global": np.mean(np.abs(of_regions) > EXTREME) > 0.5,
+            }
+        )
     shares = others["extreme"] / others["z_scores"]
     as_many = (shares >= own["extreme"] / own["z_scores"]).sum() if own["z_scores"] else 0
     page = render(

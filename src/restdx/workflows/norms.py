@@ -38,7 +38,7 @@ def norms(
     Args:
         cohort: The people. To fit norms, at least 20 must be controls; load them with `labelled=None` if all are.
         reference: Norms to apply in place of fitting any. They are adapted to each new site that has 10 controls.
-        pages: The IDs of those who get a page of their own, or "all". By default, the three with most extreme z-scores.
+        pages: The IDs of those who get a page of their own, or "all". By default, the three most extreme patients.
         group: A column whose equal values, such as a family, are held out together.
         confounds: Further columns to hold fixed when patients are compared with controls.
         out: A folder for the report, the tables and `norms.restdx`.
@@ -64,7 +64,8 @@ def norms(
     with showing_progress(progress), one_thread():
         scored = applied(reference, cohort, groups == CONTROL) if reference else fitted(cohort, groups == CONTROL)
         result = deviations_of(cohort, scored, groups)
-    answered = result.people[result.people["reason"] == ""].sort_values("extreme", ascending=False, kind="stable")
+    answered = result.people[result.people["reason"] == ""].assign(control=lambda table: table["group"] == CONTROL)
+    answered = answered.sort_values(["control", "extreme"], ascending=[True, False])
     result = replace(result, pages=asked or answered["participant_id"].head(USUAL_PAGES).tolist())
     with claim(Path(out) if out else None, request) as folder:
         if folder.path:

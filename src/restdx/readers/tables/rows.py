@@ -76,6 +76,9 @@ def of_session(rows: pd.DataFrame, wanted: str | None, scanned: Mapping[str, Col
     ids, sessions = rows["participant_id"], rows["session"].fillna("").astype(str)
     of_files = {listed: scanned[own] for own, listed in match_ids(list(scanned), ids.unique()).items()}
     sessions = _under_the_files_names(sessions, ids, of_files)
+    has_files = rows[[name for name in rows.columns if name.startswith(PATH_COLUMNS)]].notna().any(axis=1)
+    if not scanned and not has_files.all():  # A cohort table with visits that have no scan.
+        of_files = {str(person): set(own) for person, own in sessions[has_files].groupby(ids)}
 
     def pick(listed: pd.Series) -> str | None:
         own = of_files.get(str(listed.name), ())
