@@ -47,6 +47,10 @@ def test_second_scans_that_are_all_shorter_are_confounded():
     assert "The visit is all but fixed by frames" in result.reasons[0]
 
 
+def test_one_arms_second_scans_in_another_order_are_confounded():
+    assert changed(*null_visits("a few regions exchanged", 0)).finding == "confounded"
+
+
 def test_too_few_pairs_and_one_scan_twice_are_refused():
     before, after, _ = null_visits("nothing", 0)
     with pytest.raises(InputError, match=r"needs 6 people .* there are 4 \(left out: 36 no scan at the second visit"):

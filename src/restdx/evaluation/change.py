@@ -12,7 +12,7 @@ from restdx.cohort.provenance import NO_SESSION
 from restdx.cohort.roles import DEMOGRAPHICS, FIRST_SCORE, plain_name
 from restdx.errors import InputError, first_few
 from restdx.evaluation.differences import Design, NothingToTest, means_by
-from restdx.quality.acquisition import scan_facts
+from restdx.quality.acquisition import atlases_in_two_orders, scan_facts
 from restdx.quality.confounds import Confounds, confounds_of
 from restdx.quality.duplicates import SAME_SERIES, series_similarity
 from restdx.statistics.design import WORTH_A_TERM, p_of_adding, residuals
@@ -82,7 +82,12 @@ class Visits:
         cohort = replace(cohort, roles=replace(cohort.roles, confounds=(*cohort.roles.confounds, *held)))
         # A change alone would miss an effect that bends, as motion's does.
         changes |= {f"{name} at {self.change.visits[1]}": second[name] for name in changed if name in ALWAYS_HELD}
-        return confounds_of(cohort, first.drop(columns=before.confounds, errors="ignore").assign(**changes))
+        found = confounds_of(cohort, first.drop(columns=before.confounds, errors="ignore").assign(**changes))
+        for each in found:
+            later = self.later(each.cohort)
+            reordered = atlases_in_two_orders(replace(each.cohort, stores=later.stores, rows=later.rows))
+            each.in_two_orders = list(dict.fromkeys([*each.in_two_orders, *reordered]))
+        return found
 
     def design(self, confounds: Confounds) -> Design:
         """For one of those. Within people it tests the mean change, at no change in the confounds."""
