@@ -39,7 +39,7 @@ def seconds_a_step(model, inputs, y, network, steps):
         rows = np.arange(count * model.batch_size) % len(y)
         picked = [Picked(each, rows) for each in inputs]
         started = time.perf_counter()
-        next(training.train(network, picked, y[rows], TwoClasses().loss, stage, model.batch_size, precision))
+        next(training.train(network, picked.copy, y[rows], TwoClasses().loss, stage, model.batch_size, precision))
         return (time.perf_counter() - started) / count
 
     with isolated(0):

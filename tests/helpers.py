@@ -56,7 +56,7 @@ def with_columns(cohort, **columns):
 
 def quick(name, epochs=2, **settings):
     known = restdx.make_model(name).get_params()
-    short = {"epochs": epochs, "trees": 30, "hidden": 16, "embedding": 16, "device": "cpu"}
+    short = {"epochs": epochs, "trees": 30, "hidden": 16, "embedding": 16, "device": "cpu", "members": 1, "views": 0}
     short |= dict.fromkeys(("pretrain_epochs", "adversarial_epochs", "mask_epochs"), 1)
     return restdx.make_model(name, **{key: value for key, value in short.items() if key in known} | settings)
 

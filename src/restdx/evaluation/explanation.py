@@ -19,6 +19,7 @@ from restdx.targets.naming import section_name
 
 TOP_CONNECTIONS = 15
 MOST_REFITS_COMPARED = 20
+MEMBERS_SD = "sd_between_members"
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def importance_in(drivers: Iterable[Driver], atlas: str, contrast: Contrast) -> 
 def mean_importance(refits: Sequence[Importance]) -> Importance:
     """The mean over fits."""
     edges, regions = np.mean([r.edges for r in refits], axis=0), np.mean([r.regions for r in refits], axis=0)
-    return refits[0]._replace(edges=edges, regions=regions)
+    return refits[0]._replace(edges=edges, regions=regions, edge_sd=None, region_sd=None)
 
 
 def explanation_of(
@@ -113,6 +114,8 @@ def explanation_of(
     best = largest(importance.regions, importance.regions_shown)
     regions = atlas.regions.filter(["name", "network", "x", "y", "z"]).iloc[best].rename(columns={"name": "region"})
     regions["value"] = importance.regions[best]
+    if importance.edge_sd is not None and importance.region_sd is not None:
+        connections[MEMBERS_SD], regions[MEMBERS_SD] = upper(importance.edge_sd)[top], importance.region_sd[best]
     if refits:
         connections["stability"] = np.mean([np.isin(top, largest(each, len(top))) for each in refit_edges], axis=0)
         regions["stability"] = np.mean([np.isin(best, largest(r.regions, len(best))) for r in refits], axis=0)

@@ -4,6 +4,7 @@ import numpy as np
 
 from restdx.evaluation.finding import Verdict
 from restdx.evaluation.result import Evaluation
+from restdx.models.mixins import STILL_GUESSING
 from restdx.models.registry import REFERENCE_MODEL
 from restdx.statistics.intervals import Interval
 
@@ -56,7 +57,7 @@ def _barely_trained(result: Evaluation, name: str) -> list[str]:
     histories = [each.fit.training.history for each in result.fits_of(name) if each.fit.training]
     curves = [[epoch.losses[term] for epoch in history if term in epoch.losses] for history in histories]
     lowest, guessing = [min(curve) for curve in curves if curve], result.target.loss_of_guessing(result.cohort.labels)
-    if not lowest or np.mean(lowest) < 0.98 * guessing:
+    if not lowest or np.mean(lowest) < STILL_GUESSING * guessing:
         return []
     return [
         f"It barely trained: its lowest loss is {np.mean(lowest):.3f}, and guessing gives {guessing:.3f}. Try more "

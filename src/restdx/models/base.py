@@ -45,6 +45,9 @@ class Importance(NamedTuple):
     region_method: str
     regions_shown: int = USUAL_REGIONS_SHOWN  # how many of the top regions to list
     signed: bool = True  # whether a connection's value is positive where it is stronger in patients, or has only a size
+    # For a mean over several networks, the standard deviation of their own values.
+    edge_sd: Array | None = None
+    region_sd: Array | None = None
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

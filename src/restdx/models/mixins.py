@@ -6,6 +6,8 @@ from restdx.arrays import Array
 from restdx.cohort import Cohort
 from restdx.models.base import Importance, Model, Observer
 
+STILL_GUESSING = 0.98  # a training loss, as a share of that of guessing
+
 
 class Epoch(NamedTuple):
     """One pass over the training people."""
@@ -22,6 +24,8 @@ class Training(NamedTuple):
     precision: str  # "bfloat16" or "float32"; likewise
     history: list[Epoch]
     chosen_epoch: int | None = None  # that which held-out people chose; None where the last was kept
+    members: int = 1  # how many networks were averaged; the history is the first one's
+    views: int = 0  # how many each person's score is the mean of; 0 where the windows were fixed
 
 
 class ScoresHeldOut(Model):

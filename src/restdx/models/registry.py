@@ -133,10 +133,10 @@ MODELS = {
 # Short schedules, for `restdx demo` and `restdx serve --demo`.
 DEMO_MODELS: dict[str, dict[str, Any]] = {
     "auto": {},
-    "hwstcl": {"pretrain_epochs": 2, "epochs": 12},
-    "knowmdd": {"epochs": 40},
+    "hwstcl": {"pretrain_epochs": 2, "epochs": 12, "members": 1},
+    "knowmdd": {"epochs": 40, "members": 1},
 }
-SERVED_DEMO_MODELS: dict[str, dict[str, Any]] = {"auto": {}, "knowmdd-plus": {"epochs": 10}}
+SERVED_DEMO_MODELS: dict[str, dict[str, Any]] = {"auto": {}, "knowmdd-plus": {"epochs": 10, "members": 1}}
 
 
 def built_in_class(kind: str) -> type[Model]:

@@ -81,6 +81,18 @@ def hold_out(cohort: Cohort, y: Array, share: float, seed: int) -> Array:
     return held if enough else np.zeros(len(y), bool)
 
 
+def hold_outs(cohort: Cohort, y: Array, share: float, seed: int, count: int) -> list[Array]:
+    """Up to this many hold-outs, each of other people. The first may be empty, and is then the only one."""
+    masks = [hold_out(cohort, y, share, seed)]
+    while masks[0].any() and len(masks) < count:
+        rest, held = np.flatnonzero(~np.any(masks, axis=0)), np.zeros(len(y), bool)
+        held[rest] = hold_out(cohort[rest], y[rest], share * len(y) / len(rest), seed)
+        if not held.any():
+            break
+        masks.append(held)
+    return masks
+
+
 def _fewest(strata: Array, who: Array) -> int:
     """The size of the smallest stratum among some people."""
     return int(np.bincount(strata[who], minlength=max(2, strata.max() + 1)).min())

@@ -29,6 +29,12 @@ class BestEpoch:
     epoch: int = 0  # its number, from 1
     loss: float = math.inf
     weights: dict[str, Any] = field(default_factory=dict)  # the network's state after it
+    plateau: int = 0  # the last epoch in which it still did no better than guessing on its training people
+
+    @property
+    def last(self) -> int:
+        """When to stop. A network that has not begun to learn has not begun to overfit, so that time does not count."""
+        return max(self.epoch, self.plateau) + self.patience
 
     def consider(self, epoch: int, loss: float, network: nn.Module) -> None:
         """Keep this epoch if it is the best."""

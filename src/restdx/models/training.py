@@ -94,9 +94,9 @@ def gather(inputs: Inputs, people: Array, device: str = "cpu") -> list[Tensor]:
 
 
 def train(
-    network: Network, inputs: Inputs, y: Array, loss: Loss, stage: Stage, batch_size: int, precision: str
+    network: Network, draw: Callable[[], Inputs], y: Array, loss: Loss, stage: Stage, batch_size: int, precision: str
 ) -> Epochs:
-    """Train for one more epoch each time that it is asked, and yield that epoch's mean losses."""
+    """Train one more epoch whenever it is asked, and yield the mean losses. `draw` gives an epoch's inputs."""
     device = _device_of(network)
     optimisers = {}
     for player in stage.players or [Player(stage.name)]:
@@ -105,7 +105,7 @@ def train(
     steps = 0
     for epoch in range(1, stage.epochs + 1):
         network.train()
-        network.epoch = epoch - 1
+        network.epoch, inputs = epoch - 1, draw()
         for player, optimiser in optimisers.items():
             optimiser.param_groups[0]["lr"] = stage.learning_rate * player.pace * stage.rate(epoch - 1)
         totals: dict[str, Any] = defaultdict(float)

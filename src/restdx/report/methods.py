@@ -149,7 +149,15 @@ def _training(fit: Fit) -> list[str]:
         return []
     where = "a GPU" if training.device == "cuda" else "the CPU"
     epoch = "the epoch that held-out training people chose" if training.chosen_epoch else "its last epoch"
-    return [f"trained in {training.precision} on {where}, and scored in float32 at {epoch}"]
+    phrases = [f"trained in {training.precision} on {where}, and scored in float32 at {epoch}"]
+    if training.views:
+        phrases.append(
+            f"trained on windows drawn anew in each epoch, and scored as the mean over {training.views} rotations of "
+            "the scan"
+        )
+    if training.members > 1:
+        phrases.append(f"averaged over {training.members} networks, each with other people held out")
+    return phrases
 
 
 def _model_sentence(result: Evaluation, name: str) -> str:

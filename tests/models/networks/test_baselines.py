@@ -169,7 +169,7 @@ def test_a_player_moves_its_own_weights_and_no_others(name):
                 {key: each.clone() for key, each in network.named_parameters()},
                 stage._replace(players=(player,)),
             )
-            next(training.train(network, arrays, y.numpy(), TwoClasses().loss, alone, 8, "float32"))
+            next(training.train(network, arrays.copy, y.numpy(), TwoClasses().loss, alone, 8, "float32"))
             moved = {key.split(".")[0] for key, each in network.named_parameters() if not each.equal(before[key])}
             assert moved == {player.name}
             players += 1

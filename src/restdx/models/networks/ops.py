@@ -1,14 +1,27 @@
 """Tensor operations that the networks share."""
 
+from typing import Any
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def for_products(values: Tensor) -> Tensor:
     """An input in autocast's type, where that is on. Otherwise each product would cast it again."""
     device = values.device.type
     return values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
+
+
+def recurrent(layer: nn.Module, sequence: Tensor) -> Any:
+    """A recurrent layer's output and state. On a GPU it runs in float32.
+
+    Under autocast, cuDNN would take float16 even where bfloat16 is asked for, and no loss is scaled against underflow.
+    """
+    if not sequence.is_cuda:
+        return layer(sequence)
+    with torch.autocast("cuda", enabled=False):
+        return layer(sequence.float())
 
 
 def seeded_generator() -> np.random.Generator:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from restdx.cohort import Cohort
 from restdx.features.windows import window_series
 from restdx.models.networks.baselines.layers import WindowedNetwork, dense
+from restdx.models.networks.ops import recurrent
 from restdx.models.settings import Count, NonNegative, Width
 from restdx.models.training import Inputs, Network
 
@@ -82,7 +83,7 @@ class ESTANetwork(Network):
         if self.training:  # Shown the same frames in every epoch, it learns them by heart.
             windows = windows[torch.arange(len(windows)), torch.randint(windows.shape[1], (len(windows),))][:, None]
         X = windows.flatten(0, 1)
-        states = self.lstm(self.embed_frames(X))[0]
+        states = recurrent(self.lstm, self.embed_frames(X))[0]
         states = self.first_norm(self.attention(states, states, states, need_weights=False)[0])
         states = self.second_norm(states + self.feed(states))
         summary = self.spatial(X.mT, self.embed_regions(X.mT)) + self.temporal(X, states)

@@ -15,7 +15,7 @@ from restdx.cohort import Cohort
 from restdx.cohort.store import Rows
 from restdx.features.connectivity import fisher_z, strongest
 from restdx.models.base import Tags, first_atlas
-from restdx.models.network import NetworkModel
+from restdx.models.network import USUAL_VIEWS, NetworkModel, Views
 from restdx.models.networks.ops import dropout_mask, normalised
 from restdx.models.training import Inputs
 
@@ -88,6 +88,7 @@ class WindowedNetwork(OneAtlasNetwork):
 
     windows: Annotated[int, Field(ge=1, le=256)] = 4
     frames: Annotated[int, Field(ge=10, le=2000)] = 100
+    views: Views = USUAL_VIEWS
 
     learned: ClassVar[Mapping[str, Any]] = {"frames_": int}
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from restdx.cohort import Cohort
 from restdx.features.windows import window_links, window_series
 from restdx.models.networks.baselines.layers import Batch, Density, NormOverNodes, WindowedNetwork, dense
-from restdx.models.networks.ops import for_products
+from restdx.models.networks.ops import for_products, recurrent
 from restdx.models.settings import Count, Fraction, NonNegative, Width
 from restdx.models.training import Inputs, Network, Stage
 
@@ -65,6 +65,9 @@ class STAGINNetwork(Network):
         super().__init__()
         self.gru = nn.GRU(regions, model.width, batch_first=True)
         self.lift = nn.Linear(regions + model.width, model.width)
+        # A region's code is one input among many, and the time code is the same in all its neighbours. From the usual
+        # small start, a sum over those would hold little but the time code.
+        nn.init.normal_(self.lift.weight[:, :regions])
         self.layers = nn.ModuleList(Layer(regions, model.width) for _ in range(LAYERS))
         self.dropout = nn.Dropout(model.dropout)
 
@@ -72,7 +75,7 @@ class STAGINNetwork(Network):
         series, links = map(for_products, inputs)
         people, windows, _, regions = series.shape
         identity = torch.eye(regions).to(links)
-        states = self.gru(series.flatten(0, 1))[1].view(people, windows, 1, -1).expand(-1, -1, regions, -1)
+        states = recurrent(self.gru, series.flatten(0, 1))[1].view(people, windows, 1, -1).expand(-1, -1, regions, -1)
         H = self.lift(torch.cat([identity.expand(people, windows, -1, -1), states], dim=-1))
         A, logits, overlaps = links + identity, [], []
         for layer in self.layers:

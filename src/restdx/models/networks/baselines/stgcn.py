@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from restdx.cohort import Cohort
 from restdx.features.connectivity import sliding_graphs, sliding_pearson
 from restdx.models.base import Tags
+from restdx.models.network import USUAL_VIEWS, Views
 from restdx.models.networks.baselines.layers import GCN, WIDTH, Density, OneAtlasNetwork, classifier, mean_and_max
-from restdx.models.networks.ops import with_self_loops
+from restdx.models.networks.ops import recurrent, with_self_loops
 from restdx.models.training import Inputs, Network
 
 
@@ -26,7 +27,7 @@ class STGCNNetwork(Network):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, None]:
         """The logits (people,), and no auxiliary loss. `inputs` is (people, windows, regions, regions)."""
         X, A = inputs
-        states, _ = self.lstm(mean_and_max(self.gcn(X, with_self_loops(A)).relu()))
+        states, _ = recurrent(self.lstm, mean_and_max(self.gcn(X, with_self_loops(A)).relu()))
         return self.head(states[:, -1]), None
 
 
@@ -44,6 +45,7 @@ class STGCN(OneAtlasNetwork):
 
     windows: Annotated[int, Field(ge=2, le=8)] = 5
     density: Density = 0.1
+    views: Views = USUAL_VIEWS
 
     def describe(self) -> list[str]:
         return ["graph convolution in sliding windows and an LSTM (Kong et al. 2021)"]

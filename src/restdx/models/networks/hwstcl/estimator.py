@@ -18,7 +18,7 @@ from restdx.features import spectra
 from restdx.features.connectivity import correlation_with, distance_prior, from_upper, upper, window_strengths
 from restdx.models import training
 from restdx.models.base import Importance, Tags, first_atlas
-from restdx.models.network import NetworkModel
+from restdx.models.network import USUAL_VIEWS, NetworkModel, Views
 from restdx.models.networks.hwstcl.encoder import Encoder, HawkesKernel
 from restdx.models.networks.hwstcl.heads import Head, HeadName, Pooling, States
 from restdx.models.networks.hwstcl.loss import hawkes_contrastive_loss
@@ -73,6 +73,8 @@ class HWSTCL(NetworkModel):
         weight_decay: The optimiser's penalty on large weights.
         dropout: The share of a window's vector dropped in training.
         holdout: The share of the training people kept back to choose the epoch and calibrate; 0 turns that off.
+        members: How many networks are averaged, each with other people held out.
+        views: Windows are drawn anew in each epoch, and a score is the mean over this many; 0 keeps them fixed.
         edge_path: Whether to wrap it in `EdgePath`, which adds a ridge path from each connection.
         device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
         precision: What training's products are in: "float32", "bfloat16", or "auto" for bfloat16 if the device has it.
@@ -113,6 +115,7 @@ class HWSTCL(NetworkModel):
     learning_rate: Positive = 1e-4
     weight_decay: NonNegative = 4e-5
     dropout: Fraction = 0.5
+    views: Views = USUAL_VIEWS
 
     learned: ClassVar[Mapping[str, Any]] = {
         "window_frames_": int,
@@ -197,7 +200,7 @@ class HWSTCL(NetworkModel):
         alpha, beta = np.logaddexp(0, self.weights_["kernel.raw"]).tolist()
         return {"alpha": alpha, "beta": beta, "node features": self.width_}
 
-    def importance(self, cohort: Cohort) -> dict[str, Importance]:
+    def _own_importance(self, cohort: Cohort) -> dict[str, Importance]:
         """Section IV-F: gradient saliency of each connection, and its sum at each region.
 
         The gradient alone is largest at hubs, whatever the labels, so it is weighted by how closely the connection
@@ -209,7 +212,7 @@ class HWSTCL(NetworkModel):
             gradient * following * np.abs(following), f"{method}, with that one's sign", True
         )
 
-    def importance_as_published(self, cohort: Cohort) -> dict[str, Importance]:
+    def _own_published_importance(self, cohort: Cohort) -> dict[str, Importance]:
         return self._summed_at_regions(
             self._saliency(cohort)[0], "the size of the logit's gradient, as in the paper", False
         )

@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from restdx.models.networks.ops import normalised
+from restdx.models.networks.ops import normalised, recurrent
 
 HeadName = Literal["cheb-gru", "cheb-lstm", "cheb-rnn", "cheb-tcn", "cheb-mlp", "mlp"]
 Pooling = Literal["mean", "flatten"]
@@ -64,7 +64,7 @@ class Head(nn.Module):
         pooled = h.mean(dim=2) if self.pooling == "mean" else h.flatten(2)
         windows = self.embed(self.norm(pooled.flatten(0, 1)).view_as(pooled))
         if self.kind in RECURRENT:
-            outputs = self.over_time(windows)[0]
+            outputs = recurrent(self.over_time, windows)[0]
             forwards, backwards = outputs.chunk(2, dim=-1)
             last = torch.cat([forwards[:, -1], backwards[:, 0]], dim=-1)
             person = outputs.mean(dim=1) if self.states == "mean" else last

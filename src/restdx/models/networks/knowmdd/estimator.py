@@ -68,6 +68,8 @@ class KnowMDD(NetworkModel, EncodesColumns):
         weight_decay: The optimiser's penalty on large weights.
         dropout: The share of the first graph convolution's output dropped in training.
         holdout: The share of the training people kept back to choose the epoch and calibrate; 0 turns that off.
+        members: How many networks are averaged, each with other people held out.
+        views: How many rotations of a scan its score is the mean of; only partial features differ between them.
         edge_path: Whether to wrap it in `EdgePath`, which adds a ridge path from each connection.
         device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
         precision: What training's products are in: "float32", "bfloat16", or "auto" for bfloat16 if the device has it.
@@ -196,7 +198,7 @@ class KnowMDD(NetworkModel, EncodesColumns):
         edges = {f"edges in {name}": int(graph.sum()) // 2 for name, graph in self.graphs_.items()}
         return {"covariates used": ", ".join(self.covariates_.names) or "none", **edges}
 
-    def importance(self, cohort: Cohort) -> dict[str, Importance]:
+    def _own_importance(self, cohort: Cohort) -> dict[str, Importance]:
         """Section 4.7: the training groups' differences, and the attention that each region receives.
 
         Attention goes to the regions that vary most, whatever the labels. So what a region gets beyond an even share
@@ -204,7 +206,7 @@ class KnowMDD(NetworkModel, EncodesColumns):
         """
         return self._importance(cohort, cohort.target.score(self._scores(self._network, cohort, self.batch_size)))
 
-    def importance_as_published(self, cohort: Cohort) -> dict[str, Importance]:
+    def _own_published_importance(self, cohort: Cohort) -> dict[str, Importance]:
         return self._importance(cohort, None) if self.attention else {}
 
     def _importance(self, cohort: Cohort, logits: Array | None) -> dict[str, Importance]:
