@@ -2,17 +2,24 @@
 
 import base64
 import re
+import shlex
 import shutil
 import subprocess
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import run, small_cohort, with_columns
+from helpers import run, small_cohort, with_columns, with_series, write_small
+from hypothesis import given
+from hypothesis import strategies as st
 
+import restdx
 from restdx.atlases import known_atlas
+from restdx.atlases.names import region_in_words
 from restdx.report import brains
 from restdx.report.latex import latex_table
+from restdx.words import number, p_value
 
 pytestmark = pytest.mark.xdist_group("web")
 SITES = ["北京", "[a] <b|c>", "Oslo"]
@@ -28,7 +35,7 @@ def program(name, *arguments, **options):
 def out(tmp_path_factory):
     cohort, out = small_cohort(120, sites=3, effect=0.6), tmp_path_factory.mktemp("run")
     cohort = with_columns(cohort, site=np.array(SITES)[pd.factorize(cohort.sites)[0]])
-    run("tangent", cohort, cv="site", baselines=True, out=out)
+    run("auto,tangent", cohort.where("site not in ['NYU', 'USM'] and 19 <= age"), cv="site", baselines=True, out=out)
     return out
 
 
@@ -43,7 +50,7 @@ def page(browser, out):
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 def test_printing_loses_no_column_and_no_closed_section(page, tmp_path, paper):
     wanted = page.locator("th, td, summary").all_text_contents()
-    assert {"SPEC", "F1"} < set(wanted)
+    assert {"Specificity", "F1"} < set(wanted)
     page.pdf(path=tmp_path / "report.pdf", format=paper)
     printed = re.sub(r"\s", "", program("pdftotext", "-raw", tmp_path / "report.pdf", "-")).lower()
     assert [text for text in wanted if any(word not in printed for word in text.lower().split())] == []
@@ -59,7 +66,7 @@ def test_on_a_phone_nothing_overflows_and_every_label_can_be_read(page):
 
 
 def test_a_copied_table_pastes_as_a_table(page):
-    table = page.locator("table", has_text="SPEC").first
+    table = page.locator("table", has_text="Specificity").first
     copied = table.evaluate("table => (getSelection().selectAllChildren(table), getSelection().toString())")
     rows = [line.split("\t") for line in copied.strip().splitlines()]
     assert len(rows) == table.locator("tr").count()
@@ -83,7 +90,8 @@ def test_chinese_names_show_in_figures_and_in_excel(out):
 def test_the_methods_name_the_sites_and_the_numbers_and_cite(page):
     text = page.locator("main").text_content().split("Methods")[-1]
     assert all(site in text for site in SITES)
-    assert "80" in text
+    assert "site is not NYU or USM, and age is at least 19 years" in text
+    assert "Its settings were" in text
     assert "et al." in text
 
 
@@ -108,3 +116,66 @@ def test_users_text_stays_text_in_latex(tmp_path):
     program("pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex", cwd=tmp_path)
     printed = program("pdftotext", "-raw", tmp_path / "paper.pdf", "-")
     assert [cell for cell in cells if cell not in printed] == []
+
+
+def test_every_table_fits_a4(out, tmp_path):
+    cohort = restdx.simulate(44, sites=1, atlases=["ho112"])
+    restdx.compare(cohort, permutations=99, out=tmp_path / "compare", progress=False)
+    restdx.norms(cohort, out=tmp_path / "norms", pages=cohort.ids[0], progress=False)
+    awkward = pd.DataFrame({f"W{at} heading": ["sub-" + "W" * 60, *["a few words " * 9] * 70] for at in range(9)})
+    tables = [path.read_text() for folder in (out, tmp_path) for path in folder.rglob("*.tex")]
+    tables = [table.replace("北京", "WW") for table in (*tables, latex_table(awkward, "Long " * 30))]
+    body = "\n\\clearpage\n".join(tables)
+    (tmp_path / "paper.tex").write_text(rf"\documentclass[a4paper]{{article}}\begin{{document}}{body}\end{{document}}")
+    log = program("pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex", cwd=tmp_path)
+    assert len(tables) > 20
+    assert re.findall(r"Overfull.*|Float too large.*", log) == []
+
+
+def test_the_word_file_has_the_methods_and_every_table(out):
+    document = docx.Document(out / "manuscript.docx")
+    text = "\n".join(paragraph.text for paragraph in document.paragraphs)
+    assert all(part in text for part in ("Simulated data.", "leave-one-site-out", "[a] <b|c>"))
+    assert len(document.tables) == len(list((out / "tables").glob("*.tex")))
+
+
+def test_the_first_screen_names_the_best_model_and_the_sites_have_them_side_by_side(page, out):
+    best = restdx.load_run(out).summary()["auc"][["auto", "tangent"]].idxmax()
+    assert f"The best of 2 models is {best}" in page.locator(".conclusion").inner_text()
+    assert "significantly ahead" in page.locator(".conclusion").inner_text()
+    assert {"auto", "tangent"} < set(pd.read_csv(out / "tables/sites.csv"))
+    assert page.locator("nav a").count() == page.locator("h2[id]").count() > 4
+
+
+def test_no_page_shows_code_or_a_number_that_a_journal_would_not_print(page):
+    text = page.locator("main").text_content().split("How the files were read")[0]
+    assert re.findall(r"-0\.0+\b|\de-\d|mean_fd|held fixed|\['|==", text) == []
+
+
+@given(st.floats(-1e9, 1e9))
+def test_numbers_are_printed_plainly_and_closely(value):
+    text = number(value)
+    assert re.fullmatch(r"-?[\d,]+(\.\d+)?", text)
+    assert text != "-0"
+    assert float(text.replace(",", "")) == pytest.approx(value, rel=0.006, abs=1e-6)
+
+
+def test_regions_and_p_values_are_in_words():
+    names = ["Cingulum_Mid_L", "Cerebelum_4_5_R", "029 Precentral Gyrus R", "my_region"]
+    said = ["Left middle cingulate gyrus", "Right cerebellum 4–5", "Right precentral gyrus (no. 29)", "my_region"]
+    assert list(map(region_in_words, names)) == said
+    assert [p_value(4.69e-45), p_value(0.0312)] == ["p < 0.001", "p = 0.031"]
+
+
+def test_inspect_marks_a_restless_site_and_its_command_leaves_the_poor_scans_out(tmp_path, cli):
+    cohort = small_cohort()
+    motion = np.where((cohort.sites == "site2") & (np.arange(40) % 10 < 6), 0.5, 0.1)
+    one_dead = with_series(cohort, lambda at, values: values * (np.arange(values.shape[1]) != (0 if at == 0 else -1)))
+    write_small(tmp_path / "data", with_columns(one_dead, mean_fd=motion))
+    done = cli("inspect", tmp_path / "data", "--atlas", "first", "--out", tmp_path / "out")
+    assert "site2 (head motion in 12 of 20)" in (tmp_path / "out/report.html").read_text()
+    assert len(pd.read_csv(tmp_path / "out/worst_scans.csv")) == 12
+    assert (
+        cli(*shlex.split(done.out.splitlines()[-1])[1:-1], tmp_path / "run", "--seeds", 1, "--no-baselines").code == 0
+    )
+    assert len(restdx.load_run(tmp_path / "run").cohort) == 28

@@ -13,6 +13,8 @@ from helpers import noise
 from playwright.sync_api import expect
 from serving import COHORT, series
 
+from restdx.atlases.names import region_in_words
+
 pytestmark = pytest.mark.xdist_group("web")
 
 
@@ -129,7 +131,7 @@ def test_the_result_follows_the_atlas_and_the_model_with_no_second_upload(page):
     differences = page.locator("#result table", has_text="Connection").first
     before = differences.inner_text()
     assert re.search("stronger|weaker", before, re.IGNORECASE)
-    assert any(name in before for name in COHORT.atlas("aal116").regions["name"])
+    assert any(region_in_words(name) in before for name in COHORT.atlas("aal116").regions["name"])
     choose(page, "#atlas", "ho112")
     assert differences.inner_text() != before
     choose(page, "#model", "linear")
@@ -180,10 +182,10 @@ def test_the_next_scan_never_gets_the_last_persons_details(page, in_between):
 def test_a_person_is_from_a_new_site_unless_the_form_says_otherwise(page):
     add(page, {"p.txt": series(35)})
     predict(page, tr="2")
-    expect(page.locator("#result")).to_contain_text("At a new site, the model is expected")
+    expect(page.locator("#result")).to_contain_text("taken to be from a new site")
     page.locator("[name=scannedAt]").select_option("training")
     predict(page)
-    expect(page.locator("#result")).to_contain_text("In cross-validation at its training sites")
+    expect(page.locator("#result")).to_contain_text("from a site that the model knows")
 
 
 def test_an_images_own_tr_is_used_and_a_confounds_file_of_any_name_warns_of_motion(page, volumes, tmp_path):
@@ -252,3 +254,100 @@ def test_a_wrong_token_is_explained_in_the_pages_words(page):
     page.get_by_label("needs its token").fill("wrong")
     page.get_by_role("button", name="Continue").click()
     expect(page.get_by_role("alert")).to_have_text("That is not this server's token. Enter it again.")
+
+
+@pytest.fixture
+def study(tmp_path):
+    (folder := tmp_path / "study").mkdir()
+    for at in range(30, 34):
+        for atlas in ("aal116", "ho112"):
+            (folder / f"p{at}_{atlas}.txt").write_bytes(series(at, atlas))
+    return folder
+
+
+def start_batch(page, study):
+    choose(page, "#mode", "batch")
+    page.locator("#folder").set_input_files(study)
+    expect(page.locator("#picked")).not_to_be_empty()
+    page.locator("#batch-tr").fill("2")
+    click(page, "Score the batch")
+
+
+def expire(page, server):
+    """As after ten minutes: the next request finds its upload gone."""
+
+    def after_deleting(route):
+        server[0].delete(re.search(r"/api/uploads/[\w-]+", route.request.url)[0])
+        route.continue_()
+
+    page.route(re.compile(r"/api/uploads/[\w-]+/"), after_deleting, times=1)
+
+
+def test_a_row_opens_its_page_even_later_and_going_back_keeps_the_table(page, study, server):
+    start_batch(page, study)
+    before = page.locator("#result").inner_text()
+    click(page, "p31")
+    expect(page.get_by_role("heading", name="Result for p31")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#result tbody tr")).to_have_count(4)
+    expire(page, server)
+    click(page, "p33")
+    expect(page.get_by_role("heading", name="Result for p33")).to_be_visible()
+    click(page, "Back to the table")
+    expect(page.locator("#result")).to_have_text(before, use_inner_text=True)
+
+
+def test_a_batch_is_mended_without_starting_again(page, study):
+    (study / "p32_ho112.txt").write_bytes(b"")
+    choose(page, "#model", "graph")
+    start_batch(page, study)
+    expect(page.get_by_role("alert")).to_contain_text("Under “Further files”, add a table")
+    table = "ID,age,sex,education\n" + "".join(f"p{at},30,F,12\n" for at in range(30, 34))
+    add(page, {"my list.csv": table.encode()}, "#additions")
+    expect(page.get_by_role("alert")).to_be_hidden()
+    click(page, "Score the batch")
+    expect(page.locator("#result tbody tr")).to_have_count(3)
+    expect(page.locator("#result")).to_contain_text("p32_ho112.txt")
+    add(page, {"p32_ho112.txt": series(32, "ho112")}, "#additions")
+    click(page, "Score the batch")
+    expect(page.locator("#result tbody tr")).to_have_count(4)
+
+
+def test_a_table_of_people_leads_to_the_batch(page, study):
+    add(page, {"people.csv": b"participant_id,tr\np30,2\np31,2\n"})
+    expect(page.locator("#picked")).to_contain_text("now a batch")
+    page.locator("#folder").set_input_files(study)
+    expect(page.locator("#picked")).to_contain_text("8 files")
+    click(page, "Score the batch")
+    expect(page.locator("#result tbody tr")).to_have_count(2)
+
+
+def test_an_error_is_in_view_at_its_field_and_goes_when_that_is_mended(page):
+    page.set_viewport_size({"width": 380, "height": 500})
+    add(page, {"p.txt": series(35)})
+    page.locator("#tr").fill("2000")
+    page.keyboard.press("Enter")
+    expect(page.locator("#tr-label + #error")).to_be_in_viewport(ratio=0.9)
+    expect(page.locator("#tr")).to_have_attribute("aria-invalid", "true")
+    page.locator("#tr").fill("2")
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_correcting_or_removing_a_file_or_waiting_erases_no_detail(page, server):
+    add(page, {"p.txt": b"1 2\n"})
+    page.locator("#tr").fill("2")
+    page.locator("#id").fill("Ward 3")
+    remove_one(page)
+    add(page, {"p.txt": b"1 2\n"})
+    add(page, {"p.txt": series(35)})
+    expect(page.locator("#list li")).to_contain_text(["200 frames"])
+    expire(page, server)
+    predict(page)
+    expect(page.get_by_role("heading", name="Result for Ward 3")).to_be_visible()
+
+
+def test_a_warning_is_given_once_for_all_the_atlases(page):
+    choose(page, "#model", "graph")
+    add(page, {f"anna_{atlas}.txt": series(35, atlas, frames=150) for atlas in ("aal116", "ho112")})
+    predict(page, **DETAILS)
+    assert page.locator("#result").inner_text().count("s of usable signal") == 1

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import with_columns
@@ -44,11 +45,20 @@ def test_a_planted_change_is_found_and_more_motion_is_no_change(target):
 def test_second_scans_that_are_all_shorter_are_confounded():
     result = changed(*null_visits("shorter scans", 0, target="several"))
     assert result.finding == "confounded"
-    assert "The visit is all but fixed by frames" in result.reasons[0]
+    assert "Scan length alone almost determines the visit" in result.reasons[0]
 
 
 def test_one_arms_second_scans_in_another_order_are_confounded():
     assert changed(*null_visits("a few regions exchanged", 0)).finding == "confounded"
+
+
+@pytest.mark.parametrize(("arms", "pairs"), [(["CBT", "sertraline"], 0), (["drug", "placebo", "CBT", "CBT"], 3)])
+def test_a_trials_arms_are_never_pooled_unasked(arms, pairs):
+    before, after, _ = null_visits("nothing", 0, target="several")
+    before = with_columns(before, arm=np.resize(arms, 40))
+    result = changed(before, after)
+    assert (result.change.against, len(result.conclusion.pairs)) == ("groups", pairs)
+    assert changed(before.with_roles(confounds="arm"), after).change.against == "no change"
 
 
 def test_too_few_pairs_and_one_scan_twice_are_refused():

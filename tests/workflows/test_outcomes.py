@@ -11,6 +11,7 @@ from nuisances import null_outcome
 import restdx
 from restdx import InputError
 from restdx.statistics.decisions import THRESHOLDS, decision_curves
+from restdx.targets import TwoClasses
 from restdx.trials import write_trial
 from restdx.workflows.preparing import prepared
 
@@ -53,7 +54,23 @@ def test_a_listed_response_gets_the_tables_one_scale_as_its_baseline():
     assert prepared(cohort).roles.baseline is None
     headed = replace(cohort, roles=replace(cohort.roles, headings={"responder": "diagnosis"}))
     assert prepared(headed).roles.baseline == "hamd"
-    assert "--baseline" in prepared(with_columns(headed, madrs=FIRST)).provenance.notes[-1]
+    assert "--baseline" in prepared(replace(headed, people=headed.people.drop(columns="hamd"))).provenance.notes[-1]
+
+
+@pytest.mark.parametrize("name", ["improvement", "gain", "y"])
+def test_an_outcome_of_any_name_gets_the_scale_that_it_was_made_from(name):
+    scores = {"hama_pre": FIRST[::-1], "hama_post": LATER[::-1], "mood_pre": FIRST, "mood_post": LATER}
+    cohort = with_columns(small_cohort(), **scores, **{name: 100 - 100 * LATER / FIRST}, arm=["drug", "placebo"] * 20)
+    scores["hama_post"] = np.random.default_rng(0).permutation(LATER)
+    outcome = with_columns(cohort, **scores).predicting(name)
+    assert (outcome.roles.baseline, "arm" in outcome.confounds) == ("mood_pre", True)
+    assert cohort.predicting("age").roles.baseline is None
+
+
+def test_text_among_the_scores_is_named():
+    cohort = with_columns(small_cohort(), hamd=FIRST, hamd_week8=["dropout", *map(str, LATER[1:])])
+    with pytest.raises(InputError, match="hamd_week8 of sim-0001 is 'dropout'"):
+        cohort.predicting("hamd change at week8")
 
 
 def test_regression_to_the_mean_is_no_biomarker():
@@ -81,6 +98,10 @@ def test_an_outcome_comes_from_a_visit_without_a_scan_and_never_goes_with_a_late
     model = train("auto", before, target=target, cv="kfold", folds=3, allow_confounded=True)
     validation = restdx.validate(model, others, progress=False)
     assert (validation.cohort.classes, list(validation.rivals)) == (("non-responder", "responder"), ["clinical"])
+    truth = validation.cohort.people[model.target.column]
+    listed = replace(with_columns(others, diagnosis=truth), target=TwoClasses(model.classes))
+    listed = replace(listed, people=listed.people.drop(columns="hamd_at_week12"))
+    assert restdx.validate(model, listed, progress=False).found == validation.found
 
 
 @given(st.lists(st.tuples(st.booleans(), st.floats(0, 1)), min_size=1, max_size=20))

@@ -1,6 +1,7 @@
 """The commands that make, get and check data."""
 
 import shlex
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -66,13 +67,23 @@ def inspect(
         require_unused(out)
     inspection = inspect(study.read(data, labelled=None))
     print(inspection.as_text())
+    without_poor = ""
     if out:
-        from restdx.report.inspection import write_inspection
+        from restdx.report.inspection import KEEP, write_inspection
 
-        print(f"\nReport: {write_inspection(inspection, out)}")
+        # The IDs of pooled studies are not those of their files, which --keep takes.
+        if 0 < len(inspection.worst) < len(inspection.cohort) and inspection.cohort.labelled and len(data) == 1:
+            kept = [str(data[0]), *replace(study, keep=out / KEEP).as_typed()]
+            sound = inspection.cohort[
+                ~inspection.cohort.people["participant_id"].isin(inspection.worst["participant_id"]).to_numpy()
+            ]
+            without_poor = f"restdx {shlex.join(_next_commands(sound, kept)[0])}"
+        print(f"\nReport: {write_inspection(inspection, out, without_poor)}")
     print("\nNext")
     for command in _next_commands(inspection.cohort, [*map(str, data), *study.as_typed()]):
         print(f"  restdx {shlex.join(command)}")
+    if without_poor:
+        print(f"Or without the poor scans\n  {without_poor}")
 
 
 def _next_commands(cohort: "Cohort", read: list[str]) -> list[list[str]]:

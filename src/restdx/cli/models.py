@@ -25,6 +25,7 @@ from restdx.cli.options import (
 )
 from restdx.errors import InputError
 from restdx.models import DEFAULT_MODEL
+from restdx.words import number
 
 if TYPE_CHECKING:
     from restdx.deployment.trained import TrainedModel
@@ -176,7 +177,7 @@ def explain(
     explanations = explain(model, people.for_model(model, data), folds=folds, regions=tables, out=out, **vars(machines))
     _show(model)
     for found in explanations.values():
-        print(f"\n{found.title}\n{found.connections.head(5).to_string(index=False, float_format='{:.3g}'.format)}")
+        print(f"\n{found.title}\n{found.connections.head(5).to_string(index=False, float_format=number)}")
     print(f"\nReport: {out / 'report.html'}")
 
 

@@ -159,9 +159,11 @@ class CohortOptions(Diagnosed):
 
     def load(self, data: Sequence[Path], target: str | None = None, **changes: Any) -> "Cohort":
         """Read a cohort, and say who is in it."""
+        from restdx.cohort.prognosis import with_evident_baseline
+
         if target and self.classes:
             raise InputError("--target predicts a number, and --classes tells diagnoses apart. Give one of them.")
-        return announced(self.read(data, target, **changes))
+        return announced(with_evident_baseline(self.read(data, target, **changes)))
 
     def read(self, data: Sequence[Path], target: str | None = None, **changes: Any) -> "Cohort":
         """Read a cohort."""

@@ -12,6 +12,7 @@ import pandas as pd
 from restdx.arrays import Array
 from restdx.cohort.roles import plain_name
 from restdx.errors import InputError, unknown
+from restdx.words import UNITS, listed, variable
 
 LONGEST_CONDITION = 2000
 DECODED = {"sex": ("f", "m"), "medication": ("yes", "no"), "first_episode": ("yes", "no")}
@@ -25,6 +26,26 @@ COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda column, values: column.isin(values),
     ast.NotIn: lambda column, values: ~column.isin(values),
 }
+SAID: dict[type, str] = {
+    ast.Eq: "is",
+    ast.In: "is",
+    ast.NotEq: "is not",
+    ast.NotIn: "is not",
+    ast.Lt: "is under",
+    ast.LtE: "is at most",
+    ast.Gt: "is over",
+    ast.GtE: "is at least",
+}
+MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
+UNMET = "does not meet "  # before a condition, as the reason for an exclusion
+
+
+def reason_in_words(reason: str) -> str:
+    """The reason for an exclusion, without code."""
+    condition, _, visit = reason.removeprefix(UNMET).partition(" at ")
+    if not reason.startswith(UNMET):
+        return reason
+    return f"outside the selection{f' at {visit}' if visit else ''} ({in_words(condition)})"
 
 
 def matches(people: pd.DataFrame, condition: str, headings: Mapping[str, str] | None = None) -> Array:
@@ -70,6 +91,37 @@ def part_about(condition: str, columns: Collection[str], headings: Mapping[str, 
     parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
     texts = [f"({ast.unparse(part)})" if isinstance(part, ast.BoolOp) else ast.unparse(part) for part in parts]
     return " and ".join(text for text in texts if set(columns_in(text, {})) <= set(columns))
+
+
+def in_words(condition: str) -> str:
+    """A condition as a paper would state it: "site is NYU or USM and age is at least 18"."""
+    try:
+        return _said(_parsed(condition, {}))
+    except (SyntaxError, ValueError, KeyError, RecursionError):
+        return condition
+
+
+def _said(node: ast.expr) -> str:
+    match node:
+        case ast.BoolOp(op=op, values=values):
+            parts = [f"({_said(each)})" if isinstance(each, ast.BoolOp) else _said(each) for each in values]
+            return (", and " if isinstance(op, ast.And) else ", or ").join(parts)
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return f"not ({_said(operand)})"
+        case ast.Compare(left=left, ops=ops, comparators=rest):
+            steps = zip((left, *rest), ops, rest, strict=False)
+            return " and ".join(_compared(first, type(op), second) for first, op, second in steps)
+        case ast.Name(id=name):
+            return "the number of frames" if name == "frames" else variable(name)
+    value = ast.literal_eval(node)
+    return listed(value, "or") if isinstance(value, list | tuple | set) else str(value)
+
+
+def _compared(first: ast.expr, op: type, second: ast.expr) -> str:
+    if isinstance(second, ast.Name) and not isinstance(first, ast.Name):
+        first, op, second = second, MIRRORED.get(op, op), first
+    unit = UNITS.get(first.id, "") if isinstance(first, ast.Name) and isinstance(second, ast.Constant) else ""
+    return f"{_said(first)} {SAID[op]} {_said(second)} {unit}".rstrip()
 
 
 def unmatched_texts(people: pd.DataFrame, condition: str) -> list[str]:

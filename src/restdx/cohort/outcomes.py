@@ -10,6 +10,7 @@ import pandas as pd
 from restdx.cohort.roles import is_outcome, plain_name
 from restdx.cohort.sessions import EARLY, by_name
 from restdx.errors import InputError, first_few
+from restdx.targets.continuous import require_no_codes
 from restdx.targets.two_classes import RESPONSE_CLASSES
 
 SCANNED_AT = "scanned_at"  # the column of the session that each person's scan is of
@@ -66,7 +67,7 @@ def _score_and_time(column: str) -> tuple[str, str]:
 
 def columns_of(people: pd.DataFrame, names: Iterable[str]) -> dict[str, str]:
     """A score's columns by their visit, such as {"week8": "hamd_week8"}. One that names no visit is under ""."""
-    parts, wanted = {name: _score_and_time(name) for name in people.select_dtypes("number").columns}, set(names)
+    parts, wanted = {name: _score_and_time(name) for name in people.columns}, set(names)
     return {when: name for name, (score, when) in parts.items() if score in wanted and not re.fullmatch(CHANGE, when)}
 
 
@@ -74,6 +75,19 @@ def column_at(columns: Mapping[str, str], visit: str) -> str | None:
     """Among those, the one of a visit, however that is spelled."""
     wanted = by_name(plain_name(visit).removeprefix("ses_").replace("_", ""))
     return next((name for when, name in columns.items() if when and by_name(when.replace("_", "")) == wanted), None)
+
+
+def scores_in(people: pd.DataFrame, column: str) -> pd.Series:
+    """A column of scores, which must hold no text and no code for a missing one."""
+    values = people[column]
+    if len(texts := values[pd.to_numeric(values, errors="coerce").isna() & values.notna()]):
+        raise InputError(
+            f"The {column} of {first_few(people['participant_id'][texts.index], 3)} is "
+            f"{first_few(map(repr, texts.unique()), 3)}. "
+            "Write a number, or n/a for a missing score."
+        )
+    require_no_codes(people, column, column)
+    return values
 
 
 def require_column_at(columns: Mapping[str, str], score: str, visit: str) -> str:
@@ -96,13 +110,13 @@ def first_scores(people: pd.DataFrame, columns: Mapping[str, str]) -> tuple[pd.S
     """Each person's score when they were scanned, or else at the first visit; and where that stands."""
     visits = people[SCANNED_AT].dropna().unique() if SCANNED_AT in people else []
     if own := {visit: name for visit in visits if (name := column_at(columns, visit))}:
-        parts = [people[name][people[SCANNED_AT] == visit] for visit, name in own.items()]
+        parts = [scores_in(people, name)[people[SCANNED_AT] == visit] for visit, name in own.items()]
         return pd.concat(parts).reindex(people.index), " or ".join(own.values())
     if not columns:
         return None
     # A column without a visit holds the rows that were read, which may be a later visit's.
     first = min(columns, key=lambda when: (_in_time(when)[0], not when, _in_time(when)))
-    return people[columns[first]], columns[first]
+    return scores_in(people, columns[first]), columns[first]
 
 
 def first_scores_of(people: pd.DataFrame, target: str) -> tuple[pd.Series, str] | None:
@@ -111,7 +125,25 @@ def first_scores_of(people: pd.DataFrame, target: str) -> tuple[pd.Series, str] 
     return None if found is None or found[0].equals(people[target]) else found
 
 
-def scales_in(people: pd.DataFrame) -> list[str]:
-    """The symptom scales that the table has, at any visit."""
-    scores = (_score_and_time(name)[0] for name in people.select_dtypes("number").columns)
-    return [name for name in dict.fromkeys(scores) if is_outcome(name) and name != "illness_duration"]
+def scales_in(people: pd.DataFrame, target: pd.Series) -> dict[str, float]:
+    """The table's other symptom scales, with how closely each one's change follows the target; the closest first."""
+    numbers = people.select_dtypes("number").drop(columns=[target.name], errors="ignore")
+    closeness = {}
+    for score in dict.fromkeys(_score_and_time(name)[0] for name in numbers.columns):
+        columns = columns_of(numbers, [score])
+        if not (columns and (len(columns) > 1 or (is_outcome(score) and score != "illness_duration"))):
+            continue
+        first = numbers[columns[min(columns, key=_in_time)]]
+        changes = numbers[list(columns.values())].sub(first, axis=0)
+        changes = pd.concat([changes, changes.div(first.where(first > 0), axis=0)], axis=1, ignore_index=True)
+        with np.errstate(all="ignore"):
+            closeness[score] = float(
+                changes.loc[:, changes.count() > 2].corrwith(target).abs().fillna(0).to_numpy().max(initial=0)
+            )
+    return dict(sorted(closeness.items(), key=lambda item: -item[1]))
+
+
+def names_a_score(people: pd.DataFrame, column: str) -> bool:
+    """Whether a column is a symptom scale, or a score that the table has at several visits."""
+    score = _score_and_time(column)[0]
+    return is_outcome(score) or len(columns_of(people, [score])) > 1

@@ -10,23 +10,24 @@ import pandas as pd
 from restdx.cohort import outcomes
 from restdx.cohort.outcomes import SCANNED_AT, Outcome
 from restdx.cohort.provenance import Exclusion
-from restdx.cohort.roles import FIRST_SCORE, plain_name
+from restdx.cohort.roles import DEMOGRAPHICS, FIRST_SCORE, arm_columns, plain_name
 from restdx.cohort.sessions import by_name, in_time, is_early, named
-from restdx.errors import InputError, first_few
+from restdx.errors import InputError
 from restdx.targets import Continuous, TwoClasses
 from restdx.targets.two_classes import RESPONSE_CLASSES
 
 if TYPE_CHECKING:
     from restdx.cohort.cohort import Cohort
 
-OF_RESPONSE = re.compile(r"respon|remit|remiss", re.IGNORECASE)
+OF_AN_OUTCOME = re.compile(rf"respon|remit|remiss|improv|outcome|(?<![a-z]){outcomes.CHANGE}(?![a-z])", re.IGNORECASE)
+MADE_FROM_A_CHANGE = 0.7  # a correlation
 
 
 def with_outcome(cohort: "Cohort", outcome: Outcome) -> "Cohort":
     """The cohort whose target is that outcome, among those who have it and were scanned before it."""
     columns = outcomes.columns_of(cohort.people, [outcome.score, cohort.name_of(outcome.score)])
     later = outcomes.require_column_at(columns, outcome.score, outcome.visit)
-    Continuous.of(cohort.people, later, later)  # It refuses a code for a missing score.
+    outcomes.scores_in(cohort.people, later)
     cohort = cohort.without(_scanned_too_late(cohort, outcome.visit))
     if not len(cohort):
         raise InputError(f"Nobody's scan is from before {outcome.visit}. Name an earlier one with --session.")
@@ -70,7 +71,7 @@ def with_first_scores(cohort: "Cohort", scores: pd.Series, source: str) -> "Coho
     """The cohort with a clinical baseline. Whoever lacks the score is left out, since it could not be held fixed."""
     if not pd.api.types.is_numeric_dtype(scores) or not scores.count():
         raise InputError(f"{source} holds no numbers, so it is no first score. Check --baseline.")
-    confounds = tuple(dict.fromkeys([FIRST_SCORE, *cohort.roles.confounds]))
+    confounds = tuple(dict.fromkeys([FIRST_SCORE, *cohort.roles.confounds, *arm_columns(cohort.people)]))
     cohort = replace(
         cohort,
         people=cohort.people.assign(**{FIRST_SCORE: scores}),
@@ -86,19 +87,26 @@ def with_evident_baseline(cohort: "Cohort") -> "Cohort":
     if cohort.roles.baseline or not cohort.labelled:
         return cohort
     people, column = cohort.people, cohort.target.column
-    if pd.api.types.is_numeric_dtype(people[column]):
-        found = outcomes.first_scores_of(people, column)
-        return with_first_scores(cohort, *found) if found else cohort
-    headings = [heading for heading, name in cohort.roles.headings.items() if name == column]
-    if not OF_RESPONSE.search(" ".join([*headings, *cohort.classes])):
-        return cohort
-    scales = outcomes.scales_in(people)
-    if len(scales) == 1 and (found := outcomes.first_scores(people, outcomes.columns_of(people, scales))):
+    is_a_number, is_so_named = pd.api.types.is_numeric_dtype(people[column]), is_named_as_an_outcome(cohort)
+    if is_a_number and (found := outcomes.first_scores_of(people, column)):
         return with_first_scores(cohort, *found)
-    among = f", of {first_few(scales)}" if scales else ""
-    return _noted(
-        cohort, f"The classes look like a response, and no first score is held fixed. Name one{among} with --baseline."
+    if not is_so_named and (not is_a_number or column in DEMOGRAPHICS or outcomes.names_a_score(people, column)):
+        return cohort
+    scale, closeness = next(
+        iter(outcomes.scales_in(people, pd.Series(cohort.labels, people.index, name=column)).items()), ("", 0)
     )
+    if scale and (is_so_named or closeness > MADE_FROM_A_CHANGE):
+        columns = outcomes.columns_of(people.drop(columns=column), [scale])
+        if found := outcomes.first_scores(people, columns):
+            return with_first_scores(cohort, *found)
+    note = "The target looks like an outcome, and the table has no first score to adjust for. Name one with --baseline."
+    return _noted(cohort, note) if is_so_named else cohort
+
+
+def is_named_as_an_outcome(cohort: "Cohort") -> bool:
+    """By the target's heading, or by its classes."""
+    headings = [heading for heading, name in cohort.roles.headings.items() if name == cohort.target.column]
+    return bool(OF_AN_OUTCOME.search(" ".join([cohort.target.column, *headings, *cohort.classes])))
 
 
 def _noted(cohort: "Cohort", note: str) -> "Cohort":

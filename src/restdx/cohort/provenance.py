@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from restdx.cohort.account import Account
 
-Cause: TypeAlias = Literal["duplicate", "no scan", "no row", "other"]
+Cause: TypeAlias = Literal["duplicate", "no scan", "no row", "unreadable", "other"]
 NO_SESSION = "no series in that session"
 
 

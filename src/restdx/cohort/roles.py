@@ -16,7 +16,10 @@ SITE_LIKE = re.compile(
     r"(_?(id|name|code|model|type|no|number))?|field_strength|eye_status.*"
 )
 PLACE = re.compile(r"site|scanner|centre|center|hospital|institution")
-FEWEST_IDENTIFIED = 8
+ARM = re.compile(
+    r"(trial_|study_)?(arm|treatment|intervention|allocation|tx|drug|condition|(treatment|tx)_(arm|group))"
+)
+FEWEST_IDENTIFIED, MOST_ARMS = 8, 10
 STUDY = "study"
 FIRST_SCORE = "first_score"
 OF_A_SCAN = frozenset({"mean_fd", "frames", "dead_regions", "tr"})
@@ -57,6 +60,11 @@ def is_an_identifier(column: pd.Series) -> bool:
 def acquisition_columns(people: pd.DataFrame) -> list[str]:
     """Those that say where or how scans were taken, by their headings and by their values."""
     return [name for name in people.columns if is_site_like(name) and not is_an_identifier(people[name])]
+
+
+def arm_columns(people: pd.DataFrame) -> list[str]:
+    """Those that name a trial's treatments."""
+    return [name for name in people.columns if ARM.fullmatch(name) and 1 < people[name].nunique() <= MOST_ARMS]
 
 
 def site_column(people: pd.DataFrame) -> str:

@@ -1,5 +1,6 @@
 """Why a model cannot say of one person, and what only weakens its answer."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ from restdx.features.scan import Scan
 from restdx.quality.poor_scans import HIGH_MOTION
 from restdx.quality.same_scan import lengths_differ, rise_and_fall_together
 from restdx.readers.one_person import LAYOUT as ONE_PERSON
+from restdx.words import listed, number
 
 # In standard deviations from the training mean.
 UNUSUAL_COVARIATE, FAR_COVARIATE, FAR_MEASURE = 4, 5, 5.0
@@ -32,10 +34,9 @@ class Objections:
 
     def to_scans(self, usual: Mapping[str, Applicability], fewest_frames: int, tr_range: tuple[float, float]) -> None:
         """Against the training people's, in each of the model's atlases."""
-        for name, applicability in usual.items():
-            refusals, warnings = applicability.objections(self.person.recordings(name)[0])
-            self.refusals += [f"{name}: {text}" for text in refusals]
-            self.warnings += [f"{name}: {text}" for text in warnings]
+        found = {name: each.objections(self.person.recordings(name)[0]) for name, each in usual.items()}
+        self.refusals += _once_each({name: refusals for name, (refusals, _) in found.items()})
+        self.warnings += _once_each({name: warnings for name, (_, warnings) in found.items()})
         scans = [scan for name in usual for scan in self.person.recordings(name) if isinstance(scan, Scan)]
         if not scans:
             return
@@ -80,7 +81,7 @@ class Objections:
         for name, (mean, spread) in training.covariates.items():
             value, far = pd.to_numeric(row[name], errors="coerce"), (FAR_COVARIATE - 1) * spread
             lowest, highest = training.ranges.get(name, (mean - far, mean + far))
-            said = f"{name} is {row[name]}, far from the training people's {mean:.3g} (SD {spread:.2g})"
+            said = f"{name} is {row[name]}, far from the training people's {number(mean)} (SD {number(spread, 2)})"
             if value < lowest - spread or value > highest + spread:
                 self.refusals.append(f"{said}; check the {name}")
             elif abs(value - mean) > UNUSUAL_COVARIATE * spread:
@@ -107,3 +108,18 @@ class Objections:
             too_many = far > MOST_FAR_MEASURES * (z_scores.size - missing)
             text = f"{far} of the {z_scores.size} measures are far from the training people's; check their units"
             (self.refusals if too_many else self.warnings).append(text)
+
+
+def _once_each(by_atlas: Mapping[str, list[str]]) -> list[str]:
+    """One text for each kind of fault, with the first atlas's figures. It names the atlases where they differ."""
+    kinds: dict[str, dict[str, str]] = {}
+    for atlas, texts in by_atlas.items():
+        for text in texts:
+            kinds.setdefault(re.sub(r"-?[\d.]+", "", text), {})[atlas] = text
+    said = []
+    for having in kinds.values():
+        (first, text), *others = having.items()
+        if len(having) < len(by_atlas) or len(set(having.values())) > 1:
+            text = f"in {first}, {text}" + (f" (likewise in {listed(atlas for atlas, _ in others)})" if others else "")
+        said.append(text)
+    return said

@@ -25,6 +25,7 @@ class TrainingPeople:
     sites: list[str] = field(default_factory=list)  # where they were scanned, if that was given
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # of each numeric covariate
     marks: list[Marks] = field(default_factory=list)  # in place of sketches, for sites that shared only summaries
+    demographics: str = ""  # their age and sex, in words
     atlases_match: bool = False  # whether one scan's series in its atlases show that they are one scan's
 
 

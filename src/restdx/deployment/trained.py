@@ -66,7 +66,7 @@ class TrainedModel:
     def record(self) -> str:
         """Whom it learned from, and how well it did: at its own sites, and as expected at a new one."""
         estimate, share = self.verdict.estimate, self.share_of_measures
-        interval = "" if np.isnan(estimate.low) else f" ({estimate.low:.2f} to {estimate.high:.2f})"
+        interval = "" if np.isnan(estimate.low) else f" (95% CI {estimate.low:z.2f} to {estimate.high:z.2f})"
         weight = "" if share is None else f" Its measures have {share:.0%} of the weight, and the scans the rest."
         whom = self.rule.training_in_words(self.training.people, self.training.simulated)
         derived = [atlas.title for atlas in self.atlases.values() if atlas.derived_from]

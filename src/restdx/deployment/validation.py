@@ -164,7 +164,8 @@ def _on_the_unscored(cohort: Cohort, table: pd.DataFrame) -> list[str]:
         f"{unscored[who].sum()} of {who.sum()} {name}" for name, who in cohort.target.groups(cohort.labels).items()
     ]
     return [
-        f"The model cannot say of {' and '.join(shares).removesuffix(' everyone')}, and the figures leave them out."
+        f"The model gave no answer (“cannot say”) for {' and '.join(shares).removesuffix(' everyone')}, and the "
+        "figures leave them out."
     ]
 
 

@@ -9,15 +9,17 @@ import pandas as pd
 from restdx.cohort import Cohort, Exclusion, outcomes
 from restdx.cohort.joining import joined
 from restdx.cohort.provenance import NO_SESSION
-from restdx.cohort.roles import DEMOGRAPHICS, FIRST_SCORE, plain_name
+from restdx.cohort.roles import DEMOGRAPHICS, FIRST_SCORE, arm_columns, plain_name
 from restdx.errors import InputError, first_few
 from restdx.evaluation.differences import Design, NothingToTest, means_by
 from restdx.quality.acquisition import atlases_in_two_orders, scan_facts
 from restdx.quality.confounds import Confounds, confounds_of
 from restdx.quality.duplicates import SAME_SERIES, series_similarity
+from restdx.readers.tables.words import CONTROL_ARMS
 from restdx.statistics.design import WORTH_A_TERM, p_of_adding, residuals
 from restdx.statistics.robust_tests import FEWEST_SPARE
-from restdx.targets import Continuous, Contrast, Finding, TwoClasses
+from restdx.targets import Continuous, Contrast, Finding, SeveralClasses, TwoClasses
+from restdx.words import variable, variables
 
 FEWEST_PAIRS = 6  # with fewer, no flip of signs is rare enough for a p of 0.05
 VISIT, GROUP = "visit", "group"
@@ -50,7 +52,7 @@ class Change(NamedTuple):
             return f"weaker at {self.visits[1]}", f"stronger at {self.visits[1]}"
         if self.against == "groups":
             where = f"in {contrast.strata_names[1]} than in {contrast.strata_names[0]}"
-            return f"change lower {where}", f"change higher {where}"
+            return f"falls more {where}", f"rises more {where}"
         return "falls as the score rises", "rises as the score rises"
 
 
@@ -109,7 +111,8 @@ class Visits:
             or np.abs(residuals(matrix, ones)).max() < 1e-6
         ):
             raise NothingToTest(
-                f"Nothing of the change is left to test once {first_few(terms) or 'kinship'} is held fixed among these "
+                f"Nothing of the change is left to test once {variables(terms) or 'kinship'} is adjusted for among "
+                "these "
                 f"{len(ones)} people. Add people whose two scans were taken alike."
             )
         return Design(ones, matrix, list(terms), np.arange(len(ones)), units, confounds.contrast)
@@ -167,7 +170,7 @@ def paired(before: Cohort, after: Cohort, score: str | None = None) -> Visits:
         )
     if score:
         return Visits(_predicting_change(before, visits.later(before), score, names), after, Change(names, "a score"))
-    if not before.labelled:
+    if not (before := _in_arms(before)).labelled:
         return replace(visits, before=before)
     return Visits(_with_groups(before), after, Change(names, "groups"))
 
@@ -204,6 +207,32 @@ def _copies(before: Cohort, after: Cohort) -> list[Exclusion]:
     ]
 
 
+def _in_arms(cohort: Cohort) -> Cohort:
+    """Arms that were pooled unasked would pass a placebo's change off as the drug's."""
+    people = cohort.people
+    columns = [
+        *arm_columns(people),
+        *(name for name in ["listed_diagnosis"] if name in people and people[name].nunique() > 1),
+    ]
+    if not (columns := [name for name in columns if name not in cohort.roles.confounds]):
+        return cohort
+    column, heading = columns[0], variable(columns[0])
+    if cohort.labelled:
+        note = f"The groups are the diagnoses, and {heading} is not used. To compare its arms, give --label {column}."
+        return cohort.noting(notes=(*cohort.provenance.notes, note))
+    arms = people[column].astype("str").str.removesuffix(".0")
+    names = sorted(arms.dropna().unique(), key=lambda name: (plain_name(name) not in CONTROL_ARMS, name))
+    target = (
+        TwoClasses((names[0], names[1]), column) if len(names) == 2 else SeveralClasses(tuple(names), False, column)
+    )
+    note = (
+        f"The groups that are compared are {first_few(names)}. To test everyone's change together, give --confounds "
+        f"{column}."
+    )
+    cohort = replace(cohort, people=people.assign(**{column: arms})).with_target(target)
+    return cohort.noting(notes=(*cohort.provenance.notes, note))
+
+
 def _with_groups(cohort: Cohort) -> Cohort:
     """The groups of a trial are no diagnoses, and are not called so."""
     people = cohort.people.rename(columns={GROUP: f"listed_{GROUP}"}).rename(columns={cohort.target.column: GROUP})
@@ -211,6 +240,8 @@ def _with_groups(cohort: Cohort) -> Cohort:
 
 
 def _predicting_change(before: Cohort, after: Cohort, typed: str, visits: tuple[str, str]) -> Cohort:
+    if " at " in typed:
+        return before.predicting(typed)
     columns = outcomes.columns_of(before.people, [plain_name(typed), before.name_of(typed)])
     if before.has_column(typed) and not all(outcomes.column_at(columns, visit) for visit in visits):
         name = before.name_of(typed)
@@ -219,7 +250,9 @@ def _predicting_change(before: Cohort, after: Cohort, typed: str, visits: tuple[
             note = f"{typed} has one value for each person, so that was taken to be its change."
             return before.noting(notes=(*before.provenance.notes, note)).predicting(typed)
     else:
-        first, second = (before.people[outcomes.require_column_at(columns, typed, visit)] for visit in visits)
+        first, second = (
+            outcomes.scores_in(before.people, outcomes.require_column_at(columns, typed, visit)) for visit in visits
+        )
     for scores in (first, second):
         Continuous.of(before.people.assign(score=scores), "score", typed)  # It refuses text, and codes for missing.
     column = f"change_in_{plain_name(typed)}"

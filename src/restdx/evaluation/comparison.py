@@ -19,11 +19,12 @@ from restdx.quality.inspection import inspect
 from restdx.statistics.multiplicity import LEVEL, holm
 from restdx.targets import Finding
 from restdx.targets.naming import by_contrast
+from restdx.words import capitalised, p_value, variables
 
 MEANINGS: dict[Finding, str] = {
-    "supported": "connections go with the {}, adjusted for the known confounds",
-    "confounded": "something other than the {} sets these people apart, so the differences are no evidence of it",
-    "not shown": "there is too little evidence that any connection goes with the {}",
+    "supported": "connectivity is related to {}, adjusted for the known confounds",
+    "confounded": "something other than {} sets these participants apart, and may cause the differences",
+    "not shown": "there is too little evidence that any connection is related to {}",
 }
 
 
@@ -87,7 +88,7 @@ def compared(cohort: Cohort, options: Options, visits: Visits | None = None) -> 
     """
     inspection, subject = inspect(cohort), cohort.target.words.subject
     contrasts = visits.confounds() if visits else inspection.confounds
-    meanings = visits.change.meanings(subject) if visits else meanings_of(cohort.target.column)
+    meanings = visits.change.meanings(subject) if visits else meanings_of(subject)
     tested, untestable = {}, {}
     for confounds in contrasts:
         try:
@@ -150,7 +151,7 @@ def _corrected(
 ) -> tuple[Finding, Mapping[Finding, str], list[str]]:
     if alone.finding != "supported" or pairs == 1:
         return alone.finding, meanings, alone.reasons
-    reasons = [*alone.reasons, f"Corrected for the {pairs} pairs of classes (Holm), p = {adjusted_p:.2g}."]
+    reasons = [*alone.reasons, f"Corrected for the {pairs} pairs of classes (Holm), {p_value(adjusted_p)}."]
     return "supported" if adjusted_p <= LEVEL else "not shown", meanings, reasons
 
 
@@ -176,7 +177,7 @@ def _tested(confounds: Confounds, options: Options, contrasts: int, visits: Visi
             f"{passing['p_fwe']:,} the family-wise test."
         )
     overall = min(1.0, len(p_values) * float(min(p_values)))
-    reasons.append(f"Over all these tests, p = {overall:.2g}.")
+    reasons.append(f"Corrected for all these tests together, {p_value(overall)}.")
     if len(p_values) * contrasts / (options.permutations + 1) > LEVEL:
         reasons.append(f"{options.permutations} permutations are too few to show anything.")
     return _Tested(
@@ -188,16 +189,23 @@ def against_confounds(p: float, reasons: list[str], confounds: Confounds, design
     """The finding of a test under this design, and its reasons with what the confounds add to them."""
     finding: Finding = "supported" if p <= LEVEL and not confounds.one_sided else "not shown"
     lacking = [
-        f"Hardly anyone in one group has a value for {each}, so it cannot be ruled out." for each in confounds.one_sided
+        f"{capitalised(str(each))} is known for hardly anyone in one group, so it cannot be ruled out."
+        for each in confounds.one_sided
     ]
-    adjusted = f"Adjusted for: {', '.join(design.held_fixed) or 'nothing, since no confound varies'}."
+    adjusted = (
+        f"The tests are adjusted for {variables(design.held_fixed)}."
+        if design.held_fixed
+        else "No confound was available to adjust for."
+    )
     return "confounded" if confounds.fatal else finding, [*confounds.fatal, *reasons, *lacking, adjusted]
 
 
 def _counts(atlas: str, table: pd.DataFrame) -> str:
     passing = (table[["q", "p_fwe", "p_nbs"]] <= LEVEL).sum()
     return (
-        f"In {atlas}, of {table['p'].count():,} connections, {passing['q']:,} pass the false discovery rate, "
-        f"{passing['p_fwe']:,} the family-wise test, and {passing['p_nbs']:,} lie in a component that passes the "
-        f"network-based statistic, each at {LEVEL}."
+        f"Of {table['p'].count():,} connections in {atlas}, {passing['p_fwe']:,} are significant after family-wise "
+        "error "
+        f"(FWE) correction, and {passing['q']:,} at a false discovery rate (FDR) of {LEVEL:.0%}; {passing['p_nbs']:,} "
+        "lie in "
+        "a significant component by the network-based statistic (NBS)."
     )

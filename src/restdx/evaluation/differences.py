@@ -11,12 +11,13 @@ from scipy.sparse.csgraph import connected_components
 from restdx.arrays import Array
 from restdx.atlases import Atlas
 from restdx.cohort.connections import known_mean, network_means, network_pairs, region_pairs
-from restdx.errors import InputError, first_few
+from restdx.errors import InputError
 from restdx.quality.confounds import Confounds
 from restdx.statistics.design import residuals, with_constant
 from restdx.statistics.robust_tests import FEWEST_SPARE, Batch, Slopes, batches, slopes, tail
 from restdx.targets import Contrast
 from restdx.threads import shared_out
+from restdx.words import variables
 
 
 class NothingToTest(InputError):
@@ -47,7 +48,7 @@ class Design:
         if spare < FEWEST_SPARE or residuals(matrix, target).std() < 1e-6 * y.std():
             raise NothingToTest(
                 f"Nothing of the {cohort.target.column} is left to test once "
-                f"{first_few(terms) or 'the mean'} is held fixed among these {len(table)} people. Add people in whom "
+                f"{variables(terms) or 'the mean'} is adjusted for among these {len(table)} people. Add people in whom "
                 "the groups overlap."
             )
         groups = cohort.groups[np.unique(units, return_index=True)[1]]

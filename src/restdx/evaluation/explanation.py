@@ -17,7 +17,8 @@ from restdx.models.base import Importance
 from restdx.targets import Contrast
 from restdx.targets.naming import section_name
 
-TOP_CONNECTIONS = 15
+TOP_CONNECTIONS, TOP_NETWORKS = 15, 3
+CLEAR_DIRECTION = 0.2
 MOST_REFITS_COMPARED = 20
 MEMBERS_SD = "sd_between_members"
 
@@ -47,6 +48,12 @@ class Explanation:
     def title(self) -> str:
         """Its heading."""
         return ", ".join(filter(None, (self.atlas.name, self.contrast)))
+
+    def direction_at(self, regions: Array) -> str:
+        """Which way the connections of some regions mostly point, with the large ones counting most."""
+        edges = self.importance.edges[regions]
+        balance = np.sum(edges * np.abs(edges)) / (np.sum(edges**2) + 1e-300)
+        return self.directions[int(balance > 0)] if self.directions and abs(balance) > CLEAR_DIRECTION else "mixed"
 
     @property
     def regions_stand_out(self) -> bool:
@@ -126,11 +133,19 @@ def explanation_of(
         importance,
         connections,
         regions,
-        _networks(atlas, importance),
+        _with_stability(_networks(atlas, importance), [_networks(atlas, refit) for refit in refits]),
         len(refits),
         agreement,
         directions,
         contrast.name,
+    )
+
+
+def _with_stability(networks: pd.DataFrame, refits: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    if not (refits and len(networks)):
+        return networks
+    return networks.assign(
+        stability=np.mean([networks["network"].isin(each["network"].head(TOP_NETWORKS)) for each in refits], axis=0)
     )
 
 

@@ -51,7 +51,7 @@ def forecast_in_words(result: Evaluation, name: str) -> str:
     (fewest, first), (most, last) = curve[["people", result.target.headline]].to_numpy()[[0, -1]]
     course = "rises" if last > first else "goes"
     text = (
-        f"The {metric} of {name} {course} from {first:.2f} with {fewest:,.0f} training people to {last:.2f} with "
+        f"The {metric} of {name} {course} from {first:.2f} with {fewest:,.0f} training participants to {last:.2f} with "
         f"{most:,.0f}."
     )
     found = result.forecasts.get(name)

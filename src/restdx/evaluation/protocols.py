@@ -9,7 +9,7 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.filters import matches
+from restdx.cohort.filters import in_words, matches
 from restdx.errors import InputError, first_few, unknown
 from restdx.execution.tasks import Fold
 from restdx.files import digest
@@ -82,7 +82,7 @@ class Protocol:
         if not self.refitted:
             design = "external validation, with nothing refitted"
         elif self.test:
-            design = f"one split, testing those for whom {self.test} and training on the rest"
+            design = f"one split, trained on the rest and tested on those whose {in_words(self.test)}"
         elif self.cv == "kfold":
             design = f"stratified {folds}-fold cross-validation"
         elif self.cv == "site":

@@ -20,7 +20,9 @@ def remarks_on_model(result: Evaluation, name: str) -> list[str]:
     """How a model of the scans was run, and how it compares with others."""
     remarks = []
     if result.protocol.draws_folds and len(result.scores[name]) == 1:
-        remarks.append("This is one draw of folds; --seeds repeats it.")
+        remarks.append(
+            "The folds were drawn once, and another draw would give a slightly different figure (--seeds repeats it)."
+        )
     remarks += _against_its_reference(result, name)
     remarks += [
         f"Alone, {part} has {result.target.words.metric} {alone}." for part, alone in result.parts(name).items()
@@ -38,16 +40,16 @@ def _against_its_reference(result: Evaluation, name: str) -> list[str]:
     if name == REFERENCE_MODEL or REFERENCE_MODEL not in result.names:
         return []
     gap, _ = result.difference(name, REFERENCE_MODEL)
-    relation = "better than" if gap.low > 0 else "worse than" if gap.high < 0 else "not shown to differ from"
+    relation = "better than" if gap.low > 0 else "worse than" if gap.high < 0 else "not significantly different from"
     return [f"It is {relation} {REFERENCE_MODEL}: the {metric}s differ by {_signed(gap)}."]
 
 
 def _signed(gap: Interval) -> str:
-    return f"{gap.value:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
+    return f"{gap.value:+z.3f} (95% CI {gap.low:+z.3f} to {gap.high:+z.3f})"
 
 
 def _gain(subject: str, metric: str, gain: Interval) -> str:
-    sure = "" if gain.low > 0 or gain.high < 0 else ", which is not shown to be a change"
+    sure = "" if gain.low > 0 or gain.high < 0 else ", which is not significant"
     return f"{subject} the {metric} by {_signed(gain)}{sure}."
 
 

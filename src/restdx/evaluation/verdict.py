@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restdx.errors import first_few
 from restdx.evaluation.finding import Verdict
 from restdx.evaluation.remarks import remarks_on_contrast, remarks_on_model
 from restdx.evaluation.result import Evaluation
@@ -14,6 +13,7 @@ from restdx.quality.inspection import inspect
 from restdx.statistics.intervals import Interval, inflation, partial_correlation
 from restdx.statistics.multiplicity import LEVEL, holm
 from restdx.targets import Finding
+from restdx.words import capitalised, listed, p_value, variable, variables, with_interval
 
 FEWEST_PERMUTATIONS = 19  # with fewer, no p can be 0.05
 
@@ -66,20 +66,16 @@ def _corrected(result: Evaluation, name: str, test: _Test, adjusted_p: float, fa
     """A finding that is supported alone must also be so among all the tests, if `family` names several."""
     verdict = test.verdict
     if verdict.finding == "supported" and family:
-        correction = f"Corrected for {family} (Holm), the p of its interval {_p_value(adjusted_p)}"
+        correction = f"After correction for {family} (Holm), {p_value(adjusted_p)}"
         if adjusted_p <= LEVEL:
             verdict = replace(verdict, reasons=[*verdict.reasons, f"{correction}."])
         else:
-            reasons = [f"{correction}, so this may be luck.", *verdict.reasons]
+            reasons = [f"{correction}, so this may be chance.", *verdict.reasons]
             verdict = replace(
                 verdict, finding="not shown", meaning=result.target.words.meanings["not shown"], reasons=reasons
             )
     remarks = remarks_on_contrast(result, name, verdict) if result.models[name].reads_scans else []
     return replace(verdict, reasons=[*verdict.reasons, *remarks])
-
-
-def _p_value(p: float) -> str:
-    return "is under 0.001" if p < 0.001 else f"is {p:.3f}"
 
 
 def _test(result: Evaluation, name: str, confounds: Confounds) -> _Test:
@@ -93,12 +89,17 @@ def _test(result: Evaluation, name: str, confounds: Confounds) -> _Test:
     finding: Finding = "not shown"
     if confounds.fatal:
         finding = "confounded"
-        reasons = [*confounds.fatal, f"So its {headline} of {estimate.value:.2f} says nothing of the illness."]
+        reasons = [*confounds.fatal, f"So its {headline} of {estimate.value:.2f} is no evidence about the brain."]
     elif not reads_scans:
         finding = "confounded" if beats_chance else "not shown"
-        reasons = [chance, "It reads no scan."]
+        reasons = [chance, "This model uses no scan."]
     else:
-        reasons = [chance, *held_fixed]
+        # The reason that decides the finding comes first.
+        reasons = (
+            [*held_fixed, f"Before that adjustment, {chance[0].lower()}{chance[1:]}"]
+            if beats_chance and not adds
+            else [chance, *held_fixed]
+        )
         if beats_chance and adds:
             finding = "supported"
         elif _confounds_explain(result, name, confounds, adjusted):
@@ -118,26 +119,25 @@ def _test(result: Evaluation, name: str, confounds: Confounds) -> _Test:
 
 def _against_chance(result: Evaluation, name: str, estimate: Interval, within_site: bool) -> tuple[bool, str]:
     p, words, chance = result.permutation_p.get(name), result.target.words, result.target.chance
-    figures = f"{words.metric}{' within site' if within_site else ''} {estimate.value:.2f}"
-    if not np.isnan(estimate.low):
-        figures += f" (95% interval {estimate.low:.2f} to {estimate.high:.2f})"
-    if p is not None:
-        figures += f", permutation p = {p:.3f}"
+    figures = (
+        f"its {words.metric}{' within site' if within_site else ''} is "
+        f"{with_interval(estimate, *([] if p is None else [f'permutation {p_value(p)}']))}"
+    )
     if within_site:
-        pooled = f"the pooled {words.metric} of {result.interval(name).value:.2f}"
-        figures += f". Site predicts the {words.subject}, which {pooled} includes"
-    if np.isnan(estimate.low):
-        return False, f"Too few people in one group were tested for an interval: {figures}."
-    if estimate.high < chance:
-        return False, f"It is under chance: {figures}."
-    if estimate.low <= chance:
-        mixed = " The permutation test alone would pass it, so the evidence is mixed." if p and p <= LEVEL else ""
-        return False, f"Its interval includes chance: {figures}.{mixed}"
-    if p is not None and p > LEVEL and len(result.nulls[name]) >= FEWEST_PERMUTATIONS:
-        return (
-            False,
-            f"It is not shown to beat labels shuffled within site: {figures}.",
+        figures += (
+            f". Over all sites together it is {result.interval(name).value:z.2f}, but that includes differences "
+            "between "
+            f"sites, which are related to {words.subject}"
         )
+    if np.isnan(estimate.low):
+        return False, f"Too few participants in one group were tested for a confidence interval: {figures}."
+    if estimate.high < chance:
+        return False, f"It does worse than chance: {figures}."
+    if estimate.low <= chance:
+        mixed = " The permutation test alone is significant, so the evidence is mixed." if p and p <= LEVEL else ""
+        return False, f"The confidence interval includes chance ({chance:g}): {figures}.{mixed}"
+    if p is not None and p > LEVEL and len(result.nulls[name]) >= FEWEST_PERMUTATIONS:
+        return False, f"It does no better than models trained on labels shuffled within site: {figures}."
     return True, f"{words.success}: {figures}."
 
 
@@ -152,24 +152,36 @@ def _against_confounds(result: Evaluation, name: str, confounds: Confounds) -> t
         # Where a confound is missing it cannot be held fixed, so the result must hold without those people too.
         without_them = partial_correlation(y[complete], scores[complete], confounds.design[complete], inflate)
         if without_them.low < r.low:
-            r, among = without_them, f", among the {complete.sum()} people who have them all"
-    if confounds.differing:
-        reasons.append(f"{words.differ} {'; '.join(map(str, confounds.differing))}.")
+            r, among = without_them, f", among the {complete.sum()} participants who have all of these"
     if confounds.held_fixed:
-        outcome = "adds to" if r.low > 0 else "adds nothing detectable to"
         known = "the clinical baseline" if result.cohort.roles.baseline else "the confounds"
+        claim = (
+            f"The scans carry information beyond {known}"
+            if r.low > 0
+            else f"The scans are not shown to carry information beyond {known}"
+        )
         reasons.append(
-            f"The scan {outcome} {known}: with {', '.join(each.name for each in confounds.held_fixed)} held "
-            f"fixed{among}, score and {words.subject} correlate at {r.value:.2f} ({r.low:.2f} to {r.high:.2f})."
+            f"{claim}: adjusted for {variables(each.name for each in confounds.held_fixed)}{among}, the partial "
+            f"correlation of the model's score with {words.subject} is {with_interval(r)}."
         )
     elif confounds.each:
-        reasons.append(f"{words.alike} {', '.join(each.name for each in confounds.each if each.p >= 0)}.")
-    reasons += [
-        f"Hardly anyone in one group has a value for {each}, so it cannot be ruled out. Fill it in, or remove it."
-        for each in confounds.one_sided
+        reasons.append(
+            f"{words.alike} {listed((variable(each.name) for each in confounds.each if each.p >= 0), 'or')}."
+        )
+    if confounds.differing:
+        reasons.append(f"{words.differ} {listed(confounds.differing)}.")
+    reasons = [
+        *(
+            f"{capitalised(str(each))} is known for hardly anyone in one group, so it cannot be ruled out. Fill it in, "
+            "or remove the column."
+            for each in confounds.one_sided
+        ),
+        *reasons,
     ]
     if confounds.unchecked:
-        reasons.append(f"The table lacks {first_few(confounds.unchecked)}, so those were not ruled out.")
+        reasons.append(
+            f"The table does not give {listed(confounds.unchecked, 'or')}, so that could not be ruled out as the cause."
+        )
     return r, (r.low > 0 or not confounds.held_fixed) and not confounds.one_sided, reasons
 
 

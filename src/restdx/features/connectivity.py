@@ -119,11 +119,14 @@ def window_strengths(scan: Scan, windows: int) -> Array:
     """HWSTCL Eq. 2-3: Fisher-z scaled to 0..1 in each window, (windows, regions, regions)."""
     r = pearson(scan.windows(windows)[0])
     alive = np.einsum("tii->ti", r) > 0.5
-    pairs = with_diagonal(alive[:, :, None] & alive[:, None, :], False)
-    z = fisher(r)
-    low = np.where(pairs, z, 10).min(axis=(1, 2), keepdims=True)
-    high = np.where(pairs, z, -10).max(axis=(1, 2), keepdims=True)
-    return np.asarray(pairs * (z - low) / (high - low + np.float32(1e-6)))
+    # NaN marks what is no connection. Training computes this for every window anew, so it works in place.
+    z = with_diagonal(fisher(r), np.nan)
+    if not alive.all():
+        z[~(alive[:, :, None] & alive[:, None, :])] = np.nan
+    low, high = (extreme.reduce(z, axis=(1, 2), keepdims=True) for extreme in (np.fmin, np.fmax))
+    z -= low
+    z /= high - low + np.float32(1e-6)
+    return np.asarray(np.fmax(z, 0, out=z))
 
 
 def distance_prior(coordinates: Array) -> Array:

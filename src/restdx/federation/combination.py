@@ -21,6 +21,7 @@ from restdx.statistics.intervals import Interval, Z
 from restdx.statistics.meta_analysis import Effects, pooled, random_effects
 from restdx.statistics.multiplicity import LEVEL
 from restdx.targets import Finding, StoredTarget
+from restdx.words import p_value
 
 FORESTS = 3  # for each atlas
 
@@ -80,7 +81,7 @@ def meta_analysis(sites: Sequence[TrainingSummary], atlases: dict[str, Atlas]) -
     overall = min(1.0, len(atlases) * min(float(table["p_fwe"].fillna(1).min()) for table in connections.values()))
     reasons = [
         *(_counted(name, table) for name, table in connections.items()),
-        f"Over all these tests, p = {overall:.2g}.",
+        f"Corrected for all these tests together, {p_value(overall)}.",
     ]
     unchecked = list(dict.fromkeys(name for site in sites for name in site.unchecked))
     rows = [
@@ -97,7 +98,9 @@ def meta_analysis(sites: Sequence[TrainingSummary], atlases: dict[str, Atlas]) -
         connections,
         networks,
         pd.DataFrame(forests, columns=["atlas", "connection", "site", "people", "value", "low", "high"]),
-        concluded("supported" if overall <= LEVEL else "not shown", meanings_of(target.column), reasons, unchecked),
+        concluded(
+            "supported" if overall <= LEVEL else "not shown", meanings_of(target.words.subject), reasons, unchecked
+        ),
     )
 
 

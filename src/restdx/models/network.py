@@ -29,8 +29,9 @@ from restdx.statistics.calibration import FEWEST_PEOPLE, VAGUE, Calibration, Sca
 from restdx.targets import Target
 
 MOST_AVERAGED = 500
+Members = Annotated[int, Field(ge=1, le=50)]
 Views = Annotated[int, Field(ge=0, le=100)]
-USUAL_VIEWS = 4
+USUAL_VIEWS = 8
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -64,7 +65,7 @@ class NetworkModel(ScoresHeldOut, TrainsInEpochs):
     weight_decay: NonNegative = 5e-4
     dropout: Fraction = 0.2
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.15
-    members: Annotated[int, Field(ge=1, le=50)] = 3
+    members: Members = 3
     views: Views = 0
     edge_path: bool = False
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -252,8 +253,14 @@ class NetworkModel(ScoresHeldOut, TrainsInEpochs):
 
     def _over_views(self, cohort: Cohort) -> Array:
         """This member's scores."""
-        views = [cohort, *(Viewed.of(cohort, turn) for turn in fixed_turns(self.views)[1:])]
-        return np.asarray(np.mean([self._scores(self._network, view) for view in views], axis=0))
+        if not self.views:
+            return self._scores(self._network, cohort)
+        # A batch is one person's views, so nobody else can change how their score is rounded.
+        repeated = cohort[np.repeat(np.arange(len(cohort)), self.views)]
+        scores = self._scores(
+            self._network, Viewed.of(repeated, np.tile(fixed_turns(self.views), len(cohort))), self.views
+        )
+        return np.asarray(scores.reshape(len(cohort), self.views, *scores.shape[1:]).mean(axis=1))
 
     @cached_property
     def _network(self) -> Network:

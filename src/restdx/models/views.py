@@ -51,10 +51,10 @@ class Viewed(Cohort):
     turns: Array = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def of(cls, cohort: Cohort, turns: Array | float) -> "Viewed":
-        """With each person's turn, or one for all."""
+    def of(cls, cohort: Cohort, turns: Array) -> "Viewed":
+        """With each person's turn."""
         own = {each.name: getattr(cohort, each.name) for each in fields(Cohort)}
-        return cls(**own, turns=np.broadcast_to(turns, len(cohort)))
+        return cls(**own, turns=turns)
 
     def features(self, function: Callable[..., Array], atlas: str, **settings: Any) -> Rows:
         return _Computed(self.turns, np.arange(len(self)), self.recordings(atlas), partial(function, **settings))

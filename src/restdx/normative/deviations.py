@@ -21,6 +21,7 @@ from restdx.quality.confounds import confounds_of
 from restdx.readers.tables.words import is_control
 from restdx.statistics.design import residuals, with_constant
 from restdx.targets import CANNOT_SAY, Finding, TwoClasses
+from restdx.words import p_value, variable, variables
 
 EXTREME, BY_CHANCE = 1.96, 0.05
 CALIBRATED = 0.035, 0.07  # the controls' share of extreme z-scores
@@ -100,7 +101,12 @@ class Deviations:
     @property
     def summary(self) -> list[str]:
         """The answers, in sentences."""
-        sentences = []
+        few = self.people[self.people["reason"] == ""].head(FEWEST_TO_TEST if len(self.people) < FEWEST_TO_TEST else 0)
+        sentences = [
+            f"{row.participant_id}: {row.extreme} of {row.z_scores} z-scores are extreme, where chance gives "
+            f"{row.expected:.0f}."
+            for row in few.itertuples()
+        ]
         if len(self.calibration):
             everyone = self.calibration.iloc[0]
             verdict = "are" if CALIBRATED[0] <= everyone["extreme"] <= CALIBRATED[1] else "may not be"
@@ -118,8 +124,11 @@ class Deviations:
             )
         unscored = self.people["reason"][self.people["reason"] != ""].value_counts()
         if len(unscored):
-            why = first_few((f"for {count}, {reason}" for reason, count in unscored.items()), 3)
-            sentences.append(f"The norms cannot say of {unscored.sum()} of the {len(self.people)} people: {why}.")
+            why = first_few((f"{reason} (n = {count})" for reason, count in unscored.items()), 3)
+            sentences.append(
+                f"There are no z-scores (“cannot say”) for {unscored.sum()} of the {len(self.people)} participants: "
+                f"{why}."
+            )
         return sentences
 
     def __str__(self) -> str:
@@ -160,13 +169,13 @@ def deviations_of(cohort: Cohort, scored: Scored, groups: Array) -> Deviations:
 
 
 def _described(scored: Scored) -> str:
-    norms, names = scored.norms, {"mean_fd": "head motion"}
+    norms = scored.norms
     sites = {site: count for site, count in norms.curves.sites.items() if site not in scored.new_sites}
-    by = [names.get(name, name) for name in norms.curves.covariates.names] + (["site"] if len(sites) > 1 else [])
+    by = norms.curves.covariates.names + (["site"] if len(sites) > 1 else [])
     text = (
         f"The norms are those of {sum(sites.values())} {'simulated ' if norms.simulated else ''}controls of "
         f"{norms.cohort}{f', aged {norms.ages[0]:g} to {norms.ages[1]:g}' if norms.ages else ''}"
-        f"{f', by {first_few(by)}' if by else ''}."
+        f"{f', and allow for {variables(by)}' if by else ''}."
     )
     adapted = [f"{site} ({norms.curves.sites[site]} controls)" for site in scored.new_sites]
     return f"{text} They were adapted to {first_few(adapted, 20)}." if adapted else text
@@ -176,12 +185,13 @@ def _cautions(cohort: Cohort, scored: Scored) -> list[str]:
     covariates, people = scored.norms.curves.covariates, cohort.people[scored.reasons == ""]
     cautions = []
     if absent := [name for name in ("age", "sex", "mean_fd") if name not in covariates.names]:
-        cautions.append(f"The norms do not allow for {first_few(absent)}, which most controls lack or all share.")
+        cautions.append(f"The norms do not allow for {variables(absent)}, which most controls lack or all share.")
     for name, levels in covariates.levels.items():
         column = people.reindex(columns=[name])[name]
         if lacking := int((~column.isin(levels) if levels else column.isna()).sum()):
             cautions.append(
-                f"For {lacking} people {name} is missing or unlike any control's, so the controls' mean stands for it."
+                f"For {lacking} people {variable(name)} is missing or unlike any control's, so the controls' mean "
+                "stands for it."
             )
     for name, atlas in scored.norms.atlases.items():
         if not atlas.networks:
@@ -210,6 +220,6 @@ def _patients_against_controls(result: Deviations) -> Conclusion | None:
     # A few people have very many, so it is their ranks that are compared.
     test = linear_models(design, design.rows(stats.rankdata(shares[who])[:, None]), 0)[0].iloc[0]
     p = float(np.nan_to_num(test["p"], nan=1))
-    reason = f"On average, {figures} (two-sided p = {p:.2g})."
+    reason = f"On average, {figures} (two-sided {p_value(p)})."
     finding, reasons = against_confounds(p if test["t"] > 0 else 1.0, [reason], confounds, design)
     return concluded(finding, MEANINGS, reasons, confounds.unchecked)

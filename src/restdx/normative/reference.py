@@ -98,6 +98,7 @@ class Norms:
     atlases: dict[str, Atlas]
     curves: Curves
     ages: tuple[float, float] | None  # those that they hold for
+    most_motion: float | None  # the most that they hold for
     matrices: MatrixValues | None  # what the controls' files held, if they were matrices
     applicability: dict[str, Applicability]
     sketches: list[Mapping[str, Sketches]]  # of those who were fitted or adapted to, whose z-scores would be too small

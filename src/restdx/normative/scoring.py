@@ -45,12 +45,14 @@ def fitted(cohort: Cohort, is_control: Array) -> Scored:
     controls, curves = cohort[used], Curves.fit(people.only(used))
     as_reference = replace(controls, target=TwoClasses())
     ages = controls.people["age"] if "age" in controls.people and aged[used].all() else None
+    motion = controls.people.reindex(columns=["mean_fd"])["mean_fd"]
     norms = Norms(
         cohort.provenance.name,
         cohort.provenance.simulated,
         cohort.atlases,
         curves,
         None if ages is None else (float(ages.min()), float(ages.max())),
+        float(motion.max() + motion.std()) if "mean_fd" in curves.covariates.names else None,
         None if cohort.has_series() else cast(MatrixValues, cohort.provenance.matrix_values),
         {name: Applicability.fit(as_reference, name, np.zeros(len(controls))) for name in cohort.atlases},
         [sketches_of(controls, list(cohort.atlases))],
@@ -66,7 +68,7 @@ def applied(norms: Norms, cohort: Cohort, is_control: Array) -> Scored:
             raise InputError(f"The regions of {name} are not those of the norms. Give the same atlas's series.")
     cohort = replace(cohort, stores={name: cohort.stores[name] for name in norms.atlases})
     people, unlike = People.of(cohort), _unlike(norms, cohort)
-    usable = is_control & (unlike == "") & (_outside_the_ages(norms, people) == "") & (people.sites != "")
+    usable = is_control & (unlike == "") & (_out_of_range(norms, people) == "") & (people.sites != "")
     used = _at_large_sites(people.sites, usable & ~np.isin(people.sites, list(norms.curves.sites)), FEWEST_TO_ADAPT)
     given = norms.curves
     if used.any():
@@ -90,17 +92,22 @@ def _at_large_sites(sites: Array, who: Array, fewest: int) -> Array:
     return np.asarray(who & np.isin(sites, names[counts >= fewest]))
 
 
-def _outside_the_ages(norms: Norms, people: People) -> Array:
-    if not norms.ages:
-        return np.full(len(people.sites), "")
-    (youngest, oldest), ages = norms.ages, people.table.reindex(columns=["age"])["age"]
-    outside = f"the age is outside the norms' {youngest:g} to {oldest:g}"
-    return np.where(ages.isna(), "the age is missing", np.where(ages.between(youngest, oldest), "", outside))
+def _out_of_range(norms: Norms, people: People) -> Array:
+    table, reasons = people.table.reindex(columns=["age", "mean_fd"]), np.full(len(people.sites), "")
+    if norms.most_motion:
+        restless = f"the head moved more than the {norms.most_motion:.2f} mm that the norms allow for"
+        reasons = np.where(table["mean_fd"] > norms.most_motion, restless, reasons)
+    if norms.ages:
+        outside = "the age is outside the norms' {:g} to {:g} years".format(*norms.ages)
+        reasons = np.where(
+            table["age"].isna(), "the age is missing", np.where(table["age"].between(*norms.ages), reasons, outside)
+        )
+    return reasons
 
 
 def _outside(norms: Norms, people: People, lacks_site: str) -> Array:
     of_sites = np.where(np.isin(people.sites, list(norms.curves.sites)), "", lacks_site)
-    of_ages = _outside_the_ages(norms, people)
+    of_ages = _out_of_range(norms, people)
     return np.where(of_ages != "", of_ages, np.where(people.sites == "", "the site is missing", of_sites))
 
 

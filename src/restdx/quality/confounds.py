@@ -25,6 +25,7 @@ from restdx.statistics.design import (
 )
 from restdx.targets import Contrast
 from restdx.targets.naming import about, by_contrast
+from restdx.words import capitalised, number, variable, variables
 
 DIFFERS = 0.05  # p
 FIXES_AUC, FIXES_P = 0.9, 1e-4
@@ -62,9 +63,9 @@ class Confound:
         return self.auc >= FIXES_AUC and self.p < FIXES_P
 
     def __str__(self) -> str:
-        missing = "" if self.known.all() else f", missing for {np.sum(~self.known)} of {len(self.known)}"
+        missing = "" if self.known.all() else f" (missing for {np.sum(~self.known)} of {len(self.known)})"
         where = f" within sites ({first_few(self.sites, 3)})" if self.differs_only_within_sites else ""
-        return f"{'head motion (mean_fd)' if self.name == 'mean_fd' else self.name}{where}{missing}"
+        return f"{variable(self.name)}{where}{missing}"
 
 
 class Confounds:
@@ -125,7 +126,7 @@ class Confounds:
             for name in self.in_two_orders
         ]
         reasons += [
-            f"The {subject} is all but fixed by {each}: that alone gives AUC {each.auc:.2f} ({higher} "
+            f"{capitalised(str(each))} alone almost determines the {subject}, with AUC {each.auc:.2f} ({higher} "
             f"{each.patients}, {lower} {each.controls})."
             for each in self.each
             if each.fixes
@@ -133,12 +134,13 @@ class Confounds:
         if not reasons and self.held_fixed:
             p, together = _tells_apart(self.design, self.y, self.strata, self.contrast)
             if together >= FIXES_AUC and p < FIXES_P:
-                names = ", ".join(each.name for each in self.held_fixed)
-                reasons.append(f"The {subject} is all but fixed by {names} together: they give AUC {together:.2f}.")
+                names = capitalised(variables(each.name for each in self.held_fixed))
+                reasons.append(f"{names} together almost determine the {subject}, with AUC {together:.2f}.")
         if reasons and any(each.name in SIGNS_OF_LENGTH for each in self.differing):
             reasons.append(
-                "Eigenvalues stand in for the scans' lengths, but a very strong difference in connections moves them "
-                "too. To tell the two apart, add a column frames with each scan's length."
+                "The matrices' eigenvalues were used as a sign of scan length, but a very strong difference in "
+                "connectivity also changes "
+                "them. To tell the two apart, add a column “frames” with the length of each scan."
             )
         return reasons
 
@@ -216,7 +218,7 @@ def _in_words(values: pd.Series, everyones: pd.Series, kind: Kind) -> str:
     if values.empty:
         return "not known"
     if pd.api.types.is_numeric_dtype(values) and kind != "names":
-        return f"{values.mean():.3g} (SD {values.std(ddof=0):.2g})"
+        return f"{number(values.mean())} (SD {number(values.std(ddof=0), 2)})"
     commonest = everyones.mode().iloc[0]
     return f"{(values == commonest).mean():.0%} {commonest}"
 

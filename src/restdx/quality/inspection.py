@@ -13,11 +13,12 @@ from restdx.cohort.provenance import Cause
 from restdx.errors import first_few
 from restdx.features.spectra import filter_edge, mean_spectrum
 from restdx.quality.acquisition import scan_facts
-from restdx.quality.confounds import Confounds, balance_of, confounds_of
+from restdx.quality.confounds import Confounds, balance_of, confounds_of, fatal_reasons
 from restdx.quality.duplicates import find_duplicates
-from restdx.quality.poor_scans import describe_fault, faults_of, worst_scans
+from restdx.quality.poor_scans import Fault, describe_fault, faults_at, faults_of, worst_scans
 from restdx.quality.rescans import with_rescans_grouped
 from restdx.targets.naming import about
+from restdx.words import number, p_value
 
 WORST_SHOWN = 10
 USUAL_LOW_PASSES = (0.08, 0.1)
@@ -45,6 +46,29 @@ class Inspection:
         """One row for each confound; empty without diagnoses."""
         return balance_of(self.confounds)
 
+    @property
+    def answer(self) -> list[str]:
+        """How many scans are poor, and which sites."""
+        poor, marked = len(self.worst), self.sites[self.sites["problems"] != ""]
+        sentences = [
+            f"{poor} of the {len(self.cohort):,} scans {'is' if poor == 1 else 'are'} of poor quality."
+            if poor
+            else f"None of the {len(self.cohort):,} scans has a serious fault."
+        ]
+        if len(marked) and len(self.sites) > 1:
+            named = first_few((f"{row.site} ({row.problems})" for row in marked.itertuples()), WORST_SHOWN)
+            sentences.append(
+                f"{len(marked)} of the {len(self.sites)} sites {'has' if len(marked) == 1 else 'have'} a problem: "
+                f"{named}."
+            )
+        return [*sentences, *fatal_reasons(self.confounds)]
+
+    @property
+    def rescans(self) -> pd.DataFrame:
+        """The pairs of scans that look like one person's."""
+        pairs = [pair for pair in self.cohort.provenance.rescans or () if set(self.cohort.ids).issuperset(pair)]
+        return pd.DataFrame(pairs, columns=["participant_id", "looks_like"])
+
     def as_text(self) -> str:
         """The account of the reading, the main tables and the findings, for a terminal."""
         account = self.cohort.provenance.account
@@ -60,7 +84,7 @@ class Inspection:
             f"Worst scans{more}": _printed(self.worst.head(WORST_SHOWN)),
             "Findings": bullets(self.findings) or "None.",
         }
-        heading = f"{self.cohort.describe()} Layout: {self.cohort.provenance.layout}."
+        heading = f"{self.cohort.describe()} Layout: {self.cohort.provenance.layout}.\n{bullets(self.answer)}"
         return "\n\n".join([heading, *(f"{title}\n{text}" for title, text in sections.items() if text)])
 
 
@@ -72,7 +96,7 @@ def bullets(texts: Iterable[str]) -> str:
 
 
 def _printed(table: pd.DataFrame) -> str:
-    return table.to_string(index=False, float_format="{:.3g}".format, na_rep="n/a") if len(table) else ""
+    return table.to_string(index=False, float_format=number, na_rep="n/a") if len(table) else ""
 
 
 def inspect(cohort: Cohort) -> Inspection:
@@ -98,7 +122,15 @@ def inspect(cohort: Cohort) -> Inspection:
         *cohort.provenance.notes,
     ]
     return Inspection(
-        cohort, findings, _sites(cohort), confounds, filters, spectra, dead, worst_scans(faults, cohort.ids), facts
+        cohort,
+        findings,
+        _with_problems(_sites(cohort), cohort, faults, filters),
+        confounds,
+        filters,
+        spectra,
+        dead,
+        worst_scans(faults, cohort.ids),
+        facts,
     )
 
 
@@ -106,7 +138,7 @@ def _unbalanced(confounds: Confounds) -> list[str]:
     lower, higher = confounds.contrast.sides
     sentences = list(confounds.fatal)
     for each in (each for each in confounds.differing if not (each.fixes and confounds.fatal)):
-        figures = f" ({higher} {each.patients}, {lower} {each.controls}; p = {each.p:.2g})"
+        figures = f" ({higher} {each.patients}, {lower} {each.controls}; {p_value(each.p)})"
         shown = "" if each.differs_only_within_sites else figures
         sentences.append(f"{confounds.contrast.words.differ} {each}{shown}, so a model may learn that instead.")
     return sentences
@@ -118,8 +150,9 @@ def _rescans(cohort: Cohort) -> list[str]:
     if not pairs:
         return []
     return [
-        f"{len(pairs)} {'pair of scans is' if len(pairs) == 1 else 'pairs of scans are'} alike enough to be one "
-        f"person's, so no split parts them: {first_few(pairs, 3)}."
+        f"{len(pairs)} {'pair of scans is' if len(pairs) == 1 else 'pairs of scans are'} similar enough to come from "
+        "one "
+        f"person, so cross-validation keeps them in the same fold: {first_few(pairs, 3)}."
     ]
 
 
@@ -134,9 +167,22 @@ def _sites(cohort: Cohort) -> pd.DataFrame:
         groups = {name: (strata[here.index] == at).sum() for at, name in named}
         motion = {"median FD": here["mean_fd"].median()} if "mean_fd" in here else {}
         lengths = {"TR": _span(here["tr"]), "frames": _span(here["frames"])} if cohort.has_series() else {}
-        dead = {"with dead regions": (here["dead_regions"] > 0).sum()}
+        dead = {"with regions without signal": (here["dead_regions"] > 0).sum()}
         rows.append({"site": site, "people": len(here), **groups, **lengths, **motion, **dead})
     return pd.DataFrame(rows)
+
+
+def _with_problems(sites: pd.DataFrame, cohort: Cohort, faults: list[Fault], filters: pd.DataFrame) -> pd.DataFrame:
+    mistimed, lone = set(filters["site"][filters["implied_tr"].notna()]), _sites_of_one_group(cohort)
+    problems = [
+        [
+            *faults_at(cohort.sites == site, faults),
+            *["TR may be wrong"] * (site in mistimed),
+            *["only one group"] * (site in lone),
+        ]
+        for site in sites["site"]
+    ]
+    return sites.assign(problems=["; ".join(own) for own in problems])
 
 
 def _dead_regions(cohort: Cohort) -> pd.DataFrame:
@@ -184,7 +230,7 @@ def _duplicates(cohort: Cohort) -> list[str]:
 
 
 def _unmatched(cohort: Cohort) -> list[str]:
-    causes: dict[Cause, str] = {"no scan": "rows have no series", "no row": "series have no row"}
+    causes: dict[Cause, str] = {"no scan": "rows of the table have no scan", "no row": "scans have no row in the table"}
     left_out = {
         text: [each.participant_id for each in cohort.provenance.left_out_for(cause)] for cause, text in causes.items()
     }
@@ -196,10 +242,21 @@ def _commonly_dead(dead: pd.DataFrame) -> list[str]:
     return [f"The regions most often without signal are {regions}."] if regions else []
 
 
-def _one_sided_sites(cohort: Cohort) -> list[str]:
+def _sites_of_one_group(cohort: Cohort) -> list[str]:
     groups = pd.DataFrame(cohort.target.groups(cohort.labels) if cohort.labelled else {})
     if groups.shape[1] < 2:
         return []
     present = groups.groupby(cohort.sites, sort=False).any().sum(axis=1)
-    sites = first_few(present.index[present < 2])
-    return [f"Only one group was scanned at {sites}, so there site is the diagnosis."] if sites else []
+    return list(present.index[present < 2])
+
+
+def _one_sided_sites(cohort: Cohort) -> list[str]:
+    sites = first_few(_sites_of_one_group(cohort))
+    return (
+        [
+            f"Only one group was scanned at {sites}, so the effect of the scanner cannot be separated from that of the "
+            "diagnosis there."
+        ]
+        if sites
+        else []
+    )

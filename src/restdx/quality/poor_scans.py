@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from restdx.arrays import Array
 from restdx.cohort.cohort import Cohort
 from restdx.errors import first_few
 from restdx.quality.acquisition import DRIFT, UNLIKENESS
@@ -12,6 +13,7 @@ from restdx.quality.same_scan import of_other_scans
 
 HIGH_MOTION = 0.2
 SHORT_SCAN = 180
+SLIGHT_CENSORING, MANY_DEAD = 0.2, 0.05  # shares of the frames, and of the regions
 NAMED, UNLIKE_NAMED = 5, 20
 
 
@@ -22,6 +24,8 @@ class Fault(NamedTuple):
     shown: pd.Series  # each person's value, in words
     badness: pd.Series  # over 0 for those who have the fault, and about 1 where it is serious
     named: int = NAMED  # how many of them a finding names
+    label: str = ""  # what it is called in a site's row
+    slight: float = 0.0  # up to this badness, it is no reason to leave a scan out
 
 
 def faults_of(cohort: Cohort, facts: pd.DataFrame) -> list[Fault]:
@@ -32,27 +36,59 @@ def faults_of(cohort: Cohort, facts: pd.DataFrame) -> list[Fault]:
             "have connectivity that does not fit the rest of the cohort's, as noise or another order of regions gives"
         )
         unlike = facts[UNLIKENESS].where(facts[UNLIKENESS] > 0.6, 0)
-        faults.append(Fault(text, unlike.map("unlikeness {:.2f}".format), 3 * unlike, UNLIKE_NAMED))
+        faults.append(
+            Fault(
+                text, unlike.map(lambda _: "atypical connectivity"), 3 * unlike, UNLIKE_NAMED, "atypical connectivity"
+            )
+        )
     if sum(map(cohort.has_series, cohort.atlases)) > 1:
         apart = pd.Series(of_other_scans(cohort), dtype=float)
         apart = apart.where(facts[DRIFT] == "no", 0)  # Drift matches as well backwards, and is a fault of its own.
         text = "have series in different atlases that do not come from one scan; check whose files they are"
-        faults.append(Fault(text, apart.map(lambda _: "different scans"), 3 * apart, UNLIKE_NAMED))
+        faults.append(Fault(text, apart.map(lambda _: "different scans"), 3 * apart, UNLIKE_NAMED, "mismatched files"))
     if "mean_fd" in cohort.people:
         motion = cohort.people["mean_fd"].where(cohort.people["mean_fd"] >= HIGH_MOTION, 0)
         faults.append(
-            Fault(f"moved {HIGH_MOTION} mm or more a frame, on average", motion.map("{:.2f} mm".format), 2 * motion)
+            Fault(
+                f"moved {HIGH_MOTION} mm or more a frame, on average",
+                motion.map("moved {:.2f} mm".format),
+                2 * motion,
+                label="head motion",
+            )
         )
     if "frames" in facts:
         seconds, censored = facts["frames"] * facts["TR"], facts["censored frames"]
         short = (SHORT_SCAN / seconds - 1).clip(0)
-        faults.append(Fault(f"have under {SHORT_SCAN} s of usable signal", seconds.map("{:.0f} s".format), short))
-        faults.append(Fault("have censored frames", censored.map("{} censored".format), censored / facts["frames"]))
+        faults.append(
+            Fault(
+                f"have under {SHORT_SCAN} s of usable signal",
+                seconds.map("only {:.0f} s".format),
+                short,
+                label="short scans",
+            )
+        )
+        faults.append(
+            Fault(
+                "have censored frames",
+                censored.map("{} frames censored".format),
+                censored / facts["frames"],
+                label="censored frames",
+                slight=SLIGHT_CENSORING,
+            )
+        )
         drifting = (facts[DRIFT] == "yes").astype(float)
         text = "have series with strong drift, which makes all regions correlate; detrend or filter them"
-        faults.append(Fault(text, drifting.map(lambda _: "drift"), drifting))
+        faults.append(Fault(text, drifting.map(lambda _: "drift"), drifting, label="drift"))
     dead, regions = facts["dead regions"], sum(map(len, cohort.atlases.values()))
-    faults.append(Fault("have regions without signal", dead.map("{} dead".format), dead / regions / 0.05))
+    faults.append(
+        Fault(
+            "have regions without signal",
+            dead.map("{:.0f} without signal".format),
+            dead / regions / MANY_DEAD,
+            label="regions without signal",
+            slight=max(0.5, 1 / regions / MANY_DEAD),
+        )
+    )
     return [fault for fault in faults if (fault.badness > 0).any()]
 
 
@@ -64,10 +100,17 @@ def describe_fault(fault: Fault, ids: list[str]) -> str:
 
 
 def worst_scans(faults: list[Fault], ids: list[str]) -> pd.DataFrame:
-    """Everyone who has a fault, worst first."""
-    total = np.sum([np.zeros(len(ids)), *(fault.badness.to_numpy() for fault in faults)], axis=0)
+    """Everyone who has a fault that is more than slight, worst first."""
+    serious = [fault.badness.where(fault.badness > fault.slight, 0).to_numpy() for fault in faults]
+    total = np.sum([np.zeros(len(ids)), *serious], axis=0)
     rows = [
-        (ids[at], ", ".join(fault.shown[at] for fault in faults if fault.badness[at] > 0))
+        (ids[at], ", ".join(fault.shown[at] for fault, own in zip(faults, serious, strict=True) if own[at]))
         for at in np.argsort(-total, kind="stable")[: np.count_nonzero(total)]
     ]
     return pd.DataFrame(rows, columns=["participant_id", "faults"])
+
+
+def faults_at(here: Array, faults: list[Fault]) -> list[str]:
+    """Those that half of a site's people have, and at least three."""
+    counts = {fault.label: int((fault.badness[here] > fault.slight).sum()) for fault in faults}
+    return [f"{label} in {count} of {here.sum()}" for label, count in counts.items() if count >= max(3, here.sum() / 2)]

@@ -20,6 +20,8 @@ from restdx.readers.options import Hints, MatrixValues
 from restdx.readers.runs import joined
 from restdx.readers.series.scans import NotInFile, NoTR, read_atlases
 
+UNREADABLE = "a file cannot be read"
+
 
 def with_stated_trs(files: Sequence[SeriesFile], people: pd.DataFrame) -> list[SeriesFile]:
     """The files, each with the TR that the user or their table gives its person."""
@@ -35,11 +37,19 @@ def assemble(
     atlases, results = read_atlases(files, given, hints)
     runs: dict[tuple[str, str], list[tuple[SeriesFile, Scan]]] = defaultdict(list)
     problems, lacking, without_tr = [], {}, []
+    # Where everyone has a fault, it is the study's, and leaving them all out would hide its cause.
+    faulty = {file.person for file, result in results if isinstance(result, InputError)}
+    may_skip = hints.skip_unreadable and len(faulty) < len(people)
+    for file in matrices if hints.skip_unreadable else ():
+        if file.content is None and file.path.is_file() and not file.path.stat().st_size:
+            lacking[file.person] = Exclusion(file.person, UNREADABLE, f"{file.path}: it is empty.", "unreadable")
     for file, result in results:
         if isinstance(result, NotInFile):
             lacking[file.person] = Exclusion(file.person, "no series in an atlas", file.atlas)
         elif isinstance(result, NoTR):
             without_tr.append(file.person)
+        elif isinstance(result, InputError) and may_skip:
+            lacking[file.person] = Exclusion(file.person, UNREADABLE, str(result), "unreadable")
         elif isinstance(result, InputError):
             problems.append(str(result) if file.person in file.path.name else f"{file.person}, {result}")
         else:

@@ -80,7 +80,12 @@ def choose_sessions(files: Sequence[SeriesFile], session: str | None) -> list[Se
             account.decided(f"Each person's {session.lower()} session is read", evidence, "--session NAME")
     else:
         known = first_few(filter(None, names)) or "none that is named"
-        raise InputError(f"No series is of the session {session!r}. The study has {known}. Check --session.")
+        fix = (
+            "Name one of those"
+            if any(names)
+            else "To name sessions, give each scan a row with its person's ID and a column session"
+        )
+        raise InputError(f"No series is of the session {session!r}. The study has {known}. {fix}.")
     _pass_over([file for file in files if file.session != picks[file.person]], "another session")
     return [file for file in files if file.session == picks[file.person]]
 

@@ -63,6 +63,7 @@ def load_cohort(
     confounds: Sequence[str] | str = (),
     baseline: str | None = None,
     labelled: bool | None = True,
+    skip_unreadable: bool = False,
     cache: bool | str | Path = True,
 ) -> Cohort:
     """Read a cohort table, or a study's folder as it was downloaded.
@@ -111,6 +112,7 @@ def load_cohort(
             age, sex and site.
         labelled: True requires patients and controls. False is for people who are only to be scored: no diagnosis is
             needed or kept, and copies stay. None keeps diagnoses if there are two classes.
+        skip_unreadable: Leave out anyone whose file cannot be read, in place of raising an error.
         cache: Keep the parsed scans and their features for later calls: in `.restdx-cache` in the working folder, or
             in the folder that you name. False keeps nothing.
 
@@ -132,6 +134,7 @@ def load_cohort(
         usual_values=usual_values,
         usual_tr=usual_tr,
         where=where,
+        skip_unreadable=skip_unreadable,
     )
     names = atlas_names(atlases or ())
     if values not in (None, *get_args(MatrixValues)):
@@ -360,7 +363,9 @@ def _diagnosed(
         except InputError as error:
             if labelled or positive:
                 raise
-            account.warn(f"The diagnoses were not used as classes. {error}")
+            only = found.people["diagnosis"].dropna().unique()
+            why = f"There is only one: {only[0]}." if len(only) == 1 else error
+            account.warn(f"The diagnoses were not used as classes. {why}")
             found.people = found.people.assign(listed_diagnosis=found.people["diagnosis"])
         else:
             found.leave_out(undiagnosed)

@@ -22,4 +22,5 @@ class Hints:
     usual_values: MatrixValues | None = None  # what it holds where nothing shows that
     usual_tr: float | None = None  # for those who have none
     where: str | None = None  # the user's condition, which may choose among a table's visits
+    skip_unreadable: bool = False  # whether a faulty file leaves out its person, in place of stopping everything
     cache: Cache | None = None  # where what is read is kept

@@ -22,8 +22,11 @@ from scipy.optimize import isotonic_regression
 
 from restdx.arrays import Array
 from restdx.atlases import Atlas
+from restdx.atlases.names import region_in_words
 from restdx.evaluation.explanation import largest, strongest_pairs
 from restdx.report.figures import BLUE, INK, MUTED, RED, UNSIGNED, WIDTH
+from restdx.statistics.multiplicity import LEVEL
+from restdx.words import number
 
 NETWORK_COLOURS = {
     "default": "#e8a33d",
@@ -95,11 +98,13 @@ def _apart(places: Array, gap: float) -> Array:
     return np.asarray(isotonic_regression(places - gaps).x + gaps)
 
 
-def _heat_map(values: Array, blocks: Sequence[tuple[str, int, int]], limit: float, unit: str) -> Figure:
-    """The columns are in the order of the rows, which are named."""
-    left, top = 1.3 if blocks else 0.45, 0.12
+def _heat_map(
+    values: Array, blocks: Sequence[tuple[str, int, int]], limit: float, unit: str, marked: Array | None = None
+) -> Figure:
+    """With a star in each cell that is `marked`."""
+    left, top = (1.3, 1.2) if blocks else (0.45, 0.35)
     side = WIDTH - left - 0.05
-    figure, axes = _canvas(side + 0.85)
+    figure, axes = _canvas(top + side + 0.73)
     colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, "aspect": "auto"}
     axes.imshow(values, extent=(left, left + side, top + side, top), interpolation="none", **colours)
     step = side / len(values)
@@ -113,6 +118,12 @@ def _heat_map(values: Array, blocks: Sequence[tuple[str, int, int]], limit: floa
     middles = _apart(np.array([top + step * (start + end) / 2 for _, start, end in labels]), 0.14)
     for (name, *_), middle in zip(labels, middles, strict=True):
         axes.text(left - 0.05, middle, name.replace("_", " "), ha="right", va="center")
+        axes.text(left + middle - top, top - 0.05, name.replace("_", " "), ha="center", va="bottom", rotation=90)
+    for row, column in np.argwhere(marked) if marked is not None else ():
+        colour = "white" if abs(values[row, column]) > 0.6 * limit else INK
+        axes.text(
+            left + step * (column + 0.5), top + step * (row + 0.6), "*", ha="center", va="center", color=colour, size=12
+        )
     bar = top + side + 0.2
     axes.imshow(
         np.linspace(-limit, limit, 64)[None],
@@ -120,8 +131,8 @@ def _heat_map(values: Array, blocks: Sequence[tuple[str, int, int]], limit: floa
         interpolation="none",
         **colours,
     )
-    axes.text(left + 0.35, bar + 0.06, f"−{limit:.2g}", ha="right", va="center")
-    axes.text(left + side - 0.35, bar + 0.06, f"{limit:.2g}", va="center")
+    axes.text(left + 0.35, bar + 0.06, f"−{number(limit, 2)}", ha="right", va="center")
+    axes.text(left + side - 0.35, bar + 0.06, number(limit, 2), va="center")
     axes.text(left + side / 2, bar + 0.2, unit, ha="center", va="top")
     return figure
 
@@ -135,11 +146,13 @@ def matrix(atlas: Atlas, values: Array, limit: float, unit: str) -> Figure:
 def network_matrix(atlas: Atlas, pairs: pd.DataFrame, unit: str) -> Figure:
     """Each pair of networks as a heat map."""
     names = [name for name, *_ in _by_network(atlas)[1]]
-    half = pairs.pivot(index="network_a", columns="network_b", values="effect_size").reindex(index=names, columns=names)
-    limit = float(pairs["effect_size"].abs().max())
-    return _heat_map(
-        half.fillna(half.T).to_numpy(float), [(name, at, at + 1) for at, name in enumerate(names)], limit, unit
+    halves = (
+        pairs.pivot(index="network_a", columns="network_b", values=name).reindex(index=names, columns=names)
+        for name in ("effect_size", "p_fwe")
     )
+    effects, p = (half.fillna(half.T).to_numpy(float) for half in halves)
+    blocks = [(name, at, at + 1) for at, name in enumerate(names)]
+    return _heat_map(effects, blocks, float(pairs["effect_size"].abs().max()), unit, p <= LEVEL)
 
 
 def chord(atlas: Atlas, edges: Array, directions: Directions, count: int = CHORDS) -> Figure:
@@ -153,7 +166,8 @@ def chord(atlas: Atlas, edges: Array, directions: Directions, count: int = CHORD
     named = np.unique(pairs[:NAMED_CHORDS])
     named, names = named[np.argsort(angles[named])], atlas.names
     legend = "\n".join(
-        textwrap.fill(f"{at}: {names[region]}", 56, subsequent_indent="     ") for at, region in enumerate(named, 1)
+        textwrap.fill(f"{at}: {region_in_words(names[region])}", 56, subsequent_indent="     ")
+        for at, region in enumerate(named, 1)
     )
     keys, radius = _network_key(atlas), 1.45
     below = 3.85 + LINE * (2.5 + np.ceil(len(keys) / 2))
@@ -179,8 +193,8 @@ def chord(atlas: Atlas, edges: Array, directions: Directions, count: int = CHORD
     axes.add_collection(
         LineCollection(list(np.stack([leaders.real, leaders.imag], -1)), color=MUTED, linewidth=0.5), autolim=False
     )
-    for number, place in enumerate(centre + (radius + 0.3) * np.exp(1j * spread), 1):
-        axes.text(place.real, place.imag, str(number), ha="center", va="center")
+    for at, place in enumerate(centre + (radius + 0.3) * np.exp(1j * spread), 1):
+        axes.text(place.real, place.imag, str(at), ha="center", va="center")
     _key(axes, _direction_key(directions), 0.12, 3.85, 1)
     if keys:
         _key(axes, keys, 0.12, 3.85 + 2.5 * LINE, 2)
@@ -269,9 +283,7 @@ def regions_on_brain(atlas: Atlas, regions: Array, count: int) -> Figure:
     axes.scatter(
         centres[:, 0], centres[:, 1], s=np.tile(sizes, 3), color=UNSIGNED, alpha=0.75, edgecolors="white", zorder=3
     )
-    axes.text(
-        2.04, 2.6, f"The top {len(top)} regions. A dot's\narea shows its value,\nwhich has no direction.", va="top"
-    )
+    axes.text(2.04, 2.6, f"The top {len(top)} regions. A larger\ndot matters more\nto the model.", va="top")
     return figure
 
 

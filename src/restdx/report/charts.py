@@ -18,11 +18,13 @@ from restdx.models.mixins import Epoch
 from restdx.models.registry import plain_rival
 from restdx.quality.inspection import Inspection
 from restdx.quality.poor_scans import HIGH_MOTION
+from restdx.report.answers import ranked
 from restdx.report.figures import GUIDE, INK, MUTED, PALETTE, RED, chart
 from restdx.statistics.decisions import TREAT_ALL, TREAT_NONE
 from restdx.statistics.forecast import Forecast
 from restdx.statistics.intervals import Interval
 from restdx.targets import Target
+from restdx.words import UNITS
 
 TITLES = {"auc": "AUC", "correlation": "Correlation", "accuracy": "Accuracy", "f1": "F1"}
 LINE_STYLES = ("-", "--", "-.")
@@ -38,7 +40,7 @@ def _forest(rows: Mapping[str, tuple[Interval, str]], null: float, unit: str, ti
         axes.plot([low, high], [at, at], "-", [value], [at], "o", color=colour, linewidth=1.8, markersize=5)
     axes.axvline(null, **GUIDE)
     axes.set_yticks(range(len(rows)), [textwrap.fill(name, 22, max_lines=2) for name in rows])
-    axes.set(xlabel=f"{unit} (95% interval)", ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xlabel=f"{unit} (95% CI)", ylim=(len(rows) - 0.4, -0.6))
     if title:
         figure.suptitle(textwrap.fill(title, 56), fontsize=9)
     return figure
@@ -52,7 +54,7 @@ def _of_the_headline(rows: Mapping[str, tuple[Interval, str]], target: Target) -
 
 def _site_rows(sites: pd.DataFrame, mean: Interval) -> dict[str, tuple[Interval, str]]:
     rows = {f"{site} ({people})": (Interval(*own), PALETTE[0]) for site, people, *own in sites.to_numpy()}
-    return rows | {"Mean of the sites": (mean, PALETTE[1])}
+    return rows | {"Random-effects mean": (mean, PALETTE[1])}
 
 
 def site_effects(sites: pd.DataFrame, mean: Interval, title: str, unit: str) -> Figure:
@@ -63,7 +65,11 @@ def site_effects(sites: pd.DataFrame, mean: Interval, title: str, unit: str) -> 
 def model_intervals(result: Evaluation) -> Figure:
     """Each model's headline metric with its interval."""
     return _of_the_headline(
-        {name: (result.interval(name), colour) for name, colour in _colours(result).items()}, result.target
+        {
+            name: (result.interval(name), colour)
+            for name, colour in sorted(_colours(result).items(), key=lambda item: ranked(result).index(item[0]))
+        },
+        result.target,
     )
 
 
@@ -150,7 +156,8 @@ def decision(curves: pd.DataFrame, result: Evaluation) -> Figure:
 def predicted_against_true(result: Evaluation, name: str) -> Figure:
     """Each person's number against its out-of-fold prediction."""
     figure, axes = chart(3.6)
-    y, column = result.tested.labels, result.cohort.target.column
+    y, unit = result.tested.labels, UNITS.get(result.target.column)
+    column = result.target.words.subject + (f" ({unit})" if unit else "")
     axes.plot(result.probabilities[name].mean(axis=0), y, ".", alpha=0.45, markersize=5)
     axes.plot([y.min(), y.max()], [y.min(), y.max()], **GUIDE)
     axes.set(xlabel=f"Predicted {column}", ylabel=f"Measured {column}", title=name)
@@ -187,7 +194,7 @@ def by_size(result: Evaluation) -> Figure:
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.axhline(target.chance, **GUIDE)
-    axes.set(xlabel="Training people", ylabel=f"{TITLES[metric]} (95% interval)")
+    axes.set(xlabel="Training participants", ylabel=f"{TITLES[metric]} (95% CI)")
     _key_below(figure)
     return figure
 

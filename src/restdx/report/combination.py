@@ -48,7 +48,7 @@ def write_combination(result: Combination, out: Path) -> None:
         references=cited_in(methods),
         **context,
     )
-    write_atomically(out / REPORT, exhibits.drawn_in(page))
+    write_atomically(out / REPORT, exhibits.drawn_in(page, methods))
 
 
 def _section(result: Combination, meta: MetaAnalysis, atlas: str, exhibits: Exhibits) -> dict[str, Any]:

@@ -7,21 +7,26 @@ import numpy as np
 import pandas as pd
 
 from restdx._version import __version__
+from restdx.atlases.names import region_in_words
 from restdx.evaluation.comparison import Comparison
 from restdx.evaluation.explanation import TOP_CONNECTIONS
 from restdx.execution.folder import REPORT
 from restdx.features.connectivity import from_upper
 from restdx.files import file_name, write_atomically, write_csv
 from restdx.report import brains
+from restdx.report.answers import limits_of_the_sample
 from restdx.report.exhibits import Exhibits
-from restdx.report.methods import about_people
+from restdx.report.methods import about_people, in_paragraphs
 from restdx.report.pages import render
 from restdx.report.participants import who_took_part
 from restdx.report.references import cited_in
+from restdx.report.tables import network_in_words
 from restdx.statistics.multiplicity import LEVEL
 from restdx.targets import Contrast
 from restdx.targets.naming import rows_of, section_name
+from restdx.words import listed, p_value, variables
 
+LEADING = 3
 SHOWN = ["direction", "effect_size", "p", "q", "p_fwe"]
 
 
@@ -33,6 +38,12 @@ def write_comparison(result: Comparison, out: Path) -> None:
         for atlas, table in tables.items():
             if len(table):
                 write_csv(out / f"{file_name(atlas)}_{kind}.csv", table)
+    sections = [
+        _section(result, atlas, contrast, exhibits)
+        for contrast in cohort.target.contrasts
+        for atlas in result.connections
+        if len(rows_of(contrast, result.connections[atlas]))
+    ]
     top_measures = pd.DataFrame()
     if len(result.measures):
         write_csv(out / "measures.csv", result.measures)
@@ -43,17 +54,46 @@ def write_comparison(result: Comparison, out: Path) -> None:
         result=result,
         effect=_unit(result, cohort.target.contrasts[0]),
         measures=exhibits.table("top_measures", "The measures with the lowest p.", top_measures),
-        sections=[
-            _section(result, atlas, contrast, exhibits)
-            for contrast in cohort.target.contrasts
-            for atlas in result.connections
-            if len(rows_of(contrast, result.connections[atlas]))
-        ],
+        sections=sections,
+        figures=_leading(sections),
+        limits=_limits(result),
         people=who_took_part(cohort, exhibits),
         methods=methods,
         references=cited_in(methods),
     )
-    write_atomically(out / REPORT, exhibits.drawn_in(page))
+    write_atomically(out / REPORT, exhibits.drawn_in(page, methods))
+
+
+def _leading(sections: list[dict[str, Any]]) -> list[str]:
+    """The pairs of networks, and the connection, that stand out most: in the atlas in which most is significant."""
+    section = max(sections, key=lambda each: each["passing"])
+    unit, sentences = section["unit"], []
+    if section["pairs"] is not None and len(pairs := section["pairs"].query(f"p_fwe <= {LEVEL}").head(LEADING)):
+        named = (
+            f"{_networks_in_words(row.network_a, row.network_b)} ({row.direction}; {unit} {row.effect_size:z.2f})"
+            for row in pairs.itertuples()
+        )
+        sentences.append(f"In {section['title']}, the largest significant effects in networks are {listed(named)}.")
+    for row in section["top"].query(f"p_fwe <= {LEVEL}").head(1).itertuples():
+        first, second = (region_in_words(name) for name in (row.region_a, row.region_b))
+        sentences.append(
+            f"The strongest single effect in {section['title']} is the connection {first} – {second} ({row.direction}; "
+            f"{unit} {row.effect_size:z.2f}; FWE-corrected {p_value(row.p_fwe)})."
+        )
+    return sentences or ["No single connection or pair of networks is significant after family-wise error correction."]
+
+
+def _networks_in_words(first: str, second: str) -> str:
+    if first == second:
+        return f"within the {network_in_words(first)} network"
+    return f"between the {network_in_words(first)} and {network_in_words(second)} networks"
+
+
+def _limits(result: Comparison) -> list[str]:
+    limits = ["The largest of many effects are overestimated, so expect smaller ones in new data."]
+    if result.change and result.change.against == "no change":
+        limits.append("Without a control group, a change may be due to time or to being scanned again.")
+    return [*limits, *limits_of_the_sample(result.cohort)]
 
 
 def _unit(result: Comparison, contrast: Contrast) -> str:
@@ -76,6 +116,7 @@ def _section(result: Comparison, atlas_name: str, contrast: Contrast, exhibits: 
     limit = float(np.abs(effects).max()) or 1.0
     section = {
         "title": title,
+        "unit": unit,
         "atlas": atlas_name,
         "red": directions[1],
         "passing": int(passing.sum()),
@@ -102,7 +143,7 @@ def _strongest(table: pd.DataFrame, count: int) -> pd.DataFrame:
 
 def _methods(result: Comparison) -> str:
     cohort = result.cohort
-    held = f", adjusted for {', '.join(result.held_fixed)}" if result.held_fixed else ""
+    held = f", adjusted for {variables(result.held_fixed)}" if result.held_fixed else ""
     values = "each connection's Fisher z, and its mean between each pair of networks,"
     test = f"regressed on {cohort.target.words.subject}"
     if change := result.change:
@@ -137,4 +178,4 @@ def _methods(result: Comparison) -> str:
         "largest statistic, and the network-based statistic (Zalesky et al. 2010), from the largest component of "
         f"connections of one sign at p < {result.threshold:g}, come from {result.permutations:,} {draws}."
     )
-    return " ".join(sentences)
+    return in_paragraphs(sentences)

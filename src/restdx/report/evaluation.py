@@ -1,14 +1,11 @@
 """The report of an evaluation."""
 
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from restdx.errors import first_few
-from restdx.evaluation.finding import WEAKEST_FIRST, Verdict
 from restdx.evaluation.learning_curve import forecast_in_words
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.sites import AcrossSites, across_sites
@@ -19,14 +16,16 @@ from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
 from restdx.models.mixins import Training
 from restdx.report import charts
+from restdx.report.answers import conclusion_of, figures_of, limits_of, ranked
 from restdx.report.decisions import decision_curve
 from restdx.report.exhibits import Exhibits, with_intervals
-from restdx.report.methods import methods_paragraph
+from restdx.report.methods import methods_paragraph, settings_in_words
 from restdx.report.pages import render
 from restdx.report.participants import who_took_part
 from restdx.report.references import cited_in
 from restdx.statistics.intervals import Interval
 from restdx.targets.naming import about, by_contrast
+from restdx.words import number
 
 CHECKS = {
     "brier": "Brier score",
@@ -36,11 +35,12 @@ CHECKS = {
     "permutation_p": "Permutation p",
 }
 OTHER_HEADINGS = {
-    "beyond_confounds": "Correlation with the target, given the confounds",
+    "beyond_confounds": "Partial correlation, adjusted for confounds",
     "auc_difference": "AUC difference",
     "together": "With the others",
     "from_others": "From the others only",
 }
+MEAN_OF_SITES = "Random-effects mean"
 CURVES = {"roc": charts.roc, "calibration": charts.calibration}
 
 
@@ -53,7 +53,11 @@ def write_evaluation(result: Evaluation, out: Path) -> None:
 def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str:
     """The report, as HTML."""
     exhibits, curve = exhibits or Exhibits(), result.learning_curve
-    verdicts = {name: each for name, each in result.verdicts.items() if name not in result.baselines}
+    verdicts = {
+        name: result.verdicts[name]
+        for name in ranked(result)
+        if name in result.verdicts and name not in result.baselines
+    }
     methods = "" if result.lacking else methods_paragraph(result)
     table = partial(titled_table, result, exhibits)
     comparisons = result.comparisons().rename(
@@ -64,7 +68,14 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
         cohort=result.cohort,
         result=result,
         words=result.target.words,
-        conclusion=_conclusion(verdicts),
+        conclusion=conclusion_of(verdicts),
+        figures=figures_of(result),
+        limits=limits_of(result),
+        sites=table(
+            "sites",
+            f"Each model's {result.target.words.metric} at each site, when that site was left out of training",
+            _sites(result),
+        ),
         verdicts=verdicts,
         intervals=exhibits.figure("performance", charts.model_intervals, result),
         curves={name: exhibits.figure(name, CURVES[name], result) for name in result.target.figures},
@@ -73,7 +84,7 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
         pairs=table("pairs", "Each pair of classes", _pairs(result)),
         checks=table("checks", "Checks of each model", checks_of(result)),
         comparisons=table("comparisons", "Paired differences", comparisons),
-        balance=exhibits.table("balance", "The groups in each confound.", result.balance),
+        balance=exhibits.table("balance", "Possible confounds in each group.", result.balance),
         curve=table("learning_curve", "The learning curve", curve),
         curve_figure=exhibits.figure("learning_curve", charts.by_size, result) if len(curve) else None,
         curve_words=[forecast_in_words(result, name) for name in (curve["model"].unique() if len(curve) else ())],
@@ -86,29 +97,15 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
         methods=methods,
         references=cited_in(methods),
     )
-    return exhibits.drawn_in(page)
-
-
-def _conclusion(verdicts: Mapping[str, Verdict]) -> tuple[str, str] | None:
-    """The finding that the page opens with, and its sentence. Of several findings, the gravest sets its look."""
-    by_finding: dict[str, list[str]] = {}
-    for name, verdict in verdicts.items():
-        by_finding.setdefault(verdict.label, []).append(name)
-    if len({each.sentence for each in verdicts.values()}) < 2:
-        return next(((each.look, each.sentence) for each in verdicts.values()), None)
-    if any(each.pairs for each in verdicts.values()):
-        weakest = min((each.finding for each in verdicts.values()), key=WEAKEST_FIRST.index)
-        return weakest, "The findings depend on the model, and on the pair of classes. Each is below."
-    order = [finding for finding in ("confounded", "supported", "not shown") if finding in by_finding]
-    text = "; ".join(f"{finding} for {first_few(by_finding[finding])}" for finding in order)
-    leading = verdicts[by_finding[order[0]][0]]
-    return leading.look, f"{leading.sentence} That depends on the model: {text}."
+    return exhibits.drawn_in(page, methods)
 
 
 def titled_table(result: Evaluation, exhibits: Exhibits, name: str, title: str, table: pd.DataFrame) -> pd.DataFrame:
     """Keep a table of metrics, and return it under the headings that a page prints."""
     headings = {column: metric.title for column, metric in result.measured.items()} | CHECKS | OTHER_HEADINGS
-    return exhibits.table(name, f"{title}, with 95% intervals.", table, with_intervals(table).rename(columns=headings))
+    return exhibits.table(
+        name, f"{title}, with 95% confidence intervals.", table, with_intervals(table).rename(columns=headings)
+    )
 
 
 def _performance_of(result: Evaluation, name: str, metrics: list[str]) -> dict[str, object]:
@@ -123,8 +120,33 @@ def _ranking_first(result: Evaluation) -> list[str]:
 
 
 def _performance(result: Evaluation) -> pd.DataFrame:
-    table = pd.DataFrame([_performance_of(result, name, _ranking_first(result)) for name in result.names])
+    table = pd.DataFrame([_performance_of(result, name, _ranking_first(result)) for name in ranked(result)])
+    roles = [_role(result, name) for name in table["model"]]
+    if any(roles):
+        table.insert(1, "role", roles)
     return table.assign(basis=table["model"].map(result.bases)) if result.bases else table
+
+
+def _role(result: Evaluation, name: str) -> str:
+    if not result.models[name].reads_scans:
+        return "baseline, no scans"
+    return "reference" if name in result.baselines else ""
+
+
+def _sites(result: Evaluation) -> pd.DataFrame:
+    """The models of the scans side by side. Empty unless sites were left out."""
+    found = {
+        name: each
+        for name in ranked(result)
+        if result.models[name].reads_scans and (each := across_sites(result, name))
+    }
+    if not found:
+        return pd.DataFrame()
+    first = next(iter(found.values())).sites
+    table = pd.DataFrame({"site": [*first["site"], MEAN_OF_SITES], "people": [*first["people"], len(result.tested)]})
+    for name, each in found.items():
+        table[list(each.mean.as_cells(name))] = [*each.sites[["value", "low", "high"]].to_numpy(), each.mean]
+    return table
 
 
 def _pairs(result: Evaluation) -> pd.DataFrame:
@@ -173,7 +195,7 @@ def _about_model(result: Evaluation, name: str, exhibits: Exhibits) -> dict[str,
         "forest": _sites_figure(result, name, sites, exhibits) if sites else None,
         "figures": [OF_A_MODEL[figure](result, name, exhibits) for figure in result.target.figures_of_a_model],
         "learning": exhibits.figure(f"{name}_losses", charts.losses, histories) if histories else None,
-        "settings": _settings(result.models[name].settings),
+        "settings": settings_in_words(result.models[name].settings),
         "subgroups": titled_table(
             result, exhibits, f"{name}_subgroups", f"{name} in parts of the cohort", subgroups(result, name)
         ),
@@ -220,17 +242,5 @@ def _across_fits(column: pd.Series) -> str:
     if not pd.api.types.is_numeric_dtype(column):
         return "; ".join(f"{text} ({count} of {len(column)} fits)" for text, count in column.value_counts().items())
     if column.nunique() == 1:
-        return f"{column.mean():.4g}"
-    return f"mean {column.mean():.4g}; lowest {column.min():.4g}, highest {column.max():.4g}"
-
-
-def _settings(described: dict[str, Any]) -> str:
-    """As `--set` takes them, without those that are empty."""
-
-    def typed(value: Any) -> str:
-        if isinstance(value, dict):
-            return f"[{_settings(value)}]"
-        return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-
-    shown = {key: value for key, value in described.items() if key not in ("class", "random_state")}
-    return "; ".join(f"{key}={typed(value)}" for key, value in shown.items() if value not in ([], None))
+        return number(column.mean())
+    return f"mean {number(column.mean())}, range {number(column.min())} to {number(column.max())}"

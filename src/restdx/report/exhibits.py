@@ -16,7 +16,9 @@ from restdx.files import file_name, write_atomically, write_csv
 from restdx.processes import Workers, may_fork
 from restdx.report.figures import picture
 from restdx.report.latex import latex_table
-from restdx.report.pages import cell
+from restdx.report.references import cited_in
+from restdx.report.tables import printed
+from restdx.report.word import DOCUMENT, write_document
 from restdx.statistics.intervals import Interval
 from restdx.threads import one_thread
 
@@ -32,11 +34,18 @@ class Exhibits:
     tables: Path | None = None  # the folder of the tables; None writes none
     label: str = ""  # what each file must say of itself, such as that the data are simulated
     waiting: dict[str, Callable[[], str]] = field(default_factory=dict)  # the figures, by what stands for them
+    document: Path | None = None  # the Word file of the methods and all the tables; None writes none
+    kept: list[tuple[str, pd.DataFrame]] = field(default_factory=list)  # the printed tables, with their captions
 
     @classmethod
     def under(cls, out: Path, simulated: bool, *caveats: str) -> "Exhibits":
         """In the folders `figures` and `tables`."""
-        return cls(out / "figures", out / "tables", " ".join([SIMULATED, *caveats] if simulated else caveats))
+        return cls(
+            out / "figures",
+            out / "tables",
+            " ".join([SIMULATED, *caveats] if simulated else caveats),
+            document=out / DOCUMENT,
+        )
 
     def figure(self, name: str, draw: Callable[..., Figure], *arguments: Any) -> str:
         """What stands for a figure on the page, until `drawn_in` draws it and keeps it as SVG and PDF."""
@@ -44,13 +53,18 @@ class Exhibits:
         self.waiting[mark] = partial(picture, draw, *arguments, save_as=path, label=self.label)
         return mark
 
-    def drawn_in(self, page: str) -> str:
-        """The page with its figures. Drawing holds the interpreter's lock, so it is shared out among processes."""
+    def drawn_in(self, page: str, methods: str = "") -> str:
+        """The page with its figures; and write the Word file. All that is shared out among processes."""
+        jobs = dict(self.waiting)
+        if self.document:
+            jobs = {
+                DOCUMENT: partial(write_document, self.document, self.label, methods, cited_in(methods), self.kept)
+            } | jobs
 
         def draw(mark: str) -> str:
-            return self.waiting[mark]()
+            return jobs[mark]()
 
-        marks = list(self.waiting)
+        marks = list(jobs)
         count = min(cpu_count(), len(marks) // FIGURES_WORTH_A_WORKER) if may_fork() else 1
         with one_thread():
             pictures = Workers(count, fork=True).map(draw, marks) if count > 1 else map(draw, marks)
@@ -58,13 +72,13 @@ class Exhibits:
         return re.sub(r"figure-[0-9a-f]{32}", lambda mark: drawn.get(mark[0], mark[0]), page)
 
     def table(self, name: str, caption: str, table: pd.DataFrame, shown: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Keep a table as CSV and LaTeX, and return it as the page prints it."""
+        """Keep a table as CSV, LaTeX and Word, and return it as the page prints it."""
         shown = with_intervals(table) if shown is None else shown
         if self.tables and len(table):
             stem = file_name(name)
             write_csv(self.tables / f"{stem}.csv", table.assign(note=self.label) if self.label else table)
-            printed = shown.map(cell).rename(columns=lambda heading: heading.replace("_", " "))
-            write_atomically(self.tables / f"{stem}.tex", latex_table(printed, f"{caption} {self.label}".strip()))
+            self.kept.append((caption, cells := printed(shown)))
+            write_atomically(self.tables / f"{stem}.tex", latex_table(cells, f"{caption} {self.label}".strip()))
         return shown
 
 

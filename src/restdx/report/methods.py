@@ -1,9 +1,12 @@
 """The methods paragraph of an evaluation, from what its fits recorded."""
 
 from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
 from restdx._version import __version__
 from restdx.cohort import Cohort
+from restdx.cohort.filters import UNMET, in_words
 from restdx.errors import first_few
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.sites import across_sites
@@ -12,17 +15,22 @@ from restdx.features.derivation import SPREAD
 from restdx.report.references import ATLAS_SOURCES
 from restdx.statistics.design import WORTH_A_TERM
 from restdx.statistics.intervals import inflation
+from restdx.words import counted, listed, variable, variables
 
 MOST_SITES_NAMED = 40
+PARAGRAPH = "\n\n"
 
 
 def about_people(cohort: Cohort) -> list[str]:
-    """Who was analysed, where they were scanned, how they were selected, and who was left out."""
-    kind = "connectivity matrices" if cohort.provenance.matrix_values else "series"
-    data = f"{'simulated ' if cohort.provenance.simulated else ''}resting-state {kind}"
+    """Who was analysed, where they were scanned, how they were selected, and who was left out. It ends a paragraph."""
+    provenance, kind = cohort.provenance, "connectivity matrices" if cohort.provenance.matrix_values else "time series"
     who = f" ({cohort.target.summary(cohort.labels)})" if cohort.labelled else ""
-    atlases = ", ".join(f"{name} ({ATLAS_SOURCES[name]})" if name in ATLAS_SOURCES else name for name in cohort.atlases)
-    sentences = [f"We analysed {data} of {len(cohort)} people{who}, in {atlases}."]
+    atlases = listed(f"{name} ({ATLAS_SOURCES[name]})" if name in ATLAS_SOURCES else name for name in cohort.atlases)
+    sentences = [
+        f"We analysed {'simulated ' if provenance.simulated else ''}resting-state fMRI {kind} of {len(cohort):,} "
+        f"participants{who} from the dataset “{provenance.name}”, in the atlas{'es' * (len(cohort.atlases) > 1)} "
+        f"{atlases}."
+    ]
     sentences += [
         f"The regions of {atlas.name} were derived from those of {atlas.derived_from}, as means weighted by a Gaussian "
         f"of the distance between their centres (SD {SPREAD:g} mm)."
@@ -30,15 +38,26 @@ def about_people(cohort: Cohort) -> list[str]:
         if atlas.derived_from
     ]
     if (sites := Counter(cohort.sites)).keys() - {"unknown"}:
-        listed = first_few((f"{site} ({count})" for site, count in sites.items()), MOST_SITES_NAMED)
-        sentences.append(f"They were scanned at {f'{len(sites)} sites: ' if len(sites) > 1 else ''}{listed}.")
-    if cohort.provenance.conditions:
-        sentences.append(f"They were selected by {' and '.join(cohort.provenance.conditions)}.")
-    reasons = Counter(each.reason for each in cohort.provenance.exclusions)
-    left_out = "; ".join(f"{count}, {reason}" for reason, count in reasons.items())
-    found = len(cohort) + reasons.total()
-    outcome = f"{reasons.total()} were left out ({left_out})" if reasons else "nobody was left out"
-    return [*sentences, f"Duplicate scans were searched for. Of {found} people found, {outcome}."]
+        names = first_few((f"{site} (n = {count})" for site, count in sites.items()), MOST_SITES_NAMED)
+        sentences.append(f"They were scanned at {f'{len(sites)} sites: ' if len(sites) > 1 else ''}{names}.")
+    if provenance.conditions:
+        sentences.append(f"The inclusion criteria were: {'; '.join(map(in_words, provenance.conditions))}.")
+    reasons = Counter(
+        "not meeting the inclusion criteria" if each.reason.startswith(UNMET) else each.reason
+        for each in provenance.exclusions
+    )
+    why = "; ".join(f"{reason}{f', n = {count}' * (len(reasons) > 1)}" for reason, count in reasons.items())
+    outcome = f"{counted(reasons.total(), 'was', 'were')} excluded ({why})" if reasons else "none was excluded"
+    return [
+        *sentences,
+        f"We searched for duplicate scans. Of the {len(cohort) + reasons.total():,} participants found, {outcome}.",
+        PARAGRAPH,
+    ]
+
+
+def in_paragraphs(sentences: Iterable[str]) -> str:
+    """One text, with an empty line at each `PARAGRAPH`."""
+    return PARAGRAPH.join(filter(None, map(str.strip, " ".join(sentences).split(PARAGRAPH))))
 
 
 def _numbers(result: Evaluation) -> str:
@@ -47,17 +66,19 @@ def _numbers(result: Evaluation) -> str:
 
     trained, tested = span([each.trained for each in result.fits]), span([len(each.people) for each in result.fits])
     return (
-        f"Each fit was trained on {trained} people and tested on {tested}, and {len(result.tested)} were tested in all."
+        f"Each model was trained on {trained} participants and tested on {tested}; {len(result.tested):,} were tested "
+        "in all."
     )
 
 
 def methods_paragraph(result: Evaluation) -> str:
     """What ran, in sentences for a paper."""
-    cohort, protocol, target = result.cohort, result.protocol, result.cohort.target.column
+    cohort, protocol, target = result.cohort, result.protocol, result.target.words.subject
     sentences = [
         *about_people(cohort),
         *(_model_sentence(result, name) for name in result.names),
-        f"Performance comes from {result.design()}, with restdx {__version__}.",
+        PARAGRAPH,
+        f"We estimated performance by {result.design()}, with restdx {__version__}.",
         _numbers(result),
         *_repeats(result),
         *_groups(result),
@@ -82,9 +103,15 @@ def methods_paragraph(result: Evaluation) -> str:
         )
     several_sites = len(set(cohort.sites)) > 1
     if protocol.draws_folds:
-        sentences.append(f"Folds were balanced for {target}{' and site' if several_sites else ''}.")
-    sentences.append("Every reference, scale, graph, setting and calibration came from the training people alone.")
-    intervals = "Intervals and paired comparisons use each person's influence on the metric (DeLong et al. 1988)"
+        sentences.append(f"Folds were stratified by {target}{' and site' if several_sites else ''}.")
+    sentences += [
+        "All scaling, feature selection, tuning and calibration used the training participants only.",
+        PARAGRAPH,
+    ]
+    intervals = (
+        "Confidence intervals and paired comparisons used each participant's influence on the metric (DeLong et al. "
+        "1988)"
+    )
     if result.folds > 1:
         intervals += (
             f", with the variance multiplied by {inflation(result.folds):.2f} because folds share training data "
@@ -94,8 +121,8 @@ def methods_paragraph(result: Evaluation) -> str:
     counts = {name: len(result.nulls[name]) for name in result.permutation_p}
     for count in dict.fromkeys(counts.values()):
         sentences.append(
-            f"For {', '.join(name for name in counts if counts[name] == count)}, a permutation test repeated the "
-            f"first seed's fits {count} times with labels shuffled within "
+            f"For {listed(name for name in counts if counts[name] == count)}, a permutation test repeated the "
+            f"first cross-validation {count} times with labels shuffled within "
             f"{'site and fold' if several_sites else 'fold'}."
         )
     if any(verdict.pairs for verdict in result.verdicts.values()):
@@ -108,23 +135,26 @@ def methods_paragraph(result: Evaluation) -> str:
         sentences.append(
             f"The findings of the {readers} models of the scans were corrected for their number (Holm 1979)."
         )
-    return " ".join(sentences)
+    return in_paragraphs(sentences)
 
 
 def about_confounds(result: Evaluation) -> list[str]:
     """Which were examined, and how."""
     if not len(result.balance):
         return []
-    target, baseline = result.target.column, result.cohort.roles.baseline
+    target, baseline = result.target.words.subject, result.cohort.roles.baseline
     clinical = (
-        f"The clinical baseline was the first score ({baseline}), with age, sex and site where they were given, and "
+        f"The clinical baseline was the first score ({variable(baseline or '')}), with age, sex and site where they "
+        "were given, and "
         "was always adjusted for."
     )
     return [
         *([clinical] if baseline else []),
-        f"The confounds examined were {', '.join(result.balance['variable'].unique())}; any that went with the "
-        f"{target} "
-        f"at p < {WORTH_A_TERM} was adjusted for in a partial correlation of score and {target}.",
+        "We examined these possible confounds: "
+        f"{variables(name for name in result.balance['variable'] if 'within sites' not in name)}. "
+        "To test whether the scans carry information beyond them, we computed the partial correlation of each model's "
+        "score "
+        f"with {target}, adjusted for every confound related to {target} at p < {WORTH_A_TERM}.",
     ]
 
 
@@ -138,10 +168,34 @@ def _repeats(result: Evaluation) -> list[str]:
 def _groups(result: Evaluation) -> list[str]:
     cohort, kept = result.cohort, []
     if cohort.roles.group:
-        kept.append(f"people with the same {cohort.roles.group}")
+        kept.append(f"participants with the same {variable(cohort.roles.group)}")
     if cohort.provenance.rescans:
-        kept.append(f"{len(cohort.provenance.rescans)} pairs of scans that looked like one person's")
-    return [f"No split, inside a fit or outside, parted {' or '.join(kept)}."] if kept else []
+        kept.append(f"{counted(len(cohort.provenance.rescans), 'pair')} of scans that appeared to be of one person")
+    return [f"We kept {listed(kept)} together in every fold, including the inner folds."] if kept else []
+
+
+def settings_in_words(described: dict[str, Any]) -> str:
+    """Each with its value, without those that are empty."""
+
+    def said(value: Any) -> str:
+        if isinstance(value, dict):
+            return f"({settings_in_words(value)})"
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return (
+            listed(map(said, value))
+            if isinstance(value, tuple | list)
+            else f"{value:.10f}".rstrip("0").removesuffix(".")
+            if isinstance(value, float)
+            else variable(str(value))
+        )
+
+    shown = {
+        key: value for key, value in described.items() if key not in ("class", "random_state", "device", "precision")
+    }
+    return "; ".join(
+        f"{key.replace('_', ' ')}: {said(value)}" for key, value in shown.items() if value not in ([], (), None)
+    )
 
 
 def _training(fit: Fit) -> list[str]:
@@ -169,4 +223,8 @@ def _model_sentence(result: Evaluation, name: str) -> str:
     ]
     if shortened := result.models[name].shortened:
         phrases.append(shortened)
-    return f"The model {name} is {'; '.join(phrases)}."
+    facts = result.models[name]
+    settings = settings_in_words(facts.settings) if facts.reads_scans else ""
+    return f"The {'baseline' if facts.baseline else 'model'} “{name}” was {'; '.join(phrases)}." + (
+        f" Its settings were {settings}." if settings else ""
+    )

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from restdx._version import __version__
+from restdx.atlases.names import region_in_words
 from restdx.execution.folder import REPORT
 from restdx.files import file_name, write_atomically, write_csv
 from restdx.normative.deviations import CONTROL, EXTREME, PATIENT, Deviations
@@ -17,10 +18,11 @@ from restdx.progress import tracked
 from restdx.report import brains
 from restdx.report.exhibits import Exhibits
 from restdx.report.figures import GUIDE, chart
-from restdx.report.methods import about_people
+from restdx.report.methods import about_people, in_paragraphs
 from restdx.report.pages import render
 from restdx.report.participants import who_took_part
 from restdx.report.references import cited_in
+from restdx.report.tables import network_in_words
 
 SHOWN = 10
 PEOPLE = "people"
@@ -65,9 +67,19 @@ def write_norms(result: Deviations, out: Path) -> None:
         methods=methods,
         references=cited_in(methods),
     )
-    write_atomically(out / REPORT, exhibits.drawn_in(page))
+    write_atomically(out / REPORT, exhibits.drawn_in(page, methods))
     for person in tracked(result.pages, "Writing people's pages", len(result.pages)):
         write_atomically(out / PEOPLE / f"{file_name(person)}.html", person_page(result, person))
+
+
+def _named(result: Deviations, atlas: str, values: pd.DataFrame) -> pd.DataFrame:
+    """With a first column of the regions and pairs of networks, in words."""
+    regions = set(result.cohort.atlas(atlas).names)
+    names = [
+        region_in_words(name) if name in regions else f"Networks: {' – '.join(map(network_in_words, name.split('-')))}"
+        for name in values.index
+    ]
+    return values.set_axis(pd.Index(names, name="region or pair of networks")).reset_index()
 
 
 def _in_percent(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
@@ -77,7 +89,7 @@ def _in_percent(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 def _overlap(result: Deviations, atlas: str, exhibits: Exhibits) -> dict[str, Any]:
     tables = [each[atlas] for each in (result.networks, result.regions) if atlas in each]
     top = pd.concat(map(result.overlap, tables)).nlargest(SHOWN, "patients").dropna(axis=1, how="all")
-    top = top.rename_axis("region or pair of networks").reset_index()
+    top = _named(result, atlas, top)
     caption = f"Where most patients are extreme in {atlas}, with the share of each group."
     return {
         "atlas": atlas,
@@ -91,9 +103,9 @@ def _against_the_normal(result: Deviations) -> Figure:
     axes.stairs(
         np.histogram(z[~np.isnan(z)].clip(-5, 5), bins, density=True)[0], bins, fill=True, alpha=0.5, label="controls"
     )
-    axes.plot(bins, stats.norm.pdf(bins), label="standard normal", **GUIDE)
+    axes.plot(bins, stats.norm.pdf(bins), label="normal", **GUIDE)
     axes.set(xlabel="z-score", ylabel="Density")
-    axes.legend()
+    axes.legend(loc="upper left", handlelength=1)
     return figure
 
 
@@ -121,13 +133,7 @@ def person_page(result: Deviations, person: str) -> str:
         )
         extreme = z[z.abs() > EXTREME].sort_values(key=abs, ascending=False)
         of_regions = result.regions[name].iloc[at, 1:].to_numpy(float)
-        table = (
-            extreme.head(SHOWN)
-            .round(1)
-            .map("{:+.1f}".format)
-            .rename_axis("region or pair of networks")
-            .reset_index(name="z")
-        )
+        table = _named(result, name, extreme.head(SHOWN).map("{:+.1f}".format).to_frame("z-score"))
         brain = (
             exhibits.figure(name, brains.deviations_on_brain, atlas, of_regions, EXTREME)
             if atlas.has_coordinates
@@ -172,4 +178,4 @@ def _methods(result: Deviations) -> str:
             "The rank of each person's share of extreme z-scores was regressed on diagnosis and the confounds, with p "
             "from a wild bootstrap (Guillaume et al. 2014)."
         )
-    return " ".join(sentences)
+    return in_paragraphs(sentences)

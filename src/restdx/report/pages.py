@@ -1,21 +1,18 @@
 """Rendering a template, with users' text escaped."""
 
+import re
 from functools import cache
+from itertools import count
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from restdx._version import __version__
+from restdx.report.tables import cell, printed
+from restdx.words import counted, listed, number
 
-
-def cell(value: Any) -> str:
-    """A value as a table prints it."""
-    if pd.isna(value):
-        return "–"
-    if isinstance(value, float):
-        return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1000 else f"{value:.3g}"
-    return str(value)
+HEADING, FEWEST_LINKS = re.compile(r"<h2>(.*?)</h2>"), 4
 
 
 def _probability(value: float) -> str:
@@ -31,11 +28,28 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell, "percent": "{:.0%}".format, "probability": _probability}
-    environment.globals |= {"version": __version__, "is_numeric": pd.api.types.is_numeric_dtype}
+    environment.filters |= {
+        "cell": cell,
+        "percent": "{:.0%}".format,
+        "probability": _probability,
+        "number": number,
+        "listed": listed,
+        "counted": counted,
+    }
+    environment.globals |= {"version": __version__, "printed": printed, "is_numeric": pd.api.types.is_numeric_dtype}
     return environment
 
 
 def render(template: str, **context: Any) -> str:
     """A page's HTML, with the values escaped."""
-    return _environment().get_template(template).render(context)
+    return _with_links(_environment().get_template(template).render(context))
+
+
+def _with_links(page: str) -> str:
+    """A long page gets links to its parts, after its answer. Users' text is escaped by now, and holds no tag."""
+    if len(titles := HEADING.findall(page)) < FEWEST_LINKS:
+        return page
+    links = "".join(f'<a href="#part-{at}">{title}</a>' for at, title in enumerate(titles))
+    numbers = count()
+    page = HEADING.sub(lambda heading: f'<h2 id="part-{next(numbers)}">{heading[1]}</h2>', page)
+    return page.replace('<h2 id="part-0">', f'<nav aria-label="Parts of this page">{links}</nav>\n<h2 id="part-0">', 1)

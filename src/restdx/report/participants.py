@@ -8,9 +8,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from restdx.cohort import Cohort
+from restdx.cohort.filters import reason_in_words
 from restdx.cohort.roles import is_outcome, is_site_like
 from restdx.report.exhibits import Exhibits
 from restdx.report.figures import INK, MUTED, WIDTH
+from restdx.words import UNITS, number, variable
 
 MOST_LEVELS = 30
 LINE = 0.17  # inches
@@ -20,15 +22,16 @@ def who_took_part(cohort: Cohort, exhibits: Exhibits) -> dict[str, Any]:
     """What each report shows of its people."""
     flow = exclusion_flow(cohort)
     return {
-        "table": exhibits.table("participants", "Who took part: mean (SD), or number (share).", table_one(cohort)),
-        "flow": exhibits.table("flow", "The people, from found to analysed.", flow),
+        "table": exhibits.table("participants", "Participants: mean (SD), or number (percentage).", table_one(cohort)),
+        "flow": exhibits.table("flow", "Flow of participants, from found to analysed.", flow),
+        "excluded": cohort.exclusions.assign(reason=lambda table: table["reason"].map(reason_in_words)),
         "diagram": exhibits.figure("flow", flow_diagram, flow),
     }
 
 
 def exclusion_flow(cohort: Cohort) -> pd.DataFrame:
     """From everyone found to those analysed, one reason at a time."""
-    counts = cohort.exclusions.groupby("reason", sort=False).size()
+    counts = cohort.exclusions.groupby("reason", sort=False).size().rename(reason_in_words)
     found = len(cohort) + int(counts.sum())
     rows = [("Found", "", found), *zip(counts.index, counts, found - counts.cumsum(), strict=True)]
     return pd.DataFrame([*rows, ("Analysed", "", len(cohort))], columns=["step", "left out", "people"])
@@ -47,7 +50,13 @@ def table_one(cohort: Cohort) -> pd.DataFrame:
         missing = ", ".join(str(part.isna().sum()) for part in parts)
         levels = sorted(people[name].dropna().unique(), key=str)
         if pd.api.types.is_numeric_dtype(people[name]) and not is_site_like(str(name)) and len(levels) > 2:
-            rows.append([str(name), *map(_mean_and_spread, parts), missing])
+            rows.append(
+                [
+                    variable(str(name)) + (f" ({UNITS[str(name)]})" if name in UNITS else ""),
+                    *map(_mean_and_spread, parts),
+                    missing,
+                ]
+            )
         elif len(levels) > MOST_LEVELS:
             rows.append([str(name), *(f"{part.nunique()} different" for part in parts), missing])
         else:
@@ -56,14 +65,14 @@ def table_one(cohort: Cohort) -> pd.DataFrame:
                     f"{(part == level).sum()} ({(part == level).sum() / part.count():.0%})" if part.count() else "–"
                     for part in parts
                 ]
-                rows.append([f"{name}: {level}", *shares, "" if at else missing])
+                rows.append([f"{variable(str(name))}: {level}", *shares, "" if at else missing])
     return pd.DataFrame(rows, columns=["variable", *groups, "missing"])
 
 
 def _mean_and_spread(values: pd.Series) -> str:
     if values.count() < 2:
-        return f"{values.mean():.3g}" if values.count() else "–"
-    return f"{values.mean():.3g} ({values.std():.3g})"
+        return number(values.mean()) if values.count() else "–"
+    return f"{number(values.mean())} ({number(values.std())})"
 
 
 def flow_diagram(flow: pd.DataFrame) -> Figure:

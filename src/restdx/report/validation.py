@@ -7,23 +7,28 @@ from restdx.deployment.validation import Validation
 from restdx.evaluation.subgroups import subgroups
 from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
+from restdx.report.answers import limits_of_the_sample
 from restdx.report.decisions import decision_curve
 from restdx.report.evaluation import CURVES, OF_A_MODEL, checks_of, titled_table
 from restdx.report.exhibits import Exhibits
-from restdx.report.methods import about_confounds, about_people
+from restdx.report.methods import about_confounds, about_people, in_paragraphs
 from restdx.report.pages import render
 from restdx.report.participants import who_took_part
 from restdx.report.references import cited_in
+from restdx.words import with_interval
 
 
 def write_validation(validation: Validation, out: Path) -> None:
     """Write the page, with its tables and figures."""
     result, cohort = validation.evaluation, validation.cohort
     (name,), exhibits, methods = result.names, Exhibits.under(out, cohort.provenance.simulated), _methods(validation)
+    headline = with_interval(result.interval(name))
     page = render(
         "validation.html",
         validation=validation,
         name=name,
+        answer=f"Here its {result.target.words.metric} is {headline}; chance is {result.target.chance:g}.",
+        limits=limits_of_the_sample(cohort),
         cohort=cohort,
         words=result.target.words,
         metrics=exhibits.table(
@@ -46,7 +51,7 @@ def write_validation(validation: Validation, out: Path) -> None:
         methods=methods,
         references=cited_in(methods),
     )
-    write_atomically(out / REPORT, exhibits.drawn_in(page))
+    write_atomically(out / REPORT, exhibits.drawn_in(page, methods))
 
 
 def _methods(validation: Validation) -> str:
@@ -65,4 +70,4 @@ def _methods(validation: Validation) -> str:
             for name in validation.rivals
         ),
     ]
-    return " ".join(sentences)
+    return in_paragraphs(sentences)

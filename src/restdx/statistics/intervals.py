@@ -32,8 +32,8 @@ class Interval(NamedTuple):
 
     def __str__(self) -> str:
         if np.isnan(self.low):
-            return "n/a" if np.isnan(self.value) else f"{self.value:.3f} (too few for an interval)"
-        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+            return "n/a" if np.isnan(self.value) else f"{self.value:z.3f} (too few for an interval)"
+        return f"{self.value:z.3f} ({self.low:z.3f} to {self.high:z.3f})"
 
 
 def inflation(folds: int) -> float:

@@ -54,7 +54,6 @@ class Words(NamedTuple):
     unsupported: str  # what to do about a model that cannot be fitted to it
     performance_note: str = ""
     checks_note: str = ""
-    subgroups_note: str = ""
 
 
 class Target(ABC):

@@ -26,18 +26,17 @@ WORDS = Words(
     },
     success="It tells the groups apart",
     differ="The groups differ in",
-    alike="The groups are alike in",
+    alike="The groups do not differ significantly in",
     disagreeing="opposite diagnoses",
     reference="controls",
     regression="logistic regression",
     loss="classification",
     effect_size="Cohen's d",
     metrics_method=(
-        "Metrics pool the test predictions, with decisions at a probability of 0.5. For the AUC, the scores of each "
-        "fit that had held-out training people were first standardised on those."
+        "Metrics were computed from the pooled test predictions, with a threshold of 0.5. For the AUC, each fold's "
+        "scores were first converted to z-scores, by that fold's held-out training participants."
     ),
     unsupported="cannot tell two classes apart. Use another model",
-    subgroups_note="A group by medication or first episode is set against all the controls.",
 )
 
 
@@ -54,7 +53,6 @@ def words_for(subject: str, classes: Sequence[str]) -> Words:
         success=f"It predicts {subject}",
         disagreeing=f"another {subject}",
         reference=f"{classes[0]} group",
-        subgroups_note="",
     )
 
 

@@ -18,6 +18,7 @@ from restdx.statistics.metrics import average, correlation, mean_absolute_error,
 from restdx.statistics.new_sites import shift_at_a_new_site
 from restdx.targets.answers import Answer, Rule
 from restdx.targets.base import Contrast, Metric, Target, Words
+from restdx.words import UNITS, capitalised, listed, number, variable
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,6 +27,19 @@ if TYPE_CHECKING:
 MISSING_CODES, FARTHEST = (88, 99, 888, 999, 9999), 2
 # A new site's people may lie outside the range of a few training sites', and no scan shows that.
 SITES_FOR_AN_INTERVAL = 10
+
+
+def require_no_codes(people: pd.DataFrame, column: str, heading: str) -> None:
+    """Refuse a number such as 999 that stands for a missing value."""
+    values = people[column]
+    low, high = values.quantile([0.1, 0.9])
+    far = values[(values - values.median()).abs() > FARTHEST * (high - low)]
+    if high > low and len(codes := far[far.abs().isin(MISSING_CODES)]):
+        raise InputError(
+            f"{heading} is {listed(map('{:g}'.format, codes), 'or')} for "
+            f"{first_few(people['participant_id'][codes.index])}, far from "
+            "everyone else's. If that means missing, write n/a."
+        )
 
 
 @dataclass(frozen=True)
@@ -52,46 +66,40 @@ class Continuous(Contrast):
                 f"--target takes 3 or more different numbers, and {heading} has "
                 f"{first_few(values.dropna().unique()) or 'none'}. Correct any text in it; for two groups, use --label."
             )
-        low, high = values.quantile([0.1, 0.9])
-        far = values[(values - values.median()).abs() > FARTHEST * (high - low)]
-        if high > low and len(codes := far[far.abs().isin(MISSING_CODES)]):
-            raise InputError(
-                f"{heading} is {codes.iloc[0]:g} for {first_few(people['participant_id'][codes.index])}, far from "
-                "everyone else's. If that means missing, write n/a."
-            )
+        require_no_codes(people, column, heading)
         return cls(column, heading)
 
     @property
     def words(self) -> Words:
+        name = variable(self.heading)
         return Words(
-            subject=self.heading,
+            subject=name,
             metric="correlation",
             meanings={
-                "supported": "the scans predict the target, and no known confound explains it",
-                "confounded": (
-                    "something other than the brain predicts the target, so the figures are no evidence that scans do"
-                ),
-                "not shown": "there is too little evidence that the scans predict the target",
+                "supported": f"the scans predict {name}, and no known confound explains it",
+                "confounded": f"something other than the brain predicts {name}, and may explain the result",
+                "not shown": f"there is too little evidence that the scans predict {name}",
             },
-            success=f"It predicts {self.heading}",
-            differ="The target goes with",
-            alike="The target does not go with",
+            success=f"It predicts {name}",
+            differ=f"{capitalised(name)} is related to",
+            alike=f"{capitalised(name)} is not significantly related to",
             disagreeing=f"another {self.heading}",
             reference="training people",
             regression="linear regression",
             loss="squared error",
             effect_size="partial correlation",
             metrics_method=(
-                "Metrics pool the test predictions. For the correlation, each fit's predictions were first "
-                "standardised on its held-out training people. The error is set against guessing the mean of those "
-                "outside the fold."
+                "Metrics were computed from the pooled test predictions. For the correlation, each fold's predictions "
+                "were first "
+                "converted to z-scores, by its held-out training participants. The error was compared with that of "
+                "always predicting the training mean."
             ),
             unsupported="cannot predict a number. For --target, use auto, tangent, hwstcl or knowmdd",
         )
 
     @property
     def sides(self) -> tuple[str, str]:
-        return f"lower {self.heading}", f"higher {self.heading}"
+        return f"lower {variable(self.heading)}", f"higher {variable(self.heading)}"
 
     @property
     def strata_names(self) -> tuple[str, ...]:
@@ -99,11 +107,15 @@ class Continuous(Contrast):
 
     @property
     def directions(self) -> tuple[str, str]:
-        return f"weaker with higher {self.heading}", f"stronger with higher {self.heading}"
+        return f"weaker with {self.sides[1]}", f"stronger with {self.sides[1]}"
 
     @property
     def control_name(self) -> None:
         return None
+
+    def amount(self, value: float) -> str:
+        """With its unit, where that is known."""
+        return f"{number(value)} {UNITS.get(self.column.partition('_')[0], UNITS.get(self.column, ''))}".strip()
 
     def values(self, people: pd.DataFrame) -> Array:
         return people[self.column].to_numpy(float)
@@ -129,7 +141,10 @@ class Continuous(Contrast):
         return np.zeros(len(y), bool)
 
     def summary(self, y: Array) -> str:
-        return f"{self.heading} {y.min():.4g} to {y.max():.4g}, mean {y.mean():.3g}, SD {pd.Series(y).std():.3g}"
+        return (
+            f"{variable(self.heading)} {number(y.min())} to {self.amount(y.max())}, mean {number(y.mean())}, SD "
+            f"{number(pd.Series(y).std())}"
+        )
 
     def encode(self, labels: Any) -> tuple[Array, Array]:
         y = np.asarray(labels, float)
@@ -168,7 +183,12 @@ class Continuous(Contrast):
     def metrics(self, sites: Array) -> dict[str, Metric]:
         found = {
             "correlation": Metric("Correlation", "r", correlation, pearson_interval, ranks=True),
-            "mae": Metric("Mean absolute error", "error", mean_absolute_error, error_interval),
+            "mae": Metric(
+                f"Mean absolute error{f' ({UNITS[self.column]})' if self.column in UNITS else ''}",
+                "error",
+                mean_absolute_error,
+                error_interval,
+            ),
         }
         if len(set(sites)) > 1:
             within = partial(within_site_correlation, sites=sites)
@@ -221,8 +241,8 @@ class Continuous(Contrast):
         saved, _ = difference_interval((guessing - error).by_group(held_out.groups), inflation(held_out.fold_count))
         relation = "better than" if saved.low > 0 else "worse than" if saved.high < 0 else "not shown to be better than"
         return [
-            f"Its mean absolute error is {error.value:.3g}, which is {relation} guessing the mean "
-            f"({guessing.value:.3g})."
+            f"Its mean absolute error is {self.amount(error.value)}, which is {relation} guessing the mean "
+            f"({self.amount(guessing.value)})."
         ]
 
     def local_values(self, people: pd.DataFrame) -> Array | None:
@@ -271,12 +291,12 @@ class ErrorBand(Rule):
     def in_words(self, answer: Answer) -> str:
         assert answer.prediction
         value, low, high = answer.prediction
-        interval = "no interval" if np.isnan(low) else f"95% interval {low:.3g} to {high:.3g}"
-        return f"{self.heading} {value:.3g} ({interval})"
+        interval = "no interval" if np.isnan(low) else f"95% interval {number(low)} to {number(high)}"
+        return f"{self.heading} {number(value)} ({interval})"
 
     def training_in_words(self, people: int, simulated: bool) -> str:
         return f"to predict {self.heading} on {people} {'simulated ' if simulated else ''}people"
 
     def performance_in_words(self, metrics: Mapping[str, Interval]) -> str:
         error = metrics["mae"].value
-        return "its error is not known." if np.isnan(error) else f"mean absolute error {error:.3g}."
+        return "its error is not known." if np.isnan(error) else f"mean absolute error {number(error)}."

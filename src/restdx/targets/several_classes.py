@@ -184,8 +184,8 @@ class SeveralClasses(Classes):
         pooled = partial(self._mean_auc, sites=np.zeros(0))
         found = {
             "auc": Metric("AUC", "AUC", pooled, class_interval, ranks=True),
-            "accuracy": Metric("ACC", "ACC", metrics.top_accuracy, class_interval),
-            "balanced_accuracy": Metric("Balanced ACC", "BACC", metrics.mean_recall, class_interval),
+            "accuracy": Metric("Accuracy", "ACC", metrics.top_accuracy, class_interval),
+            "balanced_accuracy": Metric("Balanced accuracy", "BACC", metrics.mean_recall, class_interval),
         }
         return found | self._within_site(self._mean_auc, sites)
 

@@ -19,12 +19,13 @@ from restdx.statistics.new_sites import KEPT_AT, share_at_a_new_site, shift_at_a
 from restdx.targets.answers import Answer, Rule
 from restdx.targets.base import Contrast, Metric, Target, Words
 from restdx.targets.classes import WORDS, Classes, words_for
+from restdx.words import variable
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 TOO_GOOD = 0.95  # an AUC
-LOW_PREVALENCE = 0.1
+LOW_PREVALENCE, TOSS_UP = 0.1, 0.1
 RESPONSE_CLASSES = "non-responder", "responder"
 
 
@@ -42,10 +43,10 @@ class TwoClasses(Classes, Contrast):
 
     @property
     def words(self) -> Words:
-        words = WORDS if self.is_a_diagnosis else words_for(self.column.replace("_", " "), self.classes)
+        words = WORDS if self.is_a_diagnosis else words_for(variable(self.column), self.classes)
         return words._replace(
             performance_note=f"The positive class is {self.classes[1]}.",
-            checks_note="A calibration slope of 1 is right; under 1 the probabilities are too sure.",
+            checks_note="A lower Brier score is better. A calibration slope under 1 means overconfidence.",
         )
 
     @property
@@ -95,10 +96,10 @@ class TwoClasses(Classes, Contrast):
     def metrics(self, sites: Array) -> dict[str, Metric]:
         found = {
             "auc": Metric("AUC", "AUC", metrics.auc, class_interval, ranks=True),
-            "accuracy": Metric("ACC", "ACC", metrics.accuracy, class_interval),
-            "balanced_accuracy": Metric("Balanced ACC", "BACC", metrics.balanced_accuracy, class_interval),
-            "sensitivity": Metric("SEN", "SEN", metrics.sensitivity, class_interval),
-            "specificity": Metric("SPEC", "SPEC", metrics.specificity, class_interval),
+            "accuracy": Metric("Accuracy", "ACC", metrics.accuracy, class_interval),
+            "balanced_accuracy": Metric("Balanced accuracy", "BACC", metrics.balanced_accuracy, class_interval),
+            "sensitivity": Metric("Sensitivity", "SEN", metrics.sensitivity, class_interval),
+            "specificity": Metric("Specificity", "SPEC", metrics.specificity, class_interval),
             "f1": Metric("F1", "F1", metrics.f1, class_interval),
         }
         return found | self._within_site(metrics.within_site_auc, sites)
@@ -178,6 +179,20 @@ class Threshold(Rule):
     def probability_at(self, score: float) -> float:
         """The probability of the patients' class that it gives for a score."""
         return float(expit(self.calibrated(score)))
+
+    def is_a_toss_up(self, answer: Answer) -> bool:
+        """Whether both classes are about as likely, in a group like the training people."""
+        return (
+            abs(
+                (self.at_another_share(answer, self.training_share) if self.prevalence else answer.probability or 0)
+                - 0.5
+            )
+            <= TOSS_UP
+        )
+
+    def at_another_share(self, answer: Answer, share: float) -> float:
+        """An answer's probability in a group with this share of patients."""
+        return float(expit(logit(answer.probability) + logit(share) - logit(self.prevalences_shown[0])))
 
     def answer(self, participant_id: str, score: Any) -> Answer:
         return Answer(participant_id, self.classes[int(score >= self.threshold)], self.probability_at(score))

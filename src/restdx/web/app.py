@@ -102,13 +102,13 @@ def create_app(models: Mapping[str, TrainedModel], token: str | None = None, sam
     def index() -> HTMLResponse:
         return HTMLResponse(render("app.html", minutes_kept=uploads.SECONDS_KEPT // 60))
 
-    app.include_router(_model_routes(served, sample), prefix="/api/models")
+    app.include_router(_model_routes(served, held, sample), prefix="/api/models")
     app.include_router(_upload_routes(served, held), prefix="/api/uploads")
     return app
 
 
-def _model_routes(served: _Served, sample: Cohort | None) -> APIRouter:
-    """Requests that leave nothing on the server."""
+def _model_routes(served: _Served, held: uploads.Uploads, sample: Cohort | None) -> APIRouter:
+    """Requests that leave no file on the server."""
     routes = APIRouter()
 
     @routes.get("")
@@ -141,24 +141,36 @@ def _model_routes(served: _Served, sample: Cohort | None) -> APIRouter:
 
     @routes.post("/{model_id}/batch")
     async def score_batch(model_id: str, request: Request) -> Batch:
-        """Score a study. The form has `files`, each named by its path or a zip, and may have `tr`."""
+        """Score a study. The form has `files`, each named by its path or a zip, and may have `tr` and `additions`.
+
+        With the ID of an `upload`, the result is kept there for its people's pages.
+        """
         model = served.find(model_id)
 
-        def score(files: list[UploadFile], tr: str) -> Batch:
+        def score(files: list[UploadFile], additions: list[UploadFile], tr: str, secret: str) -> Batch:
             with served.batching, uploads.private_folder() as folder:
-                return scoring.scored_batch(model, uploads.store_study(files, folder), tr)
+                study = uploads.store_study(files, folder)
+                batch, scored = scoring.scored_batch(model, study, uploads.store_additions(additions, study), tr)
+            if secret:
+                held.keep_batch(secret, (model_id, scored))
+            return batch
 
         try:
             # The form is read here, because FastAPI's own reading stops at a thousand files.
             async with request.form(max_files=uploads.MOST_BATCH_FILES) as form:
-                files = [
-                    UploadFile(each.file, filename=each.filename)
-                    for each in form.getlist("files")
-                    if isinstance(each, FormFile)
-                ]
-                if not files:
+                files, additions = (
+                    [
+                        UploadFile(each.file, filename=each.filename)
+                        for each in form.getlist(name)
+                        if isinstance(each, FormFile)
+                    ]
+                    for name in ("files", "additions")
+                )
+                if not (files or additions):
                     raise InputError("Add a folder or a zip of people.")
-                return await run_in_threadpool(score, files, str(form.get("tr", "")))
+                return await run_in_threadpool(
+                    score, files, additions, str(form.get("tr", "")), str(form.get("upload", ""))
+                )
         except ClientDisconnect:
             raise HTTPException(408, "The upload stopped. Send it again.") from None
 
@@ -220,6 +232,17 @@ def _upload_routes(served: _Served, held: uploads.Uploads) -> APIRouter:
         with held.using(secret) as upload:
             scored = upload.remembered("answer", (model_id, tr, covariates, participant_id), score)
         return _shown(model_id, scored, atlas, page)
+
+    @routes.get("/{secret}/people/{index}")
+    def person_of_batch(secret: str, index: int, atlas: str = "") -> Prediction:
+        """One row of the batch that was scored with this upload, with its page."""
+        with held.using(secret) as upload:
+            if not (kept := upload.results.get(uploads.BATCH)):
+                raise HTTPException(410, "The batch is no longer on the server. Score it again.")
+        model_id, scored = kept[1]
+        if not 0 <= index < len(scored.answers):
+            raise HTTPException(404, f"The batch has the rows 0 to {len(scored.answers) - 1}.")
+        return Prediction.of(scored.answers[index], scored.page(index, model_id, atlas))
 
     @routes.delete("/{secret}")
     def close_upload(secret: str) -> None:

@@ -79,6 +79,7 @@ class FileInfo(BaseModel):
     understood: str  # what it was taken for, or why it cannot be used
     usable: bool
     aside: bool = False  # whether it is for another of the server's models, and is not read by this one
+    of_a_batch: bool = False  # whether it lists people, and so belongs in a batch
 
 
 class UploadInfo(BaseModel):

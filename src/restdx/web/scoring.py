@@ -1,5 +1,6 @@
 """What the web app does with files: understanding them, and scoring one person or a batch."""
 
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from restdx.errors import InputError, concerning
 from restdx.files import as_csv
 from restdx.readers.folders import confined_to
 from restdx.readers.loose_files import Understood, person_name, understood
+from restdx.readers.tables.people import is_table_of_people
 from restdx.web.schemas import Batch, FileInfo, Prediction, UploadInfo
-from restdx.web.wording import for_the_form
+from restdx.web.wording import for_a_batch, for_the_form
 from restdx.workflows import new_people
-from restdx.workflows.predict import predict
+from restdx.workflows.predict import Scored, predict
 
 COVARIATES = TypeAdapter(dict[str, str | float])
 LONGEST_ID = 100
@@ -24,7 +26,10 @@ def described(model: TrainedModel, paths: Sequence[Path], others: Collection[Tra
     """What a model makes of each file, before anything is scored."""
     files, found = [], {}
     for path in paths:
-        if isinstance(own := _understood(model, path), Understood):
+        if is_table_of_people(path) or path.suffix.lower() == ".zip":
+            text = "It is a table of people, or a zip. Choose “a batch of people” to use it."
+            files.append(FileInfo(name=path.name, understood=text, usable=False, of_a_batch=True))
+        elif isinstance(own := _understood(model, path), Understood):
             found[path] = own
             files.append(FileInfo(name=path.name, understood=own.text, usable=True))
         elif theirs := [
@@ -66,13 +71,16 @@ def read_person(model: TrainedModel, paths: Sequence[Path], tr: str, covariates:
     return new_people.read_person(model, paths, given, tr)
 
 
-def scored_batch(model: TrainedModel, folder: Path, tr: str) -> Batch:
-    """Score everyone in a study's folder."""
-    with confined_to(folder):
-        cohort = new_people.read_study(model, folder, usual_tr=new_people.seconds(tr), labelled=False, cache=False)
-    scored = predict(model, cohort)
-    return Batch(
-        people=[Prediction.of(answer) for answer in scored.answers],
-        notes=[for_the_form(note.replace(str(folder), "")) for note in scored.notes],
-        csv=as_csv(scored.table).decode(),
-    )
+def scored_batch(model: TrainedModel, folder: Path, added: Sequence[Path], tr: str) -> tuple[Batch, Scored]:
+    """Score everyone in a study's folder. Of the files that were `added` to it, a table of people is the study's."""
+    tables = [path for path in added if is_table_of_people(path) and path.stem != "cohort"]
+    options = {"usual_tr": new_people.seconds(tr), "labelled": False, "cache": False, "skip_unreadable": True}
+    try:
+        with confined_to(folder):
+            cohort = new_people.read_study(model, folder, participants=next(reversed(tables), None), **options)
+        scored = predict(model, cohort)
+    except InputError as error:
+        raise InputError(for_a_batch(str(error))) from None
+    notes = [for_the_form(note.replace(f"{folder}{os.sep}", "").replace(str(folder), "")) for note in scored.notes]
+    people = [Prediction.of(answer) for answer in scored.answers]
+    return Batch(people=people, notes=notes, csv=as_csv(scored.table).decode()), scored

@@ -23,6 +23,7 @@ from restdx.web import guard
 T = TypeVar("T")
 MOST_FILES, MOST_BATCH_FILES, MOST_HELD = 32, 20_000, 64
 SECONDS_KEPT = 600
+BATCH, MOST_BATCHES_HELD = "batch", 2
 LARGEST_UNPACKED = 8 << 30
 # Nested, so that no file of the server's own can pass for a sidecar or a table above an upload.
 NESTING = Path(*"abcde")
@@ -73,8 +74,11 @@ def store_files(uploads: Sequence[UploadFile], folder: Path) -> list[Path]:
         raise InputError(
             f"One person may have {MOST_FILES} files, of {guard.LARGEST_UPLOAD >> 20} MB in all. Remove some."
         )
-    for upload in uploads:
-        _write(upload.file, folder / harmless(upload.filename or "")[-1])
+    paths = [folder / harmless(upload.filename or "")[-1] for upload in uploads]
+    for path in set(held) & set(paths):
+        path.unlink()  # A corrected file replaces its namesake.
+    for upload, path in zip(uploads, paths, strict=True):
+        _write(upload.file, path)
     return sorted(folder.iterdir())
 
 
@@ -90,6 +94,24 @@ def store_study(uploads: Sequence[UploadFile], folder: Path) -> Path:
     ):
         folder = entries[0]
     return folder
+
+
+def store_additions(uploads: Sequence[UploadFile], study: Path) -> list[Path]:
+    """Add files to a stored study. Each replaces its one namesake, wherever that lies, or else goes at the top."""
+    paths, stored = [], [path for path in study.rglob("*") if path.is_file()] if uploads else []
+    for upload in uploads:
+        name = harmless(upload.filename or "")[-1]
+        namesakes = [path for path in stored if path.name == name]
+        if len(namesakes) > 1:
+            raise InputError(
+                f"{len(namesakes)} files of the batch are named {name}. Correct it in its folder, and choose that "
+                "again."
+            )
+        paths.append(path := namesakes[0] if namesakes else study / name)
+        if namesakes:
+            path.unlink()
+        _write(upload.file, path)
+    return paths
 
 
 def _is_hidden(name: str) -> bool:
@@ -161,6 +183,16 @@ class Uploads:
                     yield held
             finally:
                 held.used = time.monotonic()
+
+    def keep_batch(self, secret: str, batch: object) -> None:
+        """For its people's pages. Scans take much memory, so only the latest few batches stay."""
+        with self.using(secret) as upload:
+            upload.results[BATCH] = None, batch
+        having = sorted(
+            (each for each in list(self._held.values()) if BATCH in each.results), key=lambda each: each.used
+        )
+        for held in having[:-MOST_BATCHES_HELD]:
+            held.results.pop(BATCH, None)
 
     def close(self, secret: str) -> None:
         """Delete an upload, if it is still there."""

@@ -3,11 +3,11 @@
 import re
 
 IN_THE_FORM = {
-    r"Add a tr column in seconds, or give --tr": "Enter the TR, or add a tr column to the table",
+    r"Add a tr column in seconds, or give --tr": "Enter the TR",
     r"give that in seconds, with --tr|give --tr": "enter the TR in seconds",
     r"; put it there, or give --no-confounds": "; add that file",
     r"; give --no-band-pass": "; check the TR",
-    r"Add it to the table of people, or for one person give --covariate \S+": "Enter it, or put it in the table.",
+    r"Add it to the table of people, or for one person give --covariate \S+": "Enter it under Details.",
     r"Read one with --session .*": "Give the files of one session.",
     r"Name one, or a part of its name, with --variant.*": "Give the files of one of them.",
     r"Run `restdx extract` on its images first": "Score images one person at a time",
@@ -26,3 +26,9 @@ def for_the_form(message: str) -> str:
     if re.search(r"(?<!\w)--[a-z]", message):
         message += " The options named here are those of restdx predict, on the command line."
     return message
+
+
+def for_a_batch(message: str) -> str:
+    """A batch has no fields for one person's details."""
+    advice = r"Under “Further files”, add a table with the columns participant_id and \1."
+    return re.sub(r"Add it to the table of people, or for one person give --covariate (\w+)\S+", advice, message)

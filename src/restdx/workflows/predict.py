@@ -42,6 +42,7 @@ class Scored:
         left_out = self.cohort.exclusions.groupby("reason")["participant_id"].agg(first_few)
         return [
             *(f"Left out ({reason}): {people}." for reason, people in left_out.items()),
+            *(each.detail for each in provenance.left_out_for("unreadable")),
             *provenance.notes,
             *(f"Not used: {text}" for text in provenance.account.summary(used=False)),
         ]

@@ -29,6 +29,7 @@ from restdx.quality.seen import checksums_of, sketches_of
 from restdx.readers.options import MatrixValues
 from restdx.statistics.held_out import HeldOut
 from restdx.threads import one_thread
+from restdx.words import listed, number
 from restdx.workflows.earlier import earlier_evaluation
 from restdx.workflows.evaluate import evaluated
 from restdx.workflows.planning import Asked, Models, named
@@ -171,6 +172,18 @@ def _training_people(estimator: Model, cohort: Cohort, held_out: HeldOut) -> Tra
         checksums=sorted(chain(*checksums_of(cohort, atlases, measures))),
         sketches=sketches_of(cohort, atlases, measures),
         sites=cohort.named_sites,
+        demographics=_demographics(cohort),
         atlases_match=not has_matrices and all(map(rise_and_fall_together, some_scans)),
         ranges={column: (float(people[column].min()), float(people[column].max())) for column in numeric},
     )
+
+
+def _demographics(cohort: Cohort) -> str:
+    people, facts = cohort.people, []
+    if "age" in people and people["age"].count() > 1:
+        facts.append(
+            f"their mean age was {number(people['age'].mean(), 2)} years (SD {number(people['age'].std(), 2)})"
+        )
+    if "sex" in people and people["sex"].isin(["F", "M"]).any():
+        facts.append(f"{(people['sex'].dropna() == 'F').mean():.0%} were female")
+    return listed(facts)

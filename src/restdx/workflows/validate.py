@@ -1,11 +1,13 @@
 """`validate`: someone else's model on your labelled people."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from restdx.cohort import Cohort
 from restdx.cohort.digests import cohort_digest, column_digests
 from restdx.cohort.outcomes import Outcome
+from restdx.cohort.prognosis import is_named_as_an_outcome, with_evident_baseline
 from restdx.cohort.roles import is_outcome
 from restdx.deployment.trained import TrainedModel
 from restdx.deployment.validation import Validation, validated
@@ -13,6 +15,7 @@ from restdx.errors import InputError
 from restdx.execution.folder import METRICS, PREDICTIONS, claim
 from restdx.files import write_csv
 from restdx.progress import showing_progress
+from restdx.targets.two_classes import RESPONSE_CLASSES
 from restdx.workflows.preparing import prepared
 from restdx.workflows.records import finish_run, write_verdict
 
@@ -48,7 +51,13 @@ def validate(
         'supported'
     """
     model.check(cohort)
-    if (outcome := Outcome.parse(model.target.column)) and (
+    if model.classes == RESPONSE_CLASSES and cohort.labelled and is_named_as_an_outcome(cohort):
+        cohort = with_evident_baseline(cohort)
+        responses = {model.target.column: model.target.as_written(cohort.labels)}
+        cohort = replace(
+            cohort, people=cohort.people.drop(columns=cohort.target.column).assign(**responses), target=model.target
+        )
+    elif (outcome := Outcome.parse(model.target.column)) and (
         model.target.column not in cohort.people or is_outcome(outcome.score)
     ):
         cohort = cohort.predicting(str(outcome))

@@ -16,6 +16,7 @@ from restdx.models.mixins import EncodesColumns
 from restdx.models.settings import Names
 from restdx.statistics.calibration import Scale
 from restdx.targets import ALL_KINDS
+from restdx.words import variables
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -41,7 +42,7 @@ class Columns(EncodesColumns):
         return self.covariates_.levels
 
     def describe(self) -> list[str]:
-        return [f"{self.target_.words.regression} on {', '.join(self.covariates_.names) or 'no column'}"]
+        return [f"{self.target_.words.regression} on {variables(self.covariates_.names) or 'no column'}"]
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
         self.covariates_ = Covariates.as_confounds(cohort.people, self.columns, cohort.target.strata(y), y)

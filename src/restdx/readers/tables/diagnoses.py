@@ -37,6 +37,11 @@ def two_classes(people: pd.DataFrame, positive: str | None) -> Diagnosed:
     if len(found) < 2 or not patients or (positive and len(patients) == len(found)):
         raise InputError(f"it has one class or none ({first_few(found)}); patients and controls are both needed")
     one_disorder = len(patients) == 1 or all(plain_name(value) in PATIENT_WORDS for value in patients)
+    if positive and not controls:
+        raise InputError(
+            f"the diagnoses are {first_few(found, 10)}, which does not say who the controls are. Tell them all apart "
+            "with --classes all, or call the controls 'control', or keep two with --where"
+        )
     if not controls or not (positive or one_disorder):
         raise InputError(
             f"the diagnoses are {first_few(found, 10)}, which does not say who the patients are. Name their code with "

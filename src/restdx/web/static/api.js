@@ -38,9 +38,10 @@ export function forget(upload) {
   return fetch(`api/uploads/${upload}`, { method: "DELETE", headers: authorisation(), keepalive: true }).catch(() => {});
 }
 
-export function form(fields, files = []) {
+export function form(fields, files = [], additions = []) {
   const data = new FormData();
   for (const [name, value] of Object.entries(fields)) data.set(name, value);
   for (const [path, file] of files) data.append("files", file, path);
+  for (const [path, file] of additions) data.append("additions", file, path);
   return data;
 }

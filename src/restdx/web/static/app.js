@@ -18,7 +18,7 @@ async function showModel() {
 async function showMode() {
   byId("batch").hidden = byId("mode").value !== "batch";
   byId("person").hidden = !byId("batch").hidden;
-  batch.pick([]);
+  batch.clear();
   await person.clear();
 }
 
@@ -36,6 +36,11 @@ async function start() {
   [byId("unlock").hidden, byId("app").hidden] = [true, false];
 }
 
+person.onSeveralPeople(async (files) => {
+  byId("mode").value = "batch";
+  await showMode();
+  batch.add(files, "These look like several people's files, so they are now a batch. ");
+});
 byId("model").onchange = () => inTurn(showModel);
 byId("mode").onchange = () => inTurn(showMode);
 byId("unlock").onsubmit = (event) => {

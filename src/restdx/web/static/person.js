@@ -1,8 +1,12 @@
 // One person: their files, their details, and a result that follows the model and the atlas.
 
 import { call, forget, form } from "./api.js";
-import { byId, clearOutput, element, inTurn, onDrop, requireSize, showOutput, showProgress, takeFiles } from "./view.js";
+import { byId, clearOutput, element, inTurn, onDrop, removable, requireSize, showPage, showProgress, takeFiles } from "./view.js";
 
+const MOST_FILES = 32;
+const sent = new Map(); // the files by name, in case the server forgets them
+let toBatch;
+let unanswered = false;
 let model;
 let upload = null; // the ID under which the server holds the files
 let understood = null;
@@ -10,6 +14,11 @@ let shown = null; // "upload" or "sample", once there is a result for the select
 let scored = false; // whether these files have had a result, even if it is no longer shown
 let typedId = false;
 const typed = {}; // the details, which outlast a change of model
+
+// `handOver` is called with files that are several people's.
+export function onSeveralPeople(handOver) {
+  toBatch = handOver;
+}
 
 export function useModel(chosen) {
   model = chosen;
@@ -41,12 +50,15 @@ function siteField() {
   return element("label", {}, "Scanned at", element("select", { name: "scannedAt" }, ...options));
 }
 
+// The server deletes files that lie unused. The page still has them, and sends them again.
 async function onUpload(method, path, body, progress) {
   try {
     return await call(method, `uploads/${upload}${path}`, body, progress);
   } catch (error) {
-    if (error.status === 410) await clear();
-    throw error;
+    if (error.status !== 410) throw error;
+    upload = await call("POST", "uploads");
+    if (sent.size) await call("POST", `uploads/${upload}/files`, form({}, [...sent]));
+    return call(method, `uploads/${upload}${path}`, body, progress);
   }
 }
 
@@ -66,11 +78,8 @@ async function describe() {
 }
 
 function fileItem(file) {
-  const remove = element("button", { type: "button", className: "quiet", ariaLabel: `Remove ${file.name}` }, "Remove");
-  remove.onclick = () => inTurn(() => removeFile(file.name));
   const className = !file.usable ? "unusable" : file.aside ? "aside" : "";
-  const text = `${file.usable ? "" : "Cannot be used: "}${file.understood}`;
-  return element("li", { className }, element("span", {}, file.name, element("small", {}, text)), remove);
+  return removable(file.name, `${file.usable ? "" : "Cannot be used: "}${file.understood}`, className, () => removeFile(file.name));
 }
 
 function changed() {
@@ -81,25 +90,31 @@ function changed() {
 async function removeFile(name) {
   changed();
   await onUpload("DELETE", `/files?name=${encodeURIComponent(name)}`);
+  // The server's name for a file has _ in place of some signs.
+  for (const own of sent.keys()) if (own.replace(/[\x00-\x1f<>:"|?*]/g, "_").replace(/^[. ]+|[. ]+$/g, "") === name) sent.delete(own);
   await describe();
-  if (!understood.files.length) await clear();
 }
 
 async function addFiles(files) {
   requireSize(files, model);
-  // Files that come after a result are the next person's, whatever was done in between.
-  if (scored) await clear();
+  if (files.length > MOST_FILES || files.some(([path]) => path.includes("/"))) return toBatch(files);
+  // Files that come after an answer are the next person's, whatever was done in between.
+  if (scored && !(unanswered && files.every(([name]) => sent.has(name)))) await clear();
+  changed();
   upload ??= await call("POST", "uploads");
   try {
     await onUpload("POST", "/files", form({}, files), (share) => showProgress(share < 1 ? "Uploading…" : "Reading…", share));
+    for (const [name, file] of files) sent.set(name, file);
   } finally {
     await describe();
   }
+  if (understood.files.some((file) => file.of_a_batch)) await toBatch([...sent]);
 }
 
 export async function clear() {
   if (upload) await forget(upload);
   [upload, typedId, scored] = [null, false, false];
+  sent.clear();
   for (const name in typed) delete typed[name];
   byId("person").reset();
   changed();
@@ -111,12 +126,9 @@ async function score(what) {
   showProgress("Checking the scan, scoring it and drawing the figures…");
   try {
     const answer = await (what === "sample" ? call("POST", `models/${encodeURIComponent(model.id)}/sample`, form(fields)) : scoreUpload(fields));
-    // The server escaped every name in the page.
-    const page = new DOMParser().parseFromString(answer.page, "text/html");
-    const name = `${page.querySelector("h1").textContent.replace(/^Result for /, "")}.html`;
-    const blob = new Blob([answer.page], { type: "text/html" });
-    showOutput([...page.querySelector("main").childNodes], { text: "Download the printable page", name, blob }, true);
-    [shown, scored] = [what, true];
+    showPage(answer.page, "person");
+    // After "cannot say", a file of the same name is a correction.
+    [shown, scored, unanswered] = [what, true, Boolean(answer.reason)];
   } catch (error) {
     clearOutput();
     throw error;
@@ -148,7 +160,7 @@ byId("person").onsubmit = (event) => {
   event.preventDefault();
   inTurn(() => score("upload"));
 };
-byId("atlas").onchange = () => inTurn(() => shown && score(shown));
+byId("atlas").addEventListener("change", () => inTurn(() => shown && score(shown)));
 byId("sample").onclick = () => inTurn(async () => (await clear(), score("sample")));
 byId("clear").onclick = byId("next").onclick = () => inTurn(async () => (await clear(), byId("files").focus()));
 addEventListener("pagehide", () => upload && forget(upload));

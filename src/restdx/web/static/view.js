@@ -8,10 +8,30 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
-export function showError(message) {
-  byId("error").textContent = message;
-  byId("error").hidden = !message;
+let mistaken = null; // the field that the error is about
+
+// Messages come from the server as text, so a field is known by being named in one.
+function fieldNamedIn(message) {
+  if (!byId("unlock").hidden) return byId("token");
+  if (!byId("batch").hidden) return byId(/\bTR\b/.test(message) ? "batch-tr" : /Further files/.test(message) ? "additions" : "folder");
+  const fields = [...byId("covariates").querySelectorAll("[name]")].map((field) => [field.name, field]);
+  const named = [["TR", byId("tr")], ...fields, ["The ID", byId("id")]];
+  return named.find(([name, field]) => !field.disabled && ` ${message} `.replace(/\W+/g, " ").includes(` ${name} `))?.[1] ?? byId("files");
 }
+
+export function showError(message) {
+  const error = Object.assign(byId("error"), { textContent: message, hidden: !message });
+  mistaken?.removeAttribute("aria-invalid");
+  mistaken = message ? fieldNamedIn(message) : null;
+  if (!mistaken?.checkVisibility()) mistaken = null;
+  if (mistaken) {
+    mistaken.ariaInvalid = "true";
+    mistaken.closest("label").after(error);
+  } else byId("errors").append(error);
+  if (message) error.scrollIntoView({ block: "nearest" });
+}
+
+addEventListener("input", ({ target }) => target === mistaken && showError(""));
 
 export function showProgress(text, share) {
   byId("status").textContent = text;
@@ -41,18 +61,33 @@ export function clearOutput() {
   URL.revokeObjectURL(byId("download").href);
 }
 
-export function showOutput(nodes, download, ofPerson) {
+// `kind` is "person", "table", or "row" for one person of a batch.
+export function showOutput(nodes, download, kind) {
   const isNew = byId("output").hidden;
   URL.revokeObjectURL(byId("download").href);
   byId("result").replaceChildren(...nodes);
   Object.assign(byId("download"), { textContent: download.text, download: download.name, href: URL.createObjectURL(download.blob) });
-  byId("atlas-label").hidden = !ofPerson || byId("atlas").length < 2;
-  byId("next").hidden = !ofPerson;
+  byId("atlas-label").hidden = kind === "table" || byId("atlas").length < 2;
+  byId("next").hidden = kind !== "person";
+  byId("back").hidden = kind !== "row";
   byId("output").hidden = false;
   if (isNew) {
     byId("result").focus({ preventScroll: true });
     byId("output").scrollIntoView();
   }
+}
+
+export function showPage(html, kind) {
+  // The server escaped every name in the page.
+  const page = new DOMParser().parseFromString(html, "text/html");
+  const name = `${page.querySelector("h1").textContent.replace(/^Result for /, "")}.html`;
+  const blob = new Blob([html], { type: "text/html" });
+  showOutput([...page.querySelector("main").childNodes], { text: "Download the printable page", name, blob }, kind);
+}
+
+export function removable(name, text, className, remove) {
+  const button = element("button", { type: "button", className: "quiet", ariaLabel: `Remove ${name}`, onclick: () => inTurn(remove) }, "Remove");
+  return element("li", { className }, element("span", {}, name, element("small", {}, text)), button);
 }
 
 export function requireSize(files, model) {

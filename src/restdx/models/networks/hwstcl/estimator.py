@@ -112,7 +112,7 @@ class HWSTCL(NetworkModel):
     epochs: Count = 120
     patience: CountOrZero = 160
     batch_size: Count = 16
-    learning_rate: Positive = 1e-4
+    learning_rate: Positive = 2e-4
     weight_decay: NonNegative = 4e-5
     dropout: Fraction = 0.5
     views: Views = USUAL_VIEWS

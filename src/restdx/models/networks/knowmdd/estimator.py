@@ -21,7 +21,7 @@ from restdx.models.base import Importance, Tags
 from restdx.models.covariates import Covariates
 from restdx.models.linear.auto import filled_window
 from restdx.models.mixins import EncodesColumns
-from restdx.models.network import NetworkModel
+from restdx.models.network import Members, NetworkModel
 from restdx.models.networks.knowmdd.network import AtlasGraph, Design, KnowMDDNetwork, View
 from restdx.models.networks.knowmdd.walks import CORE, Walker, check_seed_regions, seed_regions
 from restdx.models.networks.scaling import RowScale
@@ -91,7 +91,8 @@ class KnowMDD(NetworkModel, EncodesColumns):
     contrastive_weight: NonNegative = 0.25
     temperature: Positive = 0.6
     epochs: Count = 250
-    patience: CountOrZero = 200
+    patience: CountOrZero = 100
+    members: Members = 4
 
     learned: ClassVar[Mapping[str, Any]] = {
         "covariates_": Covariates,
