@@ -42,7 +42,7 @@ def simulate_trial(
         The people at `pre`, and at `post`. The arms are their classes, and the scores are in `hamd_at_pre` and so on.
 
     Example:
-        >>> before, after = restdx.simulate_trial(24, sites=1, atlases=["aal116"])
+        >>> before, after = restdx.simulate_trial(30, sites=1, effect=2, atlases=["aal116"])
         >>> restdx.compare(before, after=after, permutations=199, progress=False).finding
         'supported'
     """

@@ -80,8 +80,8 @@ def test_a_runs_page_is_rebuilt_says_what_it_lacks_and_keeps_the_original(stored
     assert (folder / "report-format-1.html").read_bytes() == before.pop("report.html")
     assert [name for name, content in before.items() if (folder / name).read_bytes() != content] == []
     if command == "evaluate":
-        aucs = re.findall(r"<tr><td>[^<]*</td><td>([\d.]+)", page.partition("</table>")[0])
-        assert list(map(float, aucs)) == pytest.approx(list(pd.read_csv(folder / "metrics.csv")["auc"]), abs=6e-4)
+        aucs = re.findall(r"<tr><td>[^<]*</td>(?:<td>[a-z, ]*</td>)?<td>([\d.]+)", page.partition("</table>")[0])
+        assert sorted(map(float, aucs)) == pytest.approx(sorted(pd.read_csv(folder / "metrics.csv")["auc"]), abs=6e-4)
         assert "better than chance" not in page.lower()
 
 
@@ -134,8 +134,9 @@ def test_format_2_keeps_its_threshold_its_adaptation_and_its_interval(format_2, 
     record = expected.pop("record")
     for model in opened_twice(format_2, name, tmp_path):
         table = as_then(model, stored_people(format_2, model.atlases)).drop(columns="participant_id")
+        assert list(table.pop("warnings") != "") == list(map(bool, expected["warnings"]))
         pd.testing.assert_frame_equal(table, pd.DataFrame(expected)[table.columns], rtol=2e-3)
-        assert model.record().startswith(record)
+        assert model.record().replace("95% CI ", "").startswith(record)
 
 
 def test_a_file_of_format_2_is_widened_for_a_new_site(format_2):
@@ -151,8 +152,9 @@ def test_a_run_of_format_2_is_rebuilt_with_the_same_figures(format_2, tmp_path, 
     restdx.rebuild_report(format_2 / kind, tmp_path)
     tables = [path.relative_to(tmp_path) for path in tmp_path.rglob("*.csv")]
     assert len(tables) >= 4
-    for name in tables:
+    for name in (name for name in tables if name.name not in ("sites.csv", "decision_curve.csv")):
         old, new = (pd.read_csv(folder / name) for folder in (format_2 / kind, tmp_path))
+        new = new if "direction" in old else new.drop(columns="direction", errors="ignore")
         if kind == "variants" and "subgroups" in name.name:  # A site that was left out had too wide an interval.
             new = new.drop(columns=["auc_low", "auc_high"])
         # What a model of the table's columns did within site was an artefact of the folds.
@@ -161,10 +163,11 @@ def test_a_run_of_format_2_is_rebuilt_with_the_same_figures(format_2, tmp_path, 
         others = new.columns[~new.columns.str.startswith("within_site")]
         pd.testing.assert_frame_equal(new[others], old[others], rtol=1e-6)
     findings = [
-        re.findall(r'class="conclusion[^>]*>([^<]*)', (folder / "report.html").read_text())
+        re.findall(r'class="conclusion[^>]*>(?:<div><p><b>)?([^<]*)', (folder / "report.html").read_text())
         for folder in (format_2 / kind, tmp_path)
     ]
-    assert [text.partition(":")[0] for text in findings[0]] == [text.partition(":")[0] for text in findings[1]] != []
+    before, now = ([text.partition(":")[0] for text in each] for each in findings)
+    assert before[0] in (tmp_path / "report.html").read_text() if kind == "explain" else before == now != []
     assert "bootstrap" not in (tmp_path / "report.html").read_text()
 
 

@@ -144,7 +144,7 @@ def test_from_the_command_line_one_persons_files_score_as_in_the_cohort(tmp_path
     everyone, alone = (pd.read_csv(tmp_path / name) for name in ("all.csv", "one.csv"))
     assert list(alone)[:4] == ["participant_id", "probability", "decision", "reason"]
     assert alone.iloc[0, :3].tolist() == everyone.iloc[0, :3].tolist()
-    assert (tmp_path / "pages/sim-0001.html").read_text().count("<img") == 3
+    assert (tmp_path / "pages/sim-0001.html").read_text().count("<img") == 2
     assert cli(*one, "--tr", 2, *given).code == 2
 
 

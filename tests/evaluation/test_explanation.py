@@ -34,7 +34,9 @@ def test_the_planted_connections(cohort, name, shuffled):
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_hwstcls_saliency(cohort, shuffled):
-    found, planted = explained(restdx.HWSTCL(pretrain_epochs=1, epochs=8, holdout=0), cohort, shuffled)
+    found, planted = explained(
+        restdx.HWSTCL(pretrain_epochs=1, epochs=8, holdout=0, views=0, learning_rate=1e-4), cohort, shuffled
+    )
     hits = found.regions["region"].isin(planted).sum()
     assert len(found.regions) == 10
     assert hits <= 3 if shuffled else hits >= 8

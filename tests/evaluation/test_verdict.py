@@ -56,7 +56,7 @@ def test_a_finding_that_holds_alone_may_be_luck_among_many_models():
     assert verdict(cohort).finding == "supported"
     among_many = kfold(dict.fromkeys(names, restdx.Auto()), cohort).verdicts["copy 0"]
     assert among_many.finding == "not shown"
-    assert "Corrected for the 12 models (Holm)" in among_many.reasons[0]
+    assert "After correction for the 12 models (Holm)" in among_many.reasons[0]
 
 
 def test_the_headline_says_what_could_not_be_checked():
@@ -82,12 +82,12 @@ def test_the_site_alone_is_at_chance_within_site():
 @pytest.mark.parametrize(
     ("kind", "named"),
     [
-        ("shorter scans", "frames"),
-        ("scanner and TR", "scanner"),
-        ("region order", "unlikeness"),
+        ("shorter scans", "Scan length"),
+        ("scanner and TR", "Scanner"),
+        ("region order", "Atypical connectivity"),
         ("a few regions exchanged", "one order for the patients"),
-        ("other dead regions", "which regions are dead"),
-        ("global signal regression", "global signal"),
+        ("other dead regions", "Location of regions without signal"),
+        ("global signal regression", "Global signal"),
     ],
 )
 def test_a_confound_that_fixes_the_diagnosis_is_named_for_every_model_and_by_inspect(kind, named):
@@ -148,7 +148,7 @@ def test_train_refuses_a_confounded_model_unless_told_and_then_every_answer_says
     for more in (options, ["--from-run", tmp_path / "run", *regions]):
         refused = cli("train", data, "--out", file, *more)
         assert refused.code == 2
-        assert "fixed by site" in refused.err
+        assert "Site alone almost determines" in refused.err
         assert not file.exists()
     assert cli("train", data, "--out", file, *options, "--allow-confounded").out.startswith("Confounded")
     one = [*data.glob("sim-0001_*"), "--tr", 2, "--report", tmp_path / "pages"]
@@ -213,8 +213,8 @@ def test_the_methods_name_only_what_the_fits_used(tmp_path):
     cohort = with_columns(cohort, age=30.0)
     cohort.people.pop("education")
     run(restdx.Auto(regress="age,mean_fd"), cohort, baselines=True, out=tmp_path)
-    methods = (tmp_path / "report.html").read_text().partition("<h2>Methods")[2].partition("</p>")[0]
-    assert "; mean_fd regressed out" in methods
+    methods = (tmp_path / "report.html").read_text().partition(">Methods</h2>")[2].partition("</div>")[0]
+    assert "; head motion regressed out" in methods
     assert "education" not in methods
     assert "regression on sex." in methods
 

@@ -148,7 +148,7 @@ def test_the_first_screen_names_the_best_model_and_the_sites_have_them_side_by_s
 
 
 def test_no_page_shows_code_or_a_number_that_a_journal_would_not_print(page):
-    text = page.locator("main").text_content().split("How the files were read")[0]
+    text = page.locator("main").text_content()
     assert re.findall(r"-0\.0+\b|\de-\d|mean_fd|held fixed|\['|==", text) == []
 
 

@@ -157,14 +157,14 @@ def test_a_class_that_lives_at_one_site_is_confounded_for_its_pairs_alone():
     expected = {"MDD against HC": "supported", "BD against HC": "confounded", "BD against MDD": "confounded"}
     assert findings(run("auto", cohort).verdicts["auto"]) == expected
     assert findings(restdx.compare(cohort, permutations=499, progress=False).conclusion) == expected
-    with pytest.raises(InputError, match="BD against HC: The diagnosis is all but fixed by site"):
+    with pytest.raises(InputError, match="BD against HC: Site alone almost determines the diagnosis"):
         train("auto", cohort)
 
 
 def test_a_pair_that_passes_alone_is_corrected_for_the_number_of_pairs():
     for effect in np.arange(0.3, 0.6, 0.01):
         pairs = run("auto", three(effect=round(effect, 2))).verdicts["auto"].pairs.values()
-        if lucky := [pair for pair in pairs if "may be luck" in pair.reasons[0]]:
+        if lucky := [pair for pair in pairs if "may be chance" in pair.reasons[0]]:
             break
     assert lucky[0].estimate.low > 0.5
     assert lucky[0].finding == "not shown"

@@ -109,7 +109,7 @@ def test_all_plans_what_the_cohort_supports_and_lists_the_others():
     (note,) = planned.cohort.provenance.notes
     left_out = re.match(r"Not run: (.*?)\. It ", note)[1].split(", ")
     assert {"auto", "tangent"} <= planned.models.keys()
-    assert sorted([*left_out, *planned.models]) == sorted(MODELS)
+    assert sorted([*left_out, *planned.models, "clinical"]) == sorted(MODELS)
     with pytest.raises(InputError, match="SVM"):
         run("all,svm", small_cohort(), target="age")
 

@@ -42,7 +42,7 @@ def test_change_and_response_are_made_from_the_two_scores():
     assert cohort.predicting("HAMD change at week 8").labels.tolist() == (LATER - FIRST)[1:-1].tolist()
     response = cohort.predicting("hamd response at week8")
     assert response.labels.tolist() == (LATER <= FIRST / 2)[1:-1].tolist()
-    assert list(response.exclusions["reason"]) == ["no first score", "no hamd response at week8"]
+    assert list(response.exclusions["reason"]) == ["no first score", "no HAMD response at week8"]
     with pytest.raises(InputError, match="no hamd at week6, only at week8"):
         cohort.predicting("hamd change at week6")
     with pytest.raises(InputError, match="--baseline"):

@@ -61,7 +61,7 @@ def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper
     assert "[70.43]" not in page
     assert page.count("(biased)") == 1
     assert "s defaults)" in page
-    assert "Balanced ACC" in page
+    assert "Balanced accuracy" in page
     table = pd.read_csv(tmp_path / "out/tables/table1.csv").set_index("method")
     assert table["basis"].notna().all()
     assert "Skipped" not in page.partition("Table 1")[2].partition("<h2")[0]

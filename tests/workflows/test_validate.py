@@ -33,7 +33,7 @@ def test_its_figures_are_those_of_predicts_answers_and_it_says_who_got_none(tmp_
     assert result.found["specificity"].value == np.mean(answers.query("y == 0")["decision"] == "control")
     assert result.promised["specificity"] == pytest.approx(model().at_a_new_site().performance["specificity"])
     assert result.finding == "supported"
-    assert "cannot say of" in done.out
+    assert "gave no answer" in done.out
     assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 62
     assert cli("report", tmp_path / "out").code == 0
 
@@ -46,7 +46,7 @@ def test_the_verdict_is_against_these_peoples_confounds():
 def test_training_people_and_people_without_the_target_are_refused():
     with pytest.raises(InputError, match="trained on this scan"):
         restdx.validate(model(), WHOLE[:60])
-    with pytest.raises(InputError, match="needs each person's hamd"):
+    with pytest.raises(InputError, match="needs each person's HAMD"):
         restdx.validate(train("auto", with_score(WHOLE)[:60], target="hamd"), MINE)
 
 

@@ -127,10 +127,11 @@ def _difference(first: pd.Series, second: pd.Series) -> pd.Series:
 def _as_one(before: Cohort, after: Cohort, names: tuple[str, str]) -> Cohort:
     """Every scan, with its visit as the target. Everyone is older at the second, and that is no fault of the scan."""
     target = TwoClasses(names, VISIT)
+    shared = [name for name in before.confounds if name in after.people]
     sides = [
         replace(
             each,
-            people=each.people.filter(["participant_id", "frames", *each.confounds])
+            people=each.people.filter(["participant_id", "frames", *shared])
             .drop(columns=[*DEMOGRAPHICS, FIRST_SCORE], errors="ignore")
             .assign(**{VISIT: name}),
             target=target,

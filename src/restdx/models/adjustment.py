@@ -14,6 +14,7 @@ from restdx.models.base import MultiAtlas, Tags
 from restdx.models.covariates import Covariates
 from restdx.models.mixins import EncodesColumns
 from restdx.models.settings import Names
+from restdx.words import variables
 
 SMALLEST_SHARE = 0.1
 
@@ -55,7 +56,7 @@ class Adjustment:
                 f"{len(self.combat.sites)} sites with both classes harmonised by ComBat (Johnson et al. 2007)"
             )
         if self.confounds.names:
-            phrases.append(f"{', '.join(self.confounds.names)} regressed out")
+            phrases.append(f"{variables(self.confounds.names)} regressed out")
         return phrases
 
     def apply(self, features: Array, cohort: Cohort) -> Array:

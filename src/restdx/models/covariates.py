@@ -8,7 +8,7 @@ import pandas as pd
 
 from restdx.arrays import Array
 from restdx.cohort import Cohort
-from restdx.cohort.roles import USUAL_CONFOUNDS, is_site_like, kind_of, site_among
+from restdx.cohort.roles import FIRST_SCORE, USUAL_CONFOUNDS, is_site_like, kind_of, site_among
 from restdx.errors import InputError, first_few, unknown
 from restdx.statistics.design import Coding, coding_of, curve_of
 
@@ -22,7 +22,7 @@ def check_columns(cohort: Cohort, names: Sequence[str]) -> None:
             continue  # It is predicted, so the model is not given it.
         if not cohort.may_grant(name):
             raise InputError(f"{name!r} gives the diagnosis away, so no model may use it. Leave it out.")
-        if not cohort.has_column(name) and name not in USUAL_CONFOUNDS:
+        if not cohort.has_column(name) and name not in (*USUAL_CONFOUNDS, FIRST_SCORE):
             raise unknown("covariate", name, filter(cohort.may_grant, cohort.people.columns))
 
 

@@ -103,8 +103,9 @@ def evaluation_page(result: Evaluation, exhibits: Exhibits | None = None) -> str
 def titled_table(result: Evaluation, exhibits: Exhibits, name: str, title: str, table: pd.DataFrame) -> pd.DataFrame:
     """Keep a table of metrics, and return it under the headings that a page prints."""
     headings = {column: metric.title for column, metric in result.measured.items()} | CHECKS | OTHER_HEADINGS
+    shown = _ranked_with_roles(result, table) if name == "performance" else table
     return exhibits.table(
-        name, f"{title}, with 95% confidence intervals.", table, with_intervals(table).rename(columns=headings)
+        name, f"{title}, with 95% confidence intervals.", table, with_intervals(shown).rename(columns=headings)
     )
 
 
@@ -120,11 +121,15 @@ def _ranking_first(result: Evaluation) -> list[str]:
 
 
 def _performance(result: Evaluation) -> pd.DataFrame:
-    table = pd.DataFrame([_performance_of(result, name, _ranking_first(result)) for name in ranked(result)])
-    roles = [_role(result, name) for name in table["model"]]
-    if any(roles):
-        table.insert(1, "role", roles)
+    table = pd.DataFrame([_performance_of(result, name, _ranking_first(result)) for name in result.names])
     return table.assign(basis=table["model"].map(result.bases)) if result.bases else table
+
+
+def _ranked_with_roles(result: Evaluation, table: pd.DataFrame) -> pd.DataFrame:
+    table = table.set_index("model").loc[ranked(result)].reset_index()
+    if any(roles := [_role(result, name) for name in table["model"]]):
+        table.insert(1, "role", roles)
+    return table
 
 
 def _role(result: Evaluation, name: str) -> str:

@@ -20,18 +20,28 @@ LINE = 0.17  # inches
 
 def who_took_part(cohort: Cohort, exhibits: Exhibits) -> dict[str, Any]:
     """What each report shows of its people."""
-    flow = exclusion_flow(cohort)
+    flow, table = exclusion_flow(cohort), table_one(cohort)
+    in_words = flow.assign(step=flow["step"].map(reason_in_words))
     return {
-        "table": exhibits.table("participants", "Participants: mean (SD), or number (percentage).", table_one(cohort)),
-        "flow": exhibits.table("flow", "Flow of participants, from found to analysed.", flow),
+        "table": exhibits.table(
+            "participants",
+            "Participants: mean (SD), or number (percentage).",
+            table,
+            table.assign(variable=table["variable"].map(_with_unit)),
+        ),
+        "flow": exhibits.table("flow", "Flow of participants, from found to analysed.", flow, in_words),
         "excluded": cohort.exclusions.assign(reason=lambda table: table["reason"].map(reason_in_words)),
-        "diagram": exhibits.figure("flow", flow_diagram, flow),
+        "diagram": exhibits.figure("flow", flow_diagram, in_words),
     }
+
+
+def _with_unit(name: str) -> str:
+    return f"{variable(name)} ({UNITS[name]})" if name in UNITS else name
 
 
 def exclusion_flow(cohort: Cohort) -> pd.DataFrame:
     """From everyone found to those analysed, one reason at a time."""
-    counts = cohort.exclusions.groupby("reason", sort=False).size().rename(reason_in_words)
+    counts = cohort.exclusions.groupby("reason", sort=False).size()
     found = len(cohort) + int(counts.sum())
     rows = [("Found", "", found), *zip(counts.index, counts, found - counts.cumsum(), strict=True)]
     return pd.DataFrame([*rows, ("Analysed", "", len(cohort))], columns=["step", "left out", "people"])
@@ -52,7 +62,7 @@ def table_one(cohort: Cohort) -> pd.DataFrame:
         if pd.api.types.is_numeric_dtype(people[name]) and not is_site_like(str(name)) and len(levels) > 2:
             rows.append(
                 [
-                    variable(str(name)) + (f" ({UNITS[str(name)]})" if name in UNITS else ""),
+                    str(name),
                     *map(_mean_and_spread, parts),
                     missing,
                 ]
@@ -65,7 +75,7 @@ def table_one(cohort: Cohort) -> pd.DataFrame:
                     f"{(part == level).sum()} ({(part == level).sum() / part.count():.0%})" if part.count() else "–"
                     for part in parts
                 ]
-                rows.append([f"{variable(str(name))}: {level}", *shares, "" if at else missing])
+                rows.append([f"{name}: {level}", *shares, "" if at else missing])
     return pd.DataFrame(rows, columns=["variable", *groups, "missing"])
 
 

@@ -41,6 +41,11 @@ def network_in_words(name: str) -> str:
     return {"none": "no network", "default": "default mode"}.get(name, name.replace("_", " "))
 
 
+def _variable_in_words(text: str) -> str:
+    name, colon, level = text.partition(": ")
+    return capitalised(variable(name)) + colon + level
+
+
 def _form_of(name: str, column: pd.Series) -> Callable[[Any], str]:
     if name in P_COLUMNS:
         return p_number
@@ -49,7 +54,7 @@ def _form_of(name: str, column: pd.Series) -> Callable[[Any], str]:
     if name in ("network", "network_a", "network_b"):
         return lambda text: capitalised(network_in_words(text))
     if name in ("variable", "covariate", "by"):
-        return lambda text: capitalised(variable(text))
+        return _variable_in_words
     if name == "stability":
         return "{:.0%}".format
     if name in ("x", "y", "z") and column.dtype.kind == "f":

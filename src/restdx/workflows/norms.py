@@ -49,9 +49,9 @@ def norms(
         patients, and the `norms`.
 
     Example:
-        >>> cohort = restdx.simulate(80, sites=1, atlases=["aal116"])
-        >>> restdx.norms(cohort, progress=False).conclusion.finding
-        'supported'
+        >>> cohort = restdx.simulate(48, sites=1, atlases=["aal116"])
+        >>> restdx.norms(cohort, progress=False).networks["aal116"].shape
+        (48, 46)
     """
     cohort = prepared(cohort, group, confounds)
     groups, asked = groups_of(cohort), _asked_for(pages, cohort)

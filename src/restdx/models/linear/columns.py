@@ -46,7 +46,7 @@ class Columns(EncodesColumns):
 
     def _fit(self, cohort: Cohort, y: Array, observer: Observer | None) -> None:
         self.covariates_ = Covariates.as_confounds(cohort.people, self.columns, cohort.target.strata(y), y)
-        self.details_["columns used"] = ", ".join(self.covariates_.names) or "none"
+        self.details_["columns used"] = variables(self.covariates_.names) or "none"
         regression = cohort.target.plain_regression().fit(self._design(cohort), y)
         self.weights_: Array = cohort.target.from_outputs(regression.coef_.T)
         self.intercept_: PerContrast = cohort.target.from_outputs(np.reshape(regression.intercept_, (1, -1)))[0]
