@@ -59,6 +59,11 @@ def region_in_words(name: str) -> str:
     )
 
 
+def region_in_a_sentence(name: str) -> str:
+    """The same, with no capital for its side."""
+    return re.sub(r"^(Left|Right) ", lambda side: side[0].lower(), region_in_words(name))
+
+
 def _plain(stem: str) -> str:
     text = re.sub(r"(?<=\d)_(?=\d)", "–", stem).replace("_", " ").replace("Cerebelum", "cerebellum")
     # Abbreviations such as dFC and SomMot keep their capitals.

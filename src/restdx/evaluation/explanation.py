@@ -50,9 +50,9 @@ class Explanation:
         return ", ".join(filter(None, (self.atlas.name, self.contrast)))
 
     def direction_at(self, regions: Array) -> str:
-        """Which way the connections of some regions mostly point, with the large ones counting most."""
+        """Which way the largest connections of some regions mostly point."""
         edges = self.importance.edges[regions]
-        balance = np.sum(edges * np.abs(edges)) / (np.sum(edges**2) + 1e-300)
+        balance = np.sum(np.sign(edges) * edges**4) / (np.sum(edges**4) + 1e-300)
         return self.directions[int(balance > 0)] if self.directions and abs(balance) > CLEAR_DIRECTION else "mixed"
 
     @property

@@ -7,6 +7,7 @@ from restdx.evaluation.result import Evaluation
 from restdx.models.mixins import STILL_GUESSING
 from restdx.models.registry import REFERENCE_MODEL
 from restdx.statistics.intervals import Interval
+from restdx.words import number
 
 
 def remarks_on_contrast(result: Evaluation, name: str, verdict: Verdict) -> list[str]:
@@ -45,7 +46,8 @@ def _against_its_reference(result: Evaluation, name: str) -> list[str]:
 
 
 def _signed(gap: Interval) -> str:
-    return f"{gap.value:+z.3f} (95% CI {gap.low:+z.3f} to {gap.high:+z.3f})"
+    value, low, high = (f"{each:+z.3f}" if abs(each) >= 0.0005 else number(each, 1) for each in gap)
+    return f"{value} (95% CI {low} to {high})"
 
 
 def _gain(subject: str, metric: str, gain: Interval) -> str:

@@ -167,7 +167,7 @@ def _sites(cohort: Cohort) -> pd.DataFrame:
         groups = {name: (strata[here.index] == at).sum() for at, name in named}
         motion = {"median FD": here["mean_fd"].median()} if "mean_fd" in here else {}
         lengths = {"TR": _span(here["tr"]), "frames": _span(here["frames"])} if cohort.has_series() else {}
-        dead = {"with regions without signal": (here["dead_regions"] > 0).sum()}
+        dead = {"any region without signal": (here["dead_regions"] > 0).sum()}
         rows.append({"site": site, "people": len(here), **groups, **lengths, **motion, **dead})
     return pd.DataFrame(rows)
 

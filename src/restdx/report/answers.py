@@ -47,6 +47,10 @@ def figures_of(result: Evaluation) -> list[str]:
         f"{who} {article} {metric} of {with_interval(result.interval(best))} in participants it had not seen; chance "
         f"is {result.target.chance:g}."
     ]
+    if (verdict := result.verdicts.get(best)) and verdict.headline.endswith("within site"):
+        sentences.append(
+            f"That includes differences between sites. Within site it is {with_interval(verdict.estimate)}."
+        )
     if others:
         gap, p = result.difference(best, others[0])
         # Any two of them might have come first and second.

@@ -283,7 +283,7 @@ def regions_on_brain(atlas: Atlas, regions: Array, count: int) -> Figure:
     axes.scatter(
         centres[:, 0], centres[:, 1], s=np.tile(sizes, 3), color=UNSIGNED, alpha=0.75, edgecolors="white", zorder=3
     )
-    axes.text(2.04, 2.6, f"The top {len(top)} regions. A larger\ndot matters more\nto the model.", va="top")
+    axes.text(2.04, 2.6, f"The top {len(top)} regions.\nA larger dot matters\nmore to the model.", va="top")
     return figure
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from restdx._version import __version__
-from restdx.atlases.names import region_in_words
+from restdx.atlases.names import region_in_a_sentence
 from restdx.evaluation.comparison import Comparison
 from restdx.evaluation.explanation import TOP_CONNECTIONS
 from restdx.execution.folder import REPORT
@@ -75,9 +75,10 @@ def _leading(sections: list[dict[str, Any]]) -> list[str]:
         )
         sentences.append(f"In {section['title']}, the largest significant effects in networks are {listed(named)}.")
     for row in section["top"].query(f"p_fwe <= {LEVEL}").head(1).itertuples():
-        first, second = (region_in_words(name) for name in (row.region_a, row.region_b))
+        first, second = (region_in_a_sentence(name) for name in (row.region_a, row.region_b))
         sentences.append(
-            f"The strongest single effect in {section['title']} is the connection {first} – {second} ({row.direction}; "
+            f"The strongest single effect in {section['title']} is the connection between {first} and {second} "
+            f"({row.direction}; "
             f"{unit} {row.effect_size:z.2f}; FWE-corrected {p_value(row.p_fwe)})."
         )
     return sentences or ["No single connection or pair of networks is significant after family-wise error correction."]

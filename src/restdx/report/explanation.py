@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from restdx.atlases.names import region_in_words
+from restdx.atlases.names import region_in_a_sentence
 from restdx.evaluation.explanation import TOP_CONNECTIONS, Explained, Explanation, connection_table
 from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
@@ -59,7 +59,7 @@ def _in_words(section: dict[str, Any]) -> str:
     if not section["found"].regions_stand_out:
         return f"In {title}, no region stands out: the model draws on all of them about equally."
     regions = [
-        described(region_in_words(row["region"]), row)
+        described(region_in_a_sentence(row["region"]), row)
         for row in section["top_regions"].head(LEADING).to_dict("records")
     ]
     networks = [

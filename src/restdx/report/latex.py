@@ -1,15 +1,18 @@
 """Tables as LaTeX."""
 
 import math
+import re
 import textwrap
 
 import pandas as pd
 
 LAST_LATIN = "\u017f"
+INTERVAL, TIE = re.compile(r"\([-\d.,]+ to [-\d.,]+\)"), "\x7f"  # a space in one, at which no line may break
 # pandas' own escaping leaves <, > and |, which LaTeX's default font prints as other signs, and [ and *, which after a
 # row's end would be read as part of it.
 ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {TIE: "~"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "*": "{*}"}
     | {
         "<": r"\textless{}",
@@ -26,7 +29,7 @@ ESCAPES = str.maketrans(
 
 # In points, at \footnotesize. The narrowest usual text on A4 is the article class's.
 PAGE_WIDTH, PADDING, LINES_ON_A_PAGE = 340, 6, 44
-LONGEST_WORD, WIDEST_CELL = 16, 150
+LONGEST_WORD, WIDEST_CELL = 18, 150
 FLOATS_AT_A_TIME = 10
 
 
@@ -35,7 +38,9 @@ def latex_table(table: pd.DataFrame, caption: str) -> str:
 
     Cells wrap. A table that is still too wide or too long for a page comes in parts, each with the first column.
     """
-    rows = [[" ".join(str(text).split()) for text in row] for row in [table.columns, *table.to_numpy()]]
+    rows = [
+        [INTERVAL.sub(_tied, " ".join(str(text).split())) for text in row] for row in [table.columns, *table.to_numpy()]
+    ]
     columns = [list(column) for column in zip(*rows, strict=True)]
     pieces = []
     for group in _side_by_side(columns):
@@ -50,11 +55,15 @@ def latex_table(table: pd.DataFrame, caption: str) -> str:
     return "\n".join([*lines, ""])
 
 
+def _tied(interval: re.Match[str]) -> str:
+    return interval[0].replace(" ", TIE)
+
+
 def _width(text: str) -> float:
     """A generous guess for Computer Modern."""
 
     def of_sign(sign: str) -> float:
-        if sign in " .,:;il'":
+        if sign in f" .,:;il'{TIE}":
             return 2.9
         if sign in "MW" or sign > LAST_LATIN:
             return 8.8
@@ -116,7 +125,7 @@ def _environment(rows: list[tuple[str, ...]], widths: list[float], caption: str)
     layout = "".join(f"p{{{width:.0f}pt}}" for width in widths)
     return [
         *(r"\begin{table*}", r"\centering", rf"\caption{{\protect\raggedright {_breakable(caption)}}}"),
-        *(r"\footnotesize", rf"\setlength{{\tabcolsep}}{{{PADDING / 2:g}pt}}"),
+        *(r"\smallskip", r"\footnotesize", rf"\setlength{{\tabcolsep}}{{{PADDING / 2:g}pt}}"),
         *(
             rf"\begin{{tabular}}{{{layout}}}",
             r"\hline",

@@ -72,7 +72,7 @@ class Rule(ABC):
     @property
     def new_site_in_words(self) -> str:
         """What `at_a_new_site` did to this rule."""
-        return "the probability is widened for the usual shift between scanners"
+        return "the probability is moved towards 50% to allow for differences between scanners"
 
     @property
     def threshold_in_words(self) -> str:

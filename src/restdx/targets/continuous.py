@@ -282,7 +282,7 @@ class ErrorBand(Rule):
     def new_site_in_words(self) -> str:
         if np.isnan(self.errors[0]):
             return f"there is no interval, since its people's {self.heading} may lie outside the training people's"
-        return "the interval is widened for the usual shift between scanners"
+        return "the interval is wider, to allow for differences between scanners"
 
     def columns(self, answers: Sequence[Answer]) -> dict[str, list[Any]]:
         rows = [each.prediction or (np.nan,) * 3 for each in answers]

@@ -80,7 +80,8 @@ function tableOf(people) {
   const common = people.length > 1 ? people[0].warnings.filter((text) => people.every((each) => each.reason || each.warnings.includes(text))) : [];
   const rows = people.map((each, at) => {
     const link = element("button", { type: "button", className: "link", onclick: () => inTurn(() => open(at)) }, each.participant_id);
-    const remarks = [each.reason, ...each.warnings.filter((text) => !common.includes(text))].filter(Boolean).join("; ");
+    const tossUp = each.probability !== null && Math.abs(each.probability - 0.5) <= 0.1 && "a toss-up";
+    const remarks = [each.reason, tossUp, ...each.warnings.filter((text) => !common.includes(text))].filter(Boolean).join("; ");
     return row("td", [link, ...headings.map((heading) => cellsOf(each)[heading] ?? "–"), each.decision, remarks]);
   });
   const head = element("thead", {}, row("th", ["ID", ...headings, "Decision", "Remarks"]));
