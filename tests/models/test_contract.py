@@ -130,7 +130,7 @@ def test_what_gives_the_diagnosis_away_cannot_be_granted(column):
 def test_a_covariate_that_mostly_one_group_has_is_not_used():
     cohort = small_cohort()
     cohort = with_columns(cohort, education=cohort.people["education"].where(cohort.labels == 1))
-    assert quick("demographics").fit(cohort, cohort.labels).details_["columns used"] == "age, sex"
+    assert quick("demographics").fit(cohort, cohort.labels).details_["columns used"] == "age and sex"
 
 
 def test_scikit_learns_own_tools_work():

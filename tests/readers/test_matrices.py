@@ -124,5 +124,5 @@ def test_stated_lengths_tell_a_strong_connection_from_a_shorter_scan():
         )
         return restdx.compare(cohort, permutations=99, progress=False)
 
-    assert "add a column frames" in str(compared())
+    assert "add a column “frames”" in str(compared())
     assert compared(frames=200).finding == "supported"

@@ -31,8 +31,7 @@ def with_derived(cohort: Cohort, atlas: Atlas, source: str = "") -> Cohort:
     if len(dead) > (1 - FEWEST_REACHED) * len(atlas):
         raise InputError(
             f"{len(dead)} of the {len(atlas)} regions of {atlas.name} have no region of {source} within {REACH:g} mm, "
-            "so "
-            "it cannot be derived. Check that both tables are in MNI millimetres, or extract it from the images."
+            "so it cannot be derived. Check that both tables are in MNI millimetres, or extract it from the images."
         )
     store = cohort.stores[source]
     with one_thread():

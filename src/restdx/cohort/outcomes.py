@@ -83,8 +83,7 @@ def scores_in(people: pd.DataFrame, column: str) -> pd.Series:
     if len(texts := values[pd.to_numeric(values, errors="coerce").isna() & values.notna()]):
         raise InputError(
             f"The {column} of {first_few(people['participant_id'][texts.index], 3)} is "
-            f"{first_few(map(repr, texts.unique()), 3)}. "
-            "Write a number, or n/a for a missing score."
+            f"{first_few(map(repr, texts.unique()), 3)}. Write a number, or n/a for a missing score."
         )
     require_no_codes(people, column, column)
     return values

@@ -112,8 +112,7 @@ class Visits:
         ):
             raise NothingToTest(
                 f"Nothing of the change is left to test once {variables(terms) or 'kinship'} is adjusted for among "
-                "these "
-                f"{len(ones)} people. Add people whose two scans were taken alike."
+                f"these {len(ones)} people. Add people whose two scans were taken alike."
             )
         return Design(ones, matrix, list(terms), np.arange(len(ones)), units, confounds.contrast)
 

@@ -204,8 +204,6 @@ def _counts(atlas: str, table: pd.DataFrame) -> str:
     passing = (table[["q", "p_fwe", "p_nbs"]] <= LEVEL).sum()
     return (
         f"Of {table['p'].count():,} connections in {atlas}, {passing['p_fwe']:,} are significant after family-wise "
-        "error "
-        f"(FWE) correction, and {passing['q']:,} at a false discovery rate (FDR) of {LEVEL:.0%}; {passing['p_nbs']:,} "
-        "lie in "
-        "a significant component by the network-based statistic (NBS)."
+        f"error (FWE) correction, and {passing['q']:,} at a false discovery rate (FDR) of {LEVEL:.0%}; "
+        f"{passing['p_nbs']:,} lie in a significant component by the network-based statistic (NBS)."
     )

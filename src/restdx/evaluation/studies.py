@@ -110,8 +110,7 @@ def in_words(result: Evaluation) -> list[str]:
             effect = "help" if row["gain_low"] > 0 else "hurt" if row["gain_high"] < 0 else "are not shown to help"
             answer = (
                 f"the other studies {effect}. Its {metric} is {row[ALONE]:.2f} alone and {row[TOGETHER]:.2f} with "
-                "them, "
-                f"a change of {row['gain']:+z.2f} (95% CI {row['gain_low']:+z.2f} to {row['gain_high']:+z.2f})"
+                f"them, a change of {row['gain']:+z.2f} (95% CI {row['gain_low']:+z.2f} to {row['gain_high']:+z.2f})"
             )
         if not np.isnan(row[OTHERS]):
             answer += f". Trained only on the others, it is {row[OTHERS]:.2f}"

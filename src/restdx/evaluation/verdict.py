@@ -126,8 +126,7 @@ def _against_chance(result: Evaluation, name: str, estimate: Interval, within_si
     if within_site:
         figures += (
             f". Over all sites together it is {result.interval(name).value:z.2f}, but that includes differences "
-            "between "
-            f"sites, which are related to {words.subject}"
+            f"between sites, which are related to {words.subject}"
         )
     if np.isnan(estimate.low):
         return False, f"Too few participants in one group were tested for a confidence interval: {figures}."

@@ -139,8 +139,8 @@ class Confounds:
         if reasons and any(each.name in SIGNS_OF_LENGTH for each in self.differing):
             reasons.append(
                 "The matrices' eigenvalues were used as a sign of scan length, but a very strong difference in "
-                "connectivity also changes "
-                "them. To tell the two apart, add a column “frames” with the length of each scan."
+                "connectivity also changes them. To tell the two apart, add a column “frames” with the length of "
+                "each scan."
             )
         return reasons
 

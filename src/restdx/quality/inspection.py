@@ -151,8 +151,7 @@ def _rescans(cohort: Cohort) -> list[str]:
         return []
     return [
         f"{len(pairs)} {'pair of scans is' if len(pairs) == 1 else 'pairs of scans are'} similar enough to come from "
-        "one "
-        f"person, so cross-validation keeps them in the same fold: {first_few(pairs, 3)}."
+        f"one person, so cross-validation keeps them in the same fold: {first_few(pairs, 3)}."
     ]
 
 

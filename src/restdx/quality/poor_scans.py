@@ -83,7 +83,7 @@ def faults_of(cohort: Cohort, facts: pd.DataFrame) -> list[Fault]:
     faults.append(
         Fault(
             "have regions without signal",
-            dead.map("{:.0f} without signal".format),
+            dead.map("{:.0f} regions without signal".format),
             dead / regions / MANY_DEAD,
             label="regions without signal",
             slight=max(0.5, 1 / regions / MANY_DEAD),

@@ -86,11 +86,9 @@ def _methods(result: Combination) -> str:
     sentences = [f"No scans left their sites. With restdx {__version__}, each site sent one summary of its people."]
     if meta := result.meta_analysis:
         sentences += [
-            f"Each of {len(meta.sites)} sites regressed each connection's Fisher z on {result.target.column}, adjusted "
-            "for its "
-            f"own confounds. The effects ({result.target.words.effect_size}) were pooled with random effects "
-            "(DerSimonian and "
-            "Laird 1986), with I² for their heterogeneity (Higgins and Thompson 2002).",
+            f"Each of {len(meta.sites)} sites regressed each connection's Fisher z on {result.target.column}, "
+            f"adjusted for its own confounds. The effects ({result.target.words.effect_size}) were pooled with random "
+            "effects (DerSimonian and Laird 1986), with I² for their heterogeneity (Higgins and Thompson 2002).",
             "Within each atlas, q is the false discovery rate (Benjamini and Hochberg 1995), and the family-wise p is "
             "Bonferroni's.",
             "The joint model is the sum of the sites' own ridge regressions on partial connectivity.",

@@ -78,8 +78,7 @@ def _leading(sections: list[dict[str, Any]]) -> list[str]:
         first, second = (region_in_a_sentence(name) for name in (row.region_a, row.region_b))
         sentences.append(
             f"The strongest single effect in {section['title']} is the connection between {first} and {second} "
-            f"({row.direction}; "
-            f"{unit} {row.effect_size:z.2f}; FWE-corrected {p_value(row.p_fwe)})."
+            f"({row.direction}; {unit} {row.effect_size:z.2f}; FWE-corrected {p_value(row.p_fwe)})."
         )
     return sentences or ["No single connection or pair of networks is significant after family-wise error correction."]
 

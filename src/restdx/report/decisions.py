@@ -43,9 +43,9 @@ def decision_curve(
         )
     caption = (
         f"To treat is to act as if a person were in the class {result.cohort.classes[1]}, from the threshold "
-        "probability up. Net "
-        "benefit is the true positives per person, less the false ones weighed by the threshold's odds. It holds "
-        f"where {result.tested.labels.mean():.0%} are in that class, as here, and has no interval."
+        "probability up. Net benefit is the true positives per person, less the false ones weighed by the "
+        f"threshold's odds. It holds where {result.tested.labels.mean():.0%} are in that class, as here, and has no "
+        "interval."
     )
     sentences = [_in_words(name, curves["threshold"][curves[name] > best + WORTH_SAYING], others) for name in models]
     return DecisionCurve(exhibits.figure("decision_curve", charts.decision, curves, result), sentences, caption)

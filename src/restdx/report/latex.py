@@ -14,19 +14,9 @@ ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {TIE: "~"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "*": "{*}"}
-    | {
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "–": "--",
-        "²": "$^2$",
-        "“": "``",
-        "”": "''",
-    }
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"±": r"$\pm$", "–": "--", "²": "$^2$", "“": "``", "”": "''"}
 )
-
-
 # In points, at \footnotesize. The narrowest usual text on A4 is the article class's.
 PAGE_WIDTH, PADDING, LINES_ON_A_PAGE = 340, 6, 44
 LONGEST_WORD, WIDEST_CELL = 18, 150

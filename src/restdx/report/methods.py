@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from restdx._version import __version__
 from restdx.cohort import Cohort
 from restdx.cohort.filters import UNMET, in_words
@@ -145,16 +147,14 @@ def about_confounds(result: Evaluation) -> list[str]:
     target, baseline = result.target.words.subject, result.cohort.roles.baseline
     clinical = (
         f"The clinical baseline was the first score ({variable(baseline or '')}), with age, sex and site where they "
-        "were given, and "
-        "was always adjusted for."
+        "were given, and was always adjusted for."
     )
     return [
         *([clinical] if baseline else []),
         "We examined these possible confounds: "
-        f"{variables(name for name in result.balance['variable'] if 'within sites' not in name)}. "
-        "To test whether the scans carry information beyond them, we computed the partial correlation of each model's "
-        "score "
-        f"with {target}, adjusted for every confound related to {target} at p < {WORTH_A_TERM}.",
+        f"{variables(name for name in result.balance['variable'] if 'within sites' not in name)}. To test whether the "
+        "scans carry information beyond them, we computed the partial correlation of each model's score with "
+        f"{target}, adjusted for every confound related to {target} at p < {WORTH_A_TERM}.",
     ]
 
 
@@ -182,13 +182,9 @@ def settings_in_words(described: dict[str, Any]) -> str:
             return f"({settings_in_words(value)})"
         if isinstance(value, bool):
             return "yes" if value else "no"
-        return (
-            listed(map(said, value))
-            if isinstance(value, tuple | list)
-            else f"{value:.10f}".rstrip("0").removesuffix(".")
-            if isinstance(value, float)
-            else variable(str(value))
-        )
+        if isinstance(value, tuple | list):
+            return listed(map(said, value))
+        return np.format_float_positional(value, trim="-") if isinstance(value, float) else variable(str(value))
 
     shown = {
         key: value for key, value in described.items() if key not in ("class", "random_state", "device", "precision")
@@ -225,6 +221,5 @@ def _model_sentence(result: Evaluation, name: str) -> str:
         phrases.append(shortened)
     facts = result.models[name]
     settings = settings_in_words(facts.settings) if facts.reads_scans else ""
-    return f"The {'baseline' if facts.baseline else 'model'} “{name}” was {'; '.join(phrases)}." + (
-        f" Its settings were {settings}." if settings else ""
-    )
+    sentence = f"The {'baseline' if facts.baseline else 'model'} “{name}” was {'; '.join(phrases)}."
+    return f"{sentence} Its settings were {settings}." if settings else sentence

@@ -60,8 +60,8 @@ def _methods(validation: Validation) -> str:
     sentences = [
         *about_people(result.cohort),
         f"With restdx {__version__}, they were scored by a model that had been trained on {tested.trained} other "
-        "people: "
-        f"{'; '.join(tested.fit.methods)}. Nothing was refitted, and decisions are at the model's own threshold.",
+        f"people: {'; '.join(tested.fit.methods)}. Nothing was refitted, and decisions are at the model's own "
+        "threshold.",
         "Intervals use each person's influence on the metric (DeLong et al. 1988).",
         *(f"A permutation test shuffled the labels within site {len(null)} times." for null in result.nulls.values()),
         *about_confounds(result),

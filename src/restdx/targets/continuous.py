@@ -37,8 +37,8 @@ def require_no_codes(people: pd.DataFrame, column: str, heading: str) -> None:
     if high > low and len(codes := far[far.abs().isin(MISSING_CODES)]):
         raise InputError(
             f"{heading} is {listed(map('{:g}'.format, codes), 'or')} for "
-            f"{first_few(people['participant_id'][codes.index])}, far from "
-            "everyone else's. If that means missing, write n/a."
+            f"{first_few(people['participant_id'][codes.index])}, far from everyone else's. If that means missing, "
+            "write n/a."
         )
 
 
@@ -89,10 +89,9 @@ class Continuous(Contrast):
             loss="squared error",
             effect_size="partial correlation",
             metrics_method=(
-                "Metrics were computed from the pooled test predictions. For the correlation, each fold's predictions "
-                "were first "
-                "converted to z-scores, by its held-out training participants. The error was compared with that of "
-                "always predicting the training mean."
+                "Metrics were computed from the pooled test predictions. For the correlation, each fold's "
+                "predictions were first converted to z-scores, by its held-out training participants. The error was "
+                "compared with that of always predicting the training mean."
             ),
             unsupported="cannot predict a number. For --target, use auto, tangent, hwstcl or knowmdd",
         )

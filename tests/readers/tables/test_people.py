@@ -136,4 +136,4 @@ def test_a_text_that_nobody_has_is_pointed_out(load):
 def test_inspect_goes_on_where_the_diagnoses_are_unusable(load):
     cohort = load(CLEAN.replace("control", "MDD"), labelled=None)
     assert len(cohort) == 4
-    assert "one class" in cohort.provenance.notes[0]
+    assert "only one" in cohort.provenance.notes[0]
