@@ -58,6 +58,7 @@ def test_a_trials_arms_are_never_pooled_unasked(arms, pairs):
     before = with_columns(before, arm=np.resize(arms, 40))
     result = changed(before, after)
     assert (result.change.against, len(result.conclusion.pairs)) == ("groups", pairs)
+    assert "arm" in changed(before, after, "score").held_fixed
     assert changed(before.with_roles(confounds="arm"), after).change.against == "no change"
 
 

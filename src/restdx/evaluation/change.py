@@ -126,18 +126,11 @@ def _difference(first: pd.Series, second: pd.Series) -> pd.Series:
 def _as_one(before: Cohort, after: Cohort, names: tuple[str, str]) -> Cohort:
     """Every scan, with its visit as the target. Everyone is older at the second, and that is no fault of the scan."""
     target = TwoClasses(names, VISIT)
-    shared = [name for name in before.confounds if name in after.people]
-    sides = [
-        replace(
-            each,
-            people=each.people.filter(["participant_id", "frames", *shared])
-            .drop(columns=[*DEMOGRAPHICS, FIRST_SCORE], errors="ignore")
-            .assign(**{VISIT: name}),
-            target=target,
-            measures={},
-        )
-        for each, name in zip((before, after), names, strict=True)
-    ]
+    kept = [name for name in before.confounds if name in after.people and name not in (*DEMOGRAPHICS, FIRST_SCORE)]
+    sides = []
+    for cohort, name in zip((before, after), names, strict=True):
+        people = cohort.people.filter(list(dict.fromkeys(["participant_id", "frames", *kept]))).assign(**{VISIT: name})
+        sides.append(replace(cohort, people=people, target=target, measures={}))
     return joined(*sides)
 
 
@@ -169,6 +162,7 @@ def paired(before: Cohort, after: Cohort, score: str | None = None) -> Visits:
             "ID at both visits."
         )
     if score:
+        before = before.with_roles(confounds=arm_columns(before.people))
         return Visits(_predicting_change(before, visits.later(before), score, names), after, Change(names, "a score"))
     if not (before := _in_arms(before)).labelled:
         return replace(visits, before=before)
