@@ -66,8 +66,10 @@ class STAGINNetwork(Network):
         self.gru = nn.GRU(regions, model.width, batch_first=True)
         self.lift = nn.Linear(regions + model.width, model.width)
         # A region's code is one input among many, and the time code is the same in all its neighbours. From the usual
-        # small start, a sum over those would hold little but the time code.
+        # small start, a sum over those would hold little but the time code. So that starts at zero, and may grow.
         nn.init.normal_(self.lift.weight[:, :regions])
+        nn.init.zeros_(self.lift.weight[:, regions:])
+        nn.init.zeros_(self.lift.bias)
         self.layers = nn.ModuleList(Layer(regions, model.width) for _ in range(LAYERS))
         self.dropout = nn.Dropout(model.dropout)
 
