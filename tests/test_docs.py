@@ -85,7 +85,7 @@ def test_commands_parse_and_links_resolve(page, monkeypatch, tmp_path):
     for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE) if anchor else [""]
-        assert anchor in [heading.lower().replace(" ", "-").removesuffix("?") for heading in headings]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def test_every_model_is_documented():
