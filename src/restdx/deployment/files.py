@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -32,6 +33,7 @@ class Content(NamedTuple):
 def write_file(path: Path, state: Any, arrays: dict[str, Array], kind: Kind = "model") -> None:
     """Write a file of the present format."""
     text = json.dumps(state)
+    arrays = arrays or {"none": np.zeros(1, np.uint8)}  # Early safetensors cannot read back a file without any.
     header = {"format": str(FORMAT), "restdx": __version__, "state": text, "sha256": checksum(text, arrays)}
     write_atomically(path, save(arrays, header | {"kind": kind}))
 
