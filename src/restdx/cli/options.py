@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from restdx.deployment.trained import TrainedModel
     from restdx.models.base import Model
 
+SIMULATED_NOTICE = "Simulated data: these figures say nothing about real people.\n"
 Data = Annotated[
     list[Path],
     Argument(metavar="DATA...", help="A study's folder as downloaded, or a cohort table. Several are pooled."),

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from restdx.cli.options import (
+    SIMULATED_NOTICE,
     CohortOptions,
     Data,
     Diagnosed,
@@ -45,7 +46,7 @@ def validate(
     result = validate(model, at_site(people.for_model(model, data), site), out=out)
     print_wrapped(str(result))
     if result.cohort.provenance.simulated:
-        print("Simulated data: these figures say nothing about real people.\n")
+        print(SIMULATED_NOTICE)
     print(with_intervals(result.metrics).to_string(index=False), f"\nReport: {out / 'report.html'}", sep="\n")
     if summary:
         share(result, name=name, out=summary)
@@ -90,5 +91,5 @@ def combine(
     if result.meta_analysis:
         print_wrapped(f"The connections: {result.meta_analysis.conclusion}")
     if result.simulated:
-        print("Simulated data: these figures say nothing about real people.\n")
+        print(SIMULATED_NOTICE)
     print(f"Report: {out / 'report.html'}" + (f"\nModel: {out / MODEL_FILE}" if result.model else ""))

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from restdx.cli.options import (
+    SIMULATED_NOTICE,
     CohortOptions,
     Data,
     Machines,
@@ -135,7 +136,7 @@ def compare(
         result = test(study.load(data, target))
     print_wrapped(str(result))
     if result.cohort.provenance.simulated:
-        print("Simulated data: these figures say nothing about real people.\n")
+        print(SIMULATED_NOTICE)
     print(f"Report: {out / 'report.html'}")
 
 
@@ -168,7 +169,7 @@ def norms(
     )
     print_wrapped(str(result))
     if result.cohort.provenance.simulated:
-        print("Simulated data: these figures say nothing about real people.\n")
+        print(SIMULATED_NOTICE)
     print(f"Report: {out / 'report.html'}\nNorms: {out / NORMS_FILE}")
 
 
@@ -222,7 +223,7 @@ def _show(result: "Evaluation", out: Path) -> None:
         for name in (name for name in result.names if name not in result.baselines):
             print_wrapped(f"{name}: {result.verdicts[name]}")
         if result.cohort.provenance.simulated:
-            print("Simulated data: these figures say nothing about real people.\n")
+            print(SIMULATED_NOTICE)
         headline = result.target.headline
         names = {headline: "", f"{headline}_low": "low", f"{headline}_high": "high"}
         names |= {column: metric.short for column, metric in result.measured.items()} | {

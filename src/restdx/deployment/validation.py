@@ -20,6 +20,7 @@ from restdx.models.registry import baselines_for, plain_rival
 from restdx.quality.seen import lean_to_training_scans
 from restdx.statistics.intervals import FEWEST_FOR_AN_INTERVAL, Interval
 from restdx.targets import CANNOT_SAY, Finding
+from restdx.words import capitalised
 
 PERMUTATIONS, RIVAL_FOLDS = 999, 5
 UNSCORED = "the model cannot say"
@@ -179,7 +180,7 @@ def _on_the_promises(promised: dict[str, Interval], found: dict[str, Interval]) 
 
 
 def _on_the_model(model: TrainedModel, cohort: Cohort) -> list[str]:
-    cautions = [f"{text[0].upper()}{text[1:]}." for text in model.all_cautions]
+    cautions = [f"{capitalised(text)}." for text in model.all_cautions]
     if model.verdict.finding == "confounded":
         cautions.append("The model was confounded in its own study. Whatever confounded it may be at work here too.")
     if _in_another_form(model, cohort):

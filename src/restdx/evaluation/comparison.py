@@ -101,8 +101,7 @@ def compared(cohort: Cohort, options: Options, visits: Visits | None = None) -> 
     adjusted = holm({name: each.p for name, each in tested.items()})
     unchecked = {each.contrast.name: _unchecked(each, visits) for each in contrasts}
     conclusions = {
-        name: concluded(*_corrected(each, adjusted[name], len(tested), meanings), unchecked[name])
-        for name, each in tested.items()
+        name: _corrected(each, adjusted[name], len(tested), meanings, unchecked[name]) for name, each in tested.items()
     }
     conclusions |= untestable
     connections, networks = (
@@ -147,12 +146,12 @@ def _unchecked(confounds: Confounds, visits: Visits | None) -> list[str]:
 
 
 def _corrected(
-    alone: _Tested, adjusted_p: float, pairs: int, meanings: Mapping[Finding, str]
-) -> tuple[Finding, Mapping[Finding, str], list[str]]:
+    alone: _Tested, adjusted_p: float, pairs: int, meanings: Mapping[Finding, str], unchecked: list[str]
+) -> Conclusion:
     if alone.finding != "supported" or pairs == 1:
-        return alone.finding, meanings, alone.reasons
+        return concluded(alone.finding, meanings, alone.reasons, unchecked)
     reasons = [*alone.reasons, f"Corrected for the {pairs} pairs of classes (Holm), {p_value(adjusted_p)}."]
-    return "supported" if adjusted_p <= LEVEL else "not shown", meanings, reasons
+    return concluded("supported" if adjusted_p <= LEVEL else "not shown", meanings, reasons, unchecked)
 
 
 def _tested(confounds: Confounds, options: Options, contrasts: int, visits: Visits | None) -> _Tested:

@@ -6,6 +6,7 @@ from typing import Self
 
 from restdx.statistics.intervals import Interval
 from restdx.targets import Finding
+from restdx.words import listed
 
 WEAKEST_FIRST: tuple[Finding, ...] = ("confounded", "not shown", "supported")
 
@@ -48,8 +49,7 @@ class Conclusion:
         """What a supported finding could not be checked against; empty if there is nothing."""
         if not self.unchecked or all(each.finding != "supported" for each in (self, *self.pairs.values())):
             return ""
-        *others, last = self.unchecked
-        return f"{', '.join(others)}{' and ' if others else ''}{last} could not be checked"
+        return f"{listed(self.unchecked)} could not be checked"
 
     @property
     def look(self) -> str:

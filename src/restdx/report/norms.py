@@ -16,7 +16,7 @@ from restdx.normative.deviations import CONTROL, EXTREME, PATIENT, Deviations
 from restdx.normative.scoring import FOLDS
 from restdx.progress import tracked
 from restdx.report import brains
-from restdx.report.exhibits import Exhibits
+from restdx.report.exhibits import SIMULATED, Exhibits
 from restdx.report.figures import GUIDE, chart
 from restdx.report.methods import about_people, in_paragraphs
 from restdx.report.pages import render
@@ -123,7 +123,7 @@ def person_page(result: Deviations, person: str) -> str:
     """One person's z-scores, beside how many extreme ones healthy people have."""
     at, exhibits = (
         result.cohort.ids.index(person),
-        Exhibits(label="Simulated data." * result.cohort.provenance.simulated),
+        Exhibits(label=SIMULATED if result.cohort.provenance.simulated else ""),
     )
     own, others = result.people.iloc[at], result.people[result.among(CONTROL)].drop(index=at, errors="ignore")
     sections = []

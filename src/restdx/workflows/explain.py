@@ -21,6 +21,7 @@ from restdx.progress import say, showing_progress
 from restdx.readers.series.regions import read_region_table
 from restdx.schema import to_plain
 from restdx.threads import one_thread
+from restdx.words import capitalised
 from restdx.workflows.preparing import prepared
 from restdx.workflows.records import finish_run, run_request
 
@@ -119,7 +120,7 @@ def _cautions(model: TrainedModel, people: int, trained: int) -> list[str]:
         cautions.append(
             f"{' '.join(verdict.reasons)} So what drives this model may have nothing to do with the illness."
         )
-    cautions += [f"{text[0].upper()}{text[1:]}." for text in model.all_cautions]
+    cautions += [f"{capitalised(text)}." for text in model.all_cautions]
     if trained:
         cautions.append(
             f"The model was trained on {trained} of these {people} people, so the values show what it learned from "
