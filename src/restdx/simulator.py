@@ -97,7 +97,7 @@ def simulate(
 
     Example:
         >>> restdx.simulate(60, atlases=["aal116"], classes="HC,MDD,BD").describe()
-        'simulated cohort: 60 simulated people (21 BD, 18 MDD, 21 HC) at 3 sites, in aal116.'
+        'simulated cohort: 60 simulated people (21 BD, 18 MDD, 21 HC) at 3 sites, in the atlas aal116.'
     """
     require_simulable(people, sites, effect, site_bias, seed)
     atlases, names = atlas_names(atlases), _class_names(classes)

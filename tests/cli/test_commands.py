@@ -134,3 +134,13 @@ def test_a_runs_pages_are_rebuilt_without_its_scans_or_fits(tmp_path, cli, comma
     assert {path: path.read_bytes() for path in pages} == pages
     (out / "results.json").write_text((out / "results.json").read_text()[:-9])
     assert "cut short" in cli("report", out).err
+
+
+@pytest.mark.parametrize(
+    ("option", "advice"), [("--confounds", "with commas"), ("--where", 'with "and"'), ("--folds", "Give it once")]
+)
+def test_an_option_that_is_given_twice_is_refused_and_not_dropped(cli, tmp_path, option, advice):
+    code, _, error = cli("evaluate", tmp_path, "--out", tmp_path / "run", option, "2", f"{option}=3")
+    assert code == 2
+    assert f"{option} is given 2 times" in error
+    assert advice in error

@@ -136,7 +136,7 @@ def test_format_2_keeps_its_threshold_its_adaptation_and_its_interval(format_2, 
         table = as_then(model, stored_people(format_2, model.atlases)).drop(columns="participant_id")
         assert list(table.pop("warnings") != "") == list(map(bool, expected["warnings"]))
         pd.testing.assert_frame_equal(table, pd.DataFrame(expected)[table.columns], rtol=2e-3)
-        assert model.record().replace("95% CI ", "").startswith(record)
+        assert model.record().replace("95% CI ", "").startswith(record.partition(", which these")[0])
 
 
 def test_a_file_of_format_2_is_widened_for_a_new_site(format_2):

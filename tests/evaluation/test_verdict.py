@@ -56,7 +56,7 @@ def test_a_finding_that_holds_alone_may_be_luck_among_many_models():
     assert verdict(cohort).finding == "supported"
     among_many = kfold(dict.fromkeys(names, restdx.Auto()), cohort).verdicts["copy 0"]
     assert among_many.finding == "not shown"
-    assert "After correction for the 12 models (Holm)" in among_many.reasons[0]
+    assert "Corrected for the 12 models (Holm)" in among_many.reasons[0]
 
 
 def test_the_headline_says_what_could_not_be_checked():

@@ -63,7 +63,7 @@ def test_a_summary_holds_nothing_of_one_person_and_its_page_shows_it_all(tmp_pat
         arrays = [file.get_tensor(name) for name in file.keys()]  # noqa: SIM118
     assert not any(len(cohort) in array.shape for array in arrays)
     assert page.count(" numbers (") == len(arrays)
-    assert "can tell from this file that they took part" in page
+    assert "can tell from it that they took part" in page
     assert "anonym" not in page
     part = made.atlases["first"]
     assert np.isnan([part.usual.control_mean[0], part.connections.size[0]]).all()

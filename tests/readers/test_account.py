@@ -117,7 +117,7 @@ def test_the_worst_scans_are_named_worst_first_and_drift_is_found():
     inspection = inspect(cohort)
     assert list(inspection.worst["participant_id"]) == [cohort.ids[at] for at in (9, 1, 3, 7, 0)]
     findings = "\n".join(inspection.findings)
-    assert "sim-0002 (moved 0.90 mm), sim-0001" in findings
+    assert "sim-0002 (mean FD 0.90 mm), sim-0001" in findings
     assert "sim-0010 (24 regions without signal), sim-0004" in findings
     assert "1 of 40 people have series with strong drift" in findings
 

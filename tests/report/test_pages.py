@@ -141,7 +141,7 @@ def test_the_word_file_has_the_methods_and_every_table(out):
 
 def test_the_first_screen_names_the_best_model_and_the_sites_have_them_side_by_side(page, out):
     best = restdx.load_run(out).summary()["auc"][["auto", "tangent"]].idxmax()
-    assert f"The best of 2 models is {best}" in page.locator(".conclusion").inner_text()
+    assert f"The best of 2 models is “{best}”" in page.locator(".conclusion").inner_text()
     assert "significantly ahead" in page.locator(".conclusion").inner_text()
     assert {"auto", "tangent"} < set(pd.read_csv(out / "tables/sites.csv"))
     assert page.locator("nav a").count() == page.locator("h2[id]").count() > 4

@@ -86,7 +86,7 @@ def test_saved_norms_adapt_to_a_new_site_and_cannot_say_outside_what_they_know(c
     assert np.isnan(adapted.z_scores[:2]).all()
     assert 0.02 < adapted.calibration["extreme"][0] < 0.09
     assert (
-        "head moved" in norms(with_columns(third, mean_fd=np.r_[0.9, [0.1] * 39]), reference=saved).people["reason"][0]
+        "head motion" in norms(with_columns(third, mean_fd=np.r_[0.9, [0.1] * 39]), reference=saved).people["reason"][0]
     )
     patients = with_columns(third, age=ages)[third.labels == 1]
     again = norms(patients, reference=adapted.norms)

@@ -54,10 +54,10 @@ def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper
     for kind in ("csv", "tex"):
         files = list((tmp_path / "out/tables").glob(f"*.{kind}"))
         assert len(files) == tables
-        assert all("smoke run" in path.read_text() for path in files)
+        assert all("trial run" in path.read_text() for path in files)
     assert len(list((tmp_path / "out/figures").rglob("*.pdf"))) >= 6
     page = (tmp_path / "out/report.html").read_text()
-    assert "smoke run" in page
+    assert "trial run" in page
     assert "[70.43]" not in page
     assert page.count("(biased)") == 1
     assert "s defaults)" in page
@@ -76,7 +76,7 @@ def test_a_quick_run_writes_every_part_labelled_and_resumes(tmp_path, cli, paper
         right = ((predictions["probability"] >= 0.5) == predictions["label"]).groupby(predictions["model"]).mean()
         shown = pd.read_csv(tmp_path / "out/tables/table3.csv")["accuracy"].dropna()
         assert sorted(right.filter(like="table3")) == pytest.approx(sorted(shown))
-    assert all("smoke run" in path.read_text() for path in (tmp_path / "out/figures").rglob("*.svg"))
+    assert all("trial run" in path.read_text() for path in (tmp_path / "out/figures").rglob("*.svg"))
     own = {"hwstcl": "fig4-as-published/first_connections.pdf", "knowmdd": "fig2/second.pdf"}[paper]
     assert (tmp_path / "out/figures" / own).is_file()
 

@@ -56,4 +56,4 @@ def test_training_people_and_people_without_the_target_are_refused():
 def test_a_number_and_several_classes(cohort, options, tmp_path):
     result = restdx.validate(train("auto", cohort[:60], **options), cohort[60:], out=tmp_path, progress=False)
     assert result.verdict.estimate.low > result.evaluation.target.chance
-    assert "Promised and found" in (tmp_path / "report.html").read_text()
+    assert "Expected and observed performance" in (tmp_path / "report.html").read_text()

@@ -11,6 +11,7 @@ import typer
 from restdx._version import __version__
 from restdx.cli import data, models, sites, studies
 from restdx.cli.options import with_groups
+from restdx.cli.strict import StrictCommand
 from restdx.errors import InputError
 
 app = typer.Typer(
@@ -46,7 +47,7 @@ for command in (
     *(models.train, models.adapt, models.predict, models.explain, models.serve, data.extract, studies.reproduce),
     *(sites.validate, sites.share, sites.combine, models.models),
 ):
-    app.command()(with_groups(command))
+    app.command(cls=StrictCommand)(with_groups(command))
 app.add_typer(data.fetch, name="fetch")
 
 

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from restdx.cli.options import CohortOptions, Data, OutFolder, announced, with_groups
+from restdx.cli.strict import StrictCommand
 from restdx.errors import InputError
 
 if TYPE_CHECKING:
@@ -137,7 +138,7 @@ def extract(
     print(f"Cohort table: {table}\nNext: restdx inspect {out} --participants YOUR_TABLE")
 
 
-@fetch.command()
+@fetch.command(cls=StrictCommand)
 @with_groups
 def atlas(
     names: Annotated[list[str] | None, Argument(metavar="[ATLAS]...", help="[default: aal116 ho112 cc200]")] = None,
@@ -151,7 +152,7 @@ def atlas(
         print(name, *atlas_volumes(name, mirror=mirror))
 
 
-@fetch.command()
+@fetch.command(cls=StrictCommand)
 @with_groups
 def abide(
     out: Annotated[Path | None, Option(metavar="DIR", help="[default: in the cache]")] = None,

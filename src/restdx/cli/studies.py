@@ -181,7 +181,7 @@ def reproduce(
     study: CohortOptions,
     machines: Machines,
     only: Annotated[str, Option(metavar="A,B", help="Only these parts; --dry-run lists them.")] = "",
-    quick: Annotated[bool, Option("--quick", help="A smoke run: 1 seed, 2 folds, 1 + 1 epochs.")] = False,
+    quick: Annotated[bool, Option("--quick", help="A trial run: 1 seed, 2 folds, 1 + 1 epochs.")] = False,
     dry_run: DryRun = False,
     cv: Annotated[str, Option(metavar="HOW", help="kfold, site (leave one out) or column:NAME.")] = "kfold",
     folds: Annotated[int | None, Option(metavar="N", help="The number of folds. [default: the paper's]")] = None,

@@ -22,6 +22,7 @@ from restdx.errors import InputError, first_few, unknown
 from restdx.features.connectome import Recording
 from restdx.features.scan import Scan
 from restdx.targets import Continuous, Contrast, StoredTarget, Target, TwoClasses
+from restdx.words import listed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +118,8 @@ class Cohort:
             text += f" ({self.target.summary(self.labels)})"
         if (sites := len(set(self.sites))) > 1:
             text += f" at {sites} sites"
-        return f"{self.provenance.name}: {text}, in {', '.join(each.title for each in self.atlases.values())}."
+        atlases = listed(each.title for each in self.atlases.values())
+        return f"{self.provenance.name}: {text}, in the atlas{'es' * (len(self.atlases) > 1)} {atlases}."
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -45,7 +45,7 @@ def reason_in_words(reason: str) -> str:
     condition, _, visit = reason.removeprefix(UNMET).partition(" at ")
     if not reason.startswith(UNMET):
         return reason
-    return f"outside the selection{f' at {visit}' if visit else ''} ({in_words(condition)})"
+    return f"did not meet the criterion “{in_words(condition)}”{f' at {visit}' if visit else ''}"
 
 
 def matches(people: pd.DataFrame, condition: str, headings: Mapping[str, str] | None = None) -> Array:

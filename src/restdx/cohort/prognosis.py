@@ -15,6 +15,7 @@ from restdx.cohort.sessions import by_name, in_time, is_early, named
 from restdx.errors import InputError
 from restdx.targets import Continuous, TwoClasses
 from restdx.targets.two_classes import RESPONSE_CLASSES
+from restdx.words import variable
 
 if TYPE_CHECKING:
     from restdx.cohort.cohort import Cohort
@@ -49,7 +50,7 @@ def with_outcome(cohort: "Cohort", outcome: Outcome) -> "Cohort":
             f"{outcome.score} of {'everyone' if RESPONSE_CLASSES[1] in set(values) else 'nobody'} fell by half. "
             f'Use --target "{outcome._replace(form="change")}".'
         )
-    note = f"A responder's {outcome.score} fell by {outcomes.RESPONSE:.0%} or more by {outcome.visit}."
+    note = f"Response is a fall in {variable(outcome.score)} of {outcomes.RESPONSE:.0%} or more by {outcome.visit}."
     return _noted(cohort, note).with_target(TwoClasses(RESPONSE_CLASSES, column))
 
 
@@ -78,7 +79,10 @@ def with_first_scores(cohort: "Cohort", scores: pd.Series, source: str) -> "Coho
         roles=replace(cohort.roles, baseline=source, confounds=confounds),
     )
     lacking = cohort.people["participant_id"][scores.isna()]
-    note = f"The first score, which a scan must add to, is {source} (--baseline names another column)."
+    note = (
+        f"The baseline score is the column {source}, and the result is adjusted for it (--baseline names another "
+        "column)."
+    )
     return _noted(cohort, note).without([Exclusion(person, "no first score") for person in lacking])
 
 
@@ -99,7 +103,9 @@ def with_evident_baseline(cohort: "Cohort") -> "Cohort":
         columns = outcomes.columns_of(people.drop(columns=column), [scale])
         if found := outcomes.first_scores(people, columns):
             return with_first_scores(cohort, *found)
-    note = "The target looks like an outcome, and the table has no first score to adjust for. Name one with --baseline."
+    note = (
+        "The target looks like an outcome, and the table has no baseline score to adjust for. Name one with --baseline."
+    )
     return _noted(cohort, note) if is_so_named else cohort
 
 

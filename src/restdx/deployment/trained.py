@@ -72,11 +72,14 @@ class TrainedModel:
         derived = [atlas.title for atlas in self.atlases.values() if atlas.derived_from]
         intro = f"This is {self.name}, trained {whom}{', with the atlas ' if derived else ''}{' and '.join(derived)}."
         if not self.performance.protocol:
-            return f"{intro} How well it does is not known."
+            return f"{intro} It had not been evaluated."
+        expected = self.at_a_new_site().performance.metrics
+        is_known = not any(np.isnan(expected[name].value) for name in self.target.beside_headline)
+        elsewhere = f"expect: {self.rule.performance_in_words(expected)}" if is_known else "its error is not known."
         return (
             f"{intro} By {self.performance.protocol}: {self.verdict.headline} {estimate.value:.2f}{interval}, "
             f"{self.rule.performance_in_words(self.performance.metrics)}{self.rule.threshold_in_words}{weight} "
-            f"At a new site, expect: {self.rule.performance_in_words(self.at_a_new_site().performance.metrics)}"
+            f"At a new site, {elsewhere}"
         )
 
     @property

@@ -20,7 +20,7 @@ from restdx.models.registry import baselines_for, plain_rival
 from restdx.quality.seen import lean_to_training_scans
 from restdx.statistics.intervals import FEWEST_FOR_AN_INTERVAL, Interval
 from restdx.targets import CANNOT_SAY, Finding
-from restdx.words import capitalised
+from restdx.words import capitalised, with_interval
 
 PERMUTATIONS, RIVAL_FOLDS = 999, 5
 UNSCORED = "the model cannot say"
@@ -172,8 +172,7 @@ def _on_the_unscored(cohort: Cohort, table: pd.DataFrame) -> list[str]:
 
 def _on_the_promises(promised: dict[str, Interval], found: dict[str, Interval]) -> list[str]:
     return [
-        f"Its {said(name)} here is {here.value:.2f} ({here.low:.2f} to {here.high:.2f}), and "
-        f"{promised[name].value:.2f} was promised."
+        f"Its {said(name)} here is {with_interval(here)}, where {promised[name].value:.2f} was expected."
         for name, here in found.items()
         if promised[name].value < here.low or promised[name].value > here.high
     ]

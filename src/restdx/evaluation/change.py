@@ -32,6 +32,11 @@ class Change(NamedTuple):
     visits: tuple[str, str]
     against: Literal["no change", "groups", "a score"]
 
+    @property
+    def within_people(self) -> bool:
+        """Whether the mean change itself is tested, and not how it goes with groups or a score."""
+        return self.against == "no change"
+
     def meanings(self, subject: str) -> dict[Finding, str]:
         """What each finding says of it."""
         when = f"from {self.visits[0]} to {self.visits[1]}"
@@ -41,18 +46,19 @@ class Change(NamedTuple):
             "a score": f"changed with the {subject} {when}",
         }[self.against]
         return {
-            "supported": f"connections {claim}, adjusted for the known confounds",
+            "supported": f"connections {claim}, after adjustment for confounds",
             "confounded": f"something other than the brain could make it seem that connections {claim}",
             "not shown": f"there is too little evidence that any connection {claim}",
         }
 
     def directions(self, contrast: Contrast) -> tuple[str, str]:
         """What a negative and a positive difference mean."""
-        if self.against == "no change":
+        if self.within_people:
             return f"weaker at {self.visits[1]}", f"stronger at {self.visits[1]}"
         if self.against == "groups":
+            # The sign does not show whether either group rose or fell.
             where = f"in {contrast.strata_names[1]} than in {contrast.strata_names[0]}"
-            return f"falls more {where}", f"rises more {where}"
+            return f"change more negative {where}", f"change more positive {where}"
         return "falls as the score rises", "rises as the score rises"
 
 
@@ -73,7 +79,7 @@ class Visits:
         before, after = self.before, self.later(self.before)
         both = _as_one(before, after, self.change.visits)
         facts = scan_facts(both)
-        if self.change.against == "no change":
+        if self.change.within_people:
             return confounds_of(both, facts)
         facts = facts.assign(**{name: both.people[name] for name in both.confounds if name not in DEMOGRAPHICS})
         first, second = facts.iloc[: len(before)], facts.iloc[len(before) :].reset_index(drop=True)
@@ -93,7 +99,7 @@ class Visits:
 
     def design(self, confounds: Confounds) -> Design:
         """For one of those. Within people it tests the mean change, at no change in the confounds."""
-        if self.change.against != "no change":
+        if not self.change.within_people:
             return Design.of(confounds)
         units = pd.factorize(self.before.groups)[0]
         ones, terms = np.ones(units.max() + 1), {}

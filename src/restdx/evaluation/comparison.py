@@ -19,10 +19,10 @@ from restdx.quality.inspection import inspect
 from restdx.statistics.multiplicity import LEVEL, holm
 from restdx.targets import Finding
 from restdx.targets.naming import by_contrast
-from restdx.words import capitalised, p_value, variables
+from restdx.words import capitalised, counted, p_value, variables
 
 MEANINGS: dict[Finding, str] = {
-    "supported": "connectivity is related to {}, adjusted for the known confounds",
+    "supported": "connectivity is related to {}, after adjustment for confounds",
     "confounded": "something other than {} sets these participants apart, and may cause the differences",
     "not shown": "there is too little evidence that any connection is related to {}",
 }
@@ -141,7 +141,7 @@ def concluded(
 
 def _unchecked(confounds: Confounds, visits: Visits | None) -> list[str]:
     """Age and sex cannot explain a change within people."""
-    within_people = visits and visits.change.against == "no change"
+    within_people = visits and visits.change.within_people
     return [name for name in confounds.unchecked if not (within_people and name in DEMOGRAPHICS)]
 
 
@@ -150,13 +150,16 @@ def _corrected(
 ) -> Conclusion:
     if alone.finding != "supported" or pairs == 1:
         return concluded(alone.finding, meanings, alone.reasons, unchecked)
-    reasons = [*alone.reasons, f"Corrected for the {pairs} pairs of classes (Holm), {p_value(adjusted_p)}."]
+    reasons = [
+        *alone.reasons,
+        f"Corrected also for the {pairs} pairs of classes (Holm), that test gives {p_value(adjusted_p)}.",
+    ]
     return concluded("supported" if adjusted_p <= LEVEL else "not shown", meanings, reasons, unchecked)
 
 
 def _tested(confounds: Confounds, options: Options, contrasts: int, visits: Visits | None) -> _Tested:
     design = visits.design(confounds) if visits else Design.of(confounds)
-    cohort = visits.before if visits and visits.change.against == "no change" else confounds.cohort
+    cohort = visits.before if visits and visits.change.within_people else confounds.cohort
     tables, measures = {}, pd.DataFrame()
     for name, atlas in tracked(cohort.atlases.items(), "Comparing", len(cohort.atlases)):
         values = living_connections(cohort, name)
@@ -165,20 +168,16 @@ def _tested(confounds: Confounds, options: Options, contrasts: int, visits: Visi
         tables[name] = differences_in(atlas, values, design, *options)
     # Each atlas has two tests over all its connections, and the finding allows for their number.
     p_values = [p for connections, _ in tables.values() for p in connections[["p_fwe", "p_nbs"]].fillna(1).min()]
-    reasons = [_counts(atlas, connections) for atlas, (connections, _) in tables.items()]
+    reasons = [how_many_pass(connections, f"connections in {atlas}") for atlas, (connections, _) in tables.items()]
     if cohort.measures:
         table = pd.concat(cohort.measures.values(), axis=1)
         measures = differences_in_measures(table, design, options.permutations, options.seed)
         p_values.append(measures["p_fwe"].fillna(1).min())
-        passing = (measures[["q", "p_fwe"]] <= LEVEL).sum()
-        reasons.append(
-            f"Of {measures['p'].count():,} measures, {passing['q']:,} pass the false discovery rate and "
-            f"{passing['p_fwe']:,} the family-wise test."
-        )
+        reasons.append(how_many_pass(measures, "measures"))
     overall = min(1.0, len(p_values) * float(min(p_values)))
-    reasons.append(f"Corrected for all these tests together, {p_value(overall)}.")
+    reasons.append(over_all_tests(overall))
     if len(p_values) * contrasts / (options.permutations + 1) > LEVEL:
-        reasons.append(f"{options.permutations} permutations are too few to show anything.")
+        reasons.append(f"With only {options.permutations} permutations, no result could reach significance.")
     return _Tested(
         tables, measures, design.held_fixed, overall, *against_confounds(overall, reasons, confounds, design)
     )
@@ -199,10 +198,19 @@ def against_confounds(p: float, reasons: list[str], confounds: Confounds, design
     return "confounded" if confounds.fatal else finding, [*confounds.fatal, *reasons, *lacking, adjusted]
 
 
-def _counts(atlas: str, table: pd.DataFrame) -> str:
-    passing = (table[["q", "p_fwe", "p_nbs"]] <= LEVEL).sum()
-    return (
-        f"Of {table['p'].count():,} connections in {atlas}, {passing['p_fwe']:,} are significant after family-wise "
-        f"error (FWE) correction, and {passing['q']:,} at a false discovery rate (FDR) of {LEVEL:.0%}; "
-        f"{passing['p_nbs']:,} lie in a significant component by the network-based statistic (NBS)."
+def how_many_pass(table: pd.DataFrame, tested: str) -> str:
+    """A sentence on a table of tests. `tested` names its rows, such as "connections in cc200"."""
+    passing = (table.filter(["q", "p_fwe", "p_nbs"]) <= LEVEL).sum()
+    text = (
+        f"Of {table['p'].count():,} {tested}, {counted(passing['p_fwe'], 'is', 'are')} significant after family-wise "
+        f"error (FWE) correction, and {passing['q']:,} at a false discovery rate (FDR) of {LEVEL:.0%}"
     )
+    if "p_nbs" in passing:
+        in_component = counted(passing["p_nbs"], "lies", "lie")
+        text += f"; {in_component} in a significant component by the network-based statistic (NBS)"
+    return f"{text}."
+
+
+def over_all_tests(p: float) -> str:
+    """The sentence of the p that a finding rests on."""
+    return f"The test for any effect at all, corrected for all these tests together, gives {p_value(p)}."

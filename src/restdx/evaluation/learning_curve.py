@@ -63,6 +63,6 @@ def forecast_in_words(result: Evaluation, name: str) -> str:
     )
     needed, low, high = (f"{float(f'{count:.2g}'):,.0f}" for count in found.needed)
     return (
-        f"{text} In a larger study of people like these, expect {expected} people (95% intervals). To show an effect "
-        f"of this size with 80% power takes about {needed} people ({low} to {high})."
+        f"{text} In a larger study of people like these, expect {expected} people (95% intervals). A new "
+        f"cross-validated study would need about {needed} people ({low} to {high}) to beat chance with 80% power."
     )

@@ -45,7 +45,8 @@ def subgroups(result: Evaluation, model: str) -> pd.DataFrame:
 def severity(result: Evaluation, model: str) -> tuple[Interval, int] | None:
     """For a contrast with controls: Spearman's correlation of score and HAMD in its patients, and their number."""
     people, target = result.tested.people, result.target
-    if "hamd" not in people or not target.control_name:
+    # Where an outcome is predicted, everyone is a patient, and HAMD is a confound.
+    if "hamd" not in people or not target.control_name or result.tested.roles.baseline:
         return None
     hamd = people["hamd"].to_numpy(float)
     rated = ~target.controls(result.tested.labels) & ~np.isnan(hamd)

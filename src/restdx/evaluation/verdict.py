@@ -66,7 +66,9 @@ def _corrected(result: Evaluation, name: str, test: _Test, adjusted_p: float, fa
     """A finding that is supported alone must also be so among all the tests, if `family` names several."""
     verdict = test.verdict
     if verdict.finding == "supported" and family:
-        correction = f"After correction for {family} (Holm), {p_value(adjusted_p)}"
+        correction = (
+            f"Corrected for {family} (Holm), the test based on the confidence intervals gives {p_value(adjusted_p)}"
+        )
         if adjusted_p <= LEVEL:
             verdict = replace(verdict, reasons=[*verdict.reasons, f"{correction}."])
         else:

@@ -14,14 +14,14 @@ from restdx.cohort.connections import network_pairs, region_pairs
 from restdx.deployment.records import Performance
 from restdx.deployment.trained import TrainedModel
 from restdx.errors import first_few
-from restdx.evaluation.comparison import concluded, meanings_of
+from restdx.evaluation.comparison import concluded, how_many_pass, meanings_of, over_all_tests
 from restdx.evaluation.finding import Conclusion, Verdict
 from restdx.federation.summaries import SiteEffects, TrainingSummary, ValidationSummary
 from restdx.statistics.intervals import Interval, Z
 from restdx.statistics.meta_analysis import Effects, pooled, random_effects
 from restdx.statistics.multiplicity import LEVEL
 from restdx.targets import Finding, StoredTarget
-from restdx.words import p_value
+from restdx.words import counted, variables, with_interval
 
 FORESTS = 3  # for each atlas
 
@@ -80,15 +80,16 @@ def meta_analysis(sites: Sequence[TrainingSummary], atlases: dict[str, Atlas]) -
             ]
     overall = min(1.0, len(atlases) * min(float(table["p_fwe"].fillna(1).min()) for table in connections.values()))
     reasons = [
-        *(_counted(name, table) for name, table in connections.items()),
-        f"Corrected for all these tests together, {p_value(overall)}.",
+        *(how_many_pass(table, f"connections in {name}") for name, table in connections.items()),
+        over_all_tests(overall),
+        _heterogeneity(pd.concat(connections.values())["p_heterogeneity"].dropna()),
     ]
     unchecked = list(dict.fromkeys(name for site in sites for name in site.unchecked))
     rows = [
         {
             "site": site.site,
             **dict(zip(target.strata_names, site.counts, strict=True)),
-            "adjusted for": ", ".join(site.adjusted_for) or "nothing",
+            "adjusted for": variables(site.adjusted_for) or "nothing",
         }
         for site in sites
     ]
@@ -122,49 +123,48 @@ def _pooled(effects: Sequence[SiteEffects]) -> pd.DataFrame:
     })  # fmt: skip
 
 
-def _counted(atlas: str, table: pd.DataFrame) -> str:
-    passing = (table[["q", "p_fwe", "p_heterogeneity"]] <= LEVEL).sum()
+def _heterogeneity(p_values: pd.Series) -> str:
+    share = (p_values <= LEVEL).sum() / max(1, len(p_values))
     return (
-        f"In {atlas}, of {table['p'].count():,} connections, {passing['q']:,} pass the false discovery rate and "
-        f"{passing['p_fwe']:,} the family-wise test, each at {LEVEL}. The sites disagree (p < {LEVEL}) about "
-        f"{passing['p_heterogeneity'] / max(1, table['p_heterogeneity'].count()):.0%} of them, and chance gives "
-        f"{LEVEL:.0%}."
+        f"The effect differs between the sites (heterogeneity p < {LEVEL}) in {share:.0%} of the connections; "
+        f"{LEVEL:.0%} would by chance."
     )
 
 
 def pooled_validation(sites: Sequence[ValidationSummary]) -> PooledValidation:
     """A site whose confounds cannot be adjusted for is shown, and is not pooled."""
     target, usable = sites[0].target, [site for site in sites if site.can_be_adjusted]
-    words, counted = target.words, usable or sites
-    ys = [np.repeat([0, 1], site.counts) for site in counted]
-    mean, new_site = random_effects(target.site_effects(np.array([site.estimate.value for site in counted]), ys))
-    adjusted = _mean_of([site.beyond_confounds for site in counted], np.arctanh, np.tanh)
+    words, included = target.words, usable or sites
+    ys = [np.repeat([0, 1], site.counts) for site in included]
+    mean, new_site = random_effects(target.site_effects(np.array([site.estimate.value for site in included]), ys))
+    if len(included) == 1:
+        mean = included[0].estimate
+    adjusted = _mean_of([site.beyond_confounds for site in included], np.arctanh, np.tanh)
     finding: Finding = "supported" if mean.low > target.chance and adjusted.low > 0 else "not shown"
-    if not usable or (finding != "supported" and all(site.finding == "confounded" for site in counted)):
+    if not usable or (finding != "supported" and all(site.finding == "confounded" for site in included)):
         finding = "confounded"
-    people, where = sum(site.people for site in counted), first_few(site.site for site in counted)
+    people, where = sum(site.people for site in included), first_few(site.site for site in included)
     reasons = [
-        f"In {people:,} people whom it never saw ({where}), its {words.metric} is {mean.value:.2f} (95% interval "
-        f"{mean.low:.2f} to {mean.high:.2f}).",
-        f"Adjusted for each site's confounds, score and {words.subject} correlate at {adjusted.value:.2f} "
-        f"({adjusted.low:.2f} to {adjusted.high:.2f}).",
+        f"In {people:,} participants it had not seen ({where}), its {words.metric} is {with_interval(mean)}; chance is "
+        f"{target.chance:g}.",
+        f"Adjusted for each site's confounds, its score correlates with {words.subject} at {with_interval(adjusted)}.",
     ]
     if others := [site.site for site in sites if not site.can_be_adjusted]:
-        outcome = "so it is not pooled" if usable else "so these figures are no evidence"
-        reasons.append(f"At {first_few(others)}, a confound could not be told from the {words.subject}, {outcome}.")
-    if unscored := sum(site.unscored for site in counted):
-        reasons.append(f"Of {unscored} further people it could not say.")
+        outcome = "so those results are left out of the mean" if usable else "so these figures are no evidence"
+        reasons.append(f"At {first_few(others)}, a confound could not be separated from {words.subject}, {outcome}.")
+    if unscored := sum(site.unscored for site in included):
+        reasons.append(f"It gave no answer (“cannot say”) for {counted(unscored, 'further participant')}.")
     verdict = Verdict(
         finding=finding,
         meaning=words.meanings[finding],
         reasons=reasons,
-        unchecked=tuple(dict.fromkeys(name for site in counted for name in site.unchecked)),
+        unchecked=tuple(dict.fromkeys(name for site in included for name in site.unchecked)),
         headline=words.metric,
         estimate=mean,
         beyond_confounds=adjusted,
     )
-    metrics = {name: _mean_of([site.metrics[name] for site in counted]) for name in target.beside_headline}
-    protocol = f"validation at {len(counted)} other {'site' if len(counted) == 1 else 'sites'}, with nothing refitted"
+    metrics = {name: _mean_of([site.metrics[name] for site in included]) for name in target.beside_headline}
+    protocol = f"validation at {counted(len(included), 'other site')}, with nothing refitted"
     rows = [
         {"site": site.site, "people": site.people, "cannot say": site.unscored, "finding": site.finding}
         | site.estimate.as_cells(target.headline)

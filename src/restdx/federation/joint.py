@@ -78,8 +78,11 @@ def joint_model(sites: Sequence[TrainingSummary]) -> TrainedModel:
         performance=Performance("", dict.fromkeys((contrast.headline, *contrast.beside_headline), UNKNOWN)),
         verdict=Verdict(
             finding="not shown",
-            meaning="the model is not validated: it has not been tried on people whom it never saw",
-            reasons=["To validate it, run `restdx validate` with --summary at other sites, and combine those too."],
+            meaning="the model is not validated: it has not yet been tested on new participants",
+            reasons=[
+                "To validate it, send it to other sites. Each runs restdx validate with --summary. Then run restdx "
+                "combine again, with those summaries added."
+            ],
             headline=contrast.words.metric,
             estimate=UNKNOWN,
         ),

@@ -174,8 +174,8 @@ class Model(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             result[atlas] = Importance(
                 pattern,
                 np.sqrt(np.square(pattern).mean(axis=1)),
-                "activation pattern: the connection's correlation with the score",
-                "root mean square of the region's activation pattern",
+                "connection's correlation with the model's score (Haufe's pattern)",
+                "root mean square correlation of the region's connections with the model's score",
             )
         return result
 

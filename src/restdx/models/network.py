@@ -31,7 +31,7 @@ from restdx.targets import Target
 MOST_AVERAGED = 500
 Members = Annotated[int, Field(ge=1, le=50)]
 Views = Annotated[int, Field(ge=0, le=100)]
-USUAL_VIEWS = 8
+USUAL_VIEWS = 4
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -40,9 +40,10 @@ class NetworkModel(ScoresHeldOut, TrainsInEpochs):
 
     Args:
         epochs: The most passes over the training people.
-        patience: Training stops once the held-out loss has not improved for this many steps, and the best epoch is
-            kept. With 0, or with nobody held out, every epoch is run and the last is kept.
-        average: Whether the weights that are scored and kept are the average over the epochs so far.
+        patience: Training stops once the held-out loss has not improved for this many steps. With 0, or with nobody
+            held out, every epoch is run.
+        average: Whether the weights that are scored and kept are the average over the epochs so far. If not, those of
+            the best epoch are kept.
         batch_size: People in a step.
         learning_rate: The optimiser's rate.
         weight_decay: The optimiser's decay.
@@ -58,7 +59,7 @@ class NetworkModel(ScoresHeldOut, TrainsInEpochs):
     """
 
     epochs: Count = 60
-    patience: CountOrZero = 150
+    patience: CountOrZero = 100
     average: bool = True
     batch_size: Count = 32
     learning_rate: Positive = 1e-3
@@ -236,9 +237,11 @@ class NetworkModel(ScoresHeldOut, TrainsInEpochs):
             yield epoch, last - epoch.number, lambda new: self._scores(kept, new)
             if epoch.number >= last:
                 break
-        network.load_state_dict(best.weights if best else kept.state_dict())
+        # An average hardly worsens while it waits, and so few people often find an early epoch best by chance.
+        goes_back = best and not self.average
+        network.load_state_dict(best.weights if best and goes_back else kept.state_dict())
         if best:
-            self.training_ = self.training_._replace(chosen_epoch=best.epoch)
+            self.training_ = self.training_._replace(chosen_epoch=best.epoch if goes_back else epoch.number)
 
     def _scores(self, network: Network, cohort: Cohort, batch_size: int = 1, precision: str = "float32") -> Array:
         """Before calibration."""

@@ -21,14 +21,14 @@ from restdx.quality.confounds import confounds_of
 from restdx.readers.tables.words import is_control
 from restdx.statistics.design import residuals, with_constant
 from restdx.targets import CANNOT_SAY, Finding, TwoClasses
-from restdx.words import p_value, variable, variables
+from restdx.words import number, p_value, variable, variables
 
 EXTREME, BY_CHANCE = 1.96, 0.05
 CALIBRATED = 0.035, 0.07  # the controls' share of extreme z-scores
 FEWEST_TO_TEST = 5
 CONTROL, PATIENT = "control", "patient"
 MEANINGS: Mapping[Finding, str] = {
-    "supported": "patients have more extreme z-scores than controls, adjusted for the known confounds",
+    "supported": "patients have more extreme z-scores than controls, after adjustment for confounds",
     "confounded": "something other than the illness sets the patients apart, so their z-scores are no evidence of it",
     "not shown": "there is too little evidence that patients have more extreme z-scores than controls",
 }
@@ -103,25 +103,22 @@ class Deviations:
         """The answers, in sentences."""
         few = self.people[self.people["reason"] == ""].head(FEWEST_TO_TEST if len(self.people) < FEWEST_TO_TEST else 0)
         sentences = [
-            f"{row.participant_id}: {row.extreme} of {row.z_scores} z-scores are extreme, where chance gives "
-            f"{row.expected:.0f}."
+            f"{row.participant_id}: {row.extreme} of {row.z_scores} z-scores are extreme; by chance, "
+            f"{row.expected:.0f} would be."
             for row in few.itertuples()
         ]
         if len(self.calibration):
             everyone = self.calibration.iloc[0]
             verdict = "are" if CALIBRATED[0] <= everyone["extreme"] <= CALIBRATED[1] else "may not be"
             sentences.append(
-                f"The z-scores {verdict} calibrated: {everyone['extreme']:.1%} of the {everyone['controls']} controls' "
-                f"lie beyond ±{EXTREME}, where {BY_CHANCE:.0%} should."
+                f"The z-scores {verdict} calibrated: {everyone['extreme']:.1%} of the controls' z-scores "
+                f"lie beyond ±{EXTREME}, and {BY_CHANCE:.0%} should."
             )
         if self.among(PATIENT).sum() >= FEWEST_TO_TEST:
             shares = pd.concat(map(self.overlap, self.regions.values()))
             most = shares["patients"].max()
-            of_controls = f", and in {shares['controls'].max():.0%} of the controls" if len(self.calibration) else ""
-            sentences.append(
-                f"Patients overlap {'little' if most < 0.25 else 'in places'}: any one region is extreme in at most "
-                f"{most:.0%} of them{of_controls}."
-            )
+            of_controls = f" (in controls, {shares['controls'].max():.0%})" if len(self.calibration) else ""
+            sentences.append(f"No region is extreme in more than {most:.0%} of the patients{of_controls}.")
         unscored = self.people["reason"][self.people["reason"] != ""].value_counts()
         if len(unscored):
             why = first_few((f"{reason} (n = {count})" for reason, count in unscored.items()), 3)
@@ -173,9 +170,9 @@ def _described(scored: Scored) -> str:
     sites = {site: count for site, count in norms.curves.sites.items() if site not in scored.new_sites}
     by = norms.curves.covariates.names + (["site"] if len(sites) > 1 else [])
     text = (
-        f"The norms are those of {sum(sites.values())} {'simulated ' if norms.simulated else ''}controls of "
-        f"{norms.cohort}{f', aged {norms.ages[0]:g} to {norms.ages[1]:g}' if norms.ages else ''}"
-        f"{f', and allow for {variables(by)}' if by else ''}."
+        f"The norms come from {sum(sites.values())} {'simulated ' if norms.simulated else ''}controls in "
+        f"{norms.cohort}{f', aged {number(norms.ages[0])} to {number(norms.ages[1])} years' if norms.ages else ''}"
+        f"{f', and are adjusted for {variables(by)}' if by else ''}."
     )
     adapted = [f"{site} ({norms.curves.sites[site]} controls)" for site in scored.new_sites]
     return f"{text} They were adapted to {first_few(adapted, 20)}." if adapted else text
@@ -185,18 +182,21 @@ def _cautions(cohort: Cohort, scored: Scored) -> list[str]:
     covariates, people = scored.norms.curves.covariates, cohort.people[scored.reasons == ""]
     cautions = []
     if absent := [name for name in ("age", "sex", "mean_fd") if name not in covariates.names]:
-        cautions.append(f"The norms do not allow for {variables(absent)}, which most controls lack or all share.")
+        cautions.append(
+            f"The norms are not adjusted for {variables(absent)}: most controls have no value, or all have the same."
+        )
     for name, levels in covariates.levels.items():
         column = people.reindex(columns=[name])[name]
         if lacking := int((~column.isin(levels) if levels else column.isna()).sum()):
             cautions.append(
                 f"For {lacking} people {variable(name)} is missing or unlike any control's, so the controls' mean "
-                "stands for it."
+                "was used."
             )
     for name, atlas in scored.norms.atlases.items():
         if not atlas.networks:
             cautions.append(
-                f"{name} names no networks, so only its regions have z-scores. Give --regions a column network."
+                f"{name} has no networks, so only its regions have z-scores. To add them, give --regions a table with "
+                "a column named network."
             )
     return cautions
 

@@ -95,7 +95,7 @@ def _at_large_sites(sites: Array, who: Array, fewest: int) -> Array:
 def _out_of_range(norms: Norms, people: People) -> Array:
     table, reasons = people.table.reindex(columns=["age", "mean_fd"]), np.full(len(people.sites), "")
     if norms.most_motion:
-        restless = f"the head moved more than the {norms.most_motion:.2f} mm that the norms allow for"
+        restless = f"head motion (mean FD) is over the norms' limit of {norms.most_motion:.2f} mm"
         reasons = np.where(table["mean_fd"] > norms.most_motion, restless, reasons)
     if norms.ages:
         outside = "the age is outside the norms' {:g} to {:g} years".format(*norms.ages)

@@ -86,7 +86,7 @@ def parts(cohort: Cohort, schedule: Schedule) -> list[Part]:
         own = {"atlases": (atlas,)} if "atlases" in make_model(model).get_params() else {"atlas": atlas}
         return Arm(label, model, settings, own, where, published=published)
 
-    main = arm("HWSTCL", "hwstcl", {})
+    main = arm("HWSTCL", "hwstcl", {}, FULL)
     first, *others = (
         Part(name, title, "table", [arm(*row) for row in rows], remark=ABOUT_AUC)
         for (name, title), rows in TABLES.items()

@@ -44,6 +44,7 @@ class Reproduced:
     precisions: list[str] = field(default_factory=list)  # what its networks trained in
     # The finding of the paper's own model, and its sentence, once that model has run.
     conclusion: tuple[str, str] | None = None
+    figures: list[str] = field(default_factory=list)  # sentences with that model's headline figures
 
 
 def outcome(part: Part, results: Sequence[tuple[Arm, Evaluation]], notes: Sequence[str]) -> Outcome:

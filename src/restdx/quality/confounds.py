@@ -53,6 +53,11 @@ class Confound:
         """Whether the groups look alike in it over all the people."""
         return self.p_by_site < DIFFERS <= self.p
 
+    @property
+    def is_curved(self) -> bool:
+        """Whether its test has more than a straight line, so that it can be significant with equal means."""
+        return not self.sites and self.design.shape[1] > self.plain_design.shape[1]
+
     def goes_with_the_target(self, level: float) -> bool:
         """Whether it does at this p, over all the people or within sites."""
         return self.p < level or self.p_by_site < level
@@ -218,7 +223,7 @@ def _in_words(values: pd.Series, everyones: pd.Series, kind: Kind) -> str:
     if values.empty:
         return "not known"
     if pd.api.types.is_numeric_dtype(values) and kind != "names":
-        return f"{number(values.mean())} (SD {number(values.std(ddof=0), 2)})"
+        return f"{number(values.mean())} (SD {number(values.std() if len(values) > 1 else 0.0, 2)})"
     commonest = everyones.mode().iloc[0]
     return f"{(values == commonest).mean():.0%} {commonest}"
 

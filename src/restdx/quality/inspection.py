@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
+from restdx.atlases.names import region_in_a_sentence
 from restdx.cohort.cohort import Cohort
 from restdx.cohort.provenance import Cause
 from restdx.errors import first_few
@@ -18,7 +19,7 @@ from restdx.quality.duplicates import find_duplicates
 from restdx.quality.poor_scans import Fault, describe_fault, faults_at, faults_of, worst_scans
 from restdx.quality.rescans import with_rescans_grouped
 from restdx.targets.naming import about
-from restdx.words import number, p_value
+from restdx.words import counted, number, p_value, variables
 
 WORST_SHOWN = 10
 USUAL_LOW_PASSES = (0.08, 0.1)
@@ -61,6 +62,10 @@ class Inspection:
                 f"{len(marked)} of the {len(self.sites)} sites {'has' if len(marked) == 1 else 'have'} a problem: "
                 f"{named}."
             )
+        if copies := sum(each.cause == "duplicate" for each in self.cohort.provenance.exclusions):
+            sentences.append(f"{counted(copies, 'further scan was', 'further scans were')} left out as duplicate.")
+        if differing := variables(one.name for each in self.confounds for one in each.differing):
+            sentences.append(f"{self.confounds[0].contrast.words.differ} {differing}.")
         return [*sentences, *fatal_reasons(self.confounds)]
 
     @property
@@ -138,9 +143,12 @@ def _unbalanced(confounds: Confounds) -> list[str]:
     lower, higher = confounds.contrast.sides
     sentences = list(confounds.fatal)
     for each in (each for each in confounds.differing if not (each.fixes and confounds.fatal)):
-        figures = f" ({higher} {each.patients}, {lower} {each.controls}; {p_value(each.p)})"
+        test = ", allowing for a non-linear relation" if each.is_curved else ""
+        figures = f" ({higher} {each.patients}, {lower} {each.controls}; {p_value(each.p)}{test})"
         shown = "" if each.differs_only_within_sites else figures
-        sentences.append(f"{confounds.contrast.words.differ} {each}{shown}, so a model may learn that instead.")
+        sentences.append(
+            f"{confounds.contrast.words.differ} {each}{shown}, which could be mistaken for an effect in the brain."
+        )
     return sentences
 
 
@@ -151,7 +159,7 @@ def _rescans(cohort: Cohort) -> list[str]:
         return []
     return [
         f"{len(pairs)} {'pair of scans is' if len(pairs) == 1 else 'pairs of scans are'} similar enough to come from "
-        f"one person, so cross-validation keeps them in the same fold: {first_few(pairs, 3)}."
+        f"one person or from relatives, so they are not treated as independent: {first_few(pairs, 3)}."
     ]
 
 
@@ -237,7 +245,9 @@ def _unmatched(cohort: Cohort) -> list[str]:
 
 
 def _commonly_dead(dead: pd.DataFrame) -> list[str]:
-    regions = first_few((f"{row.region} ({row.atlas}, {row.people})" for row in dead.itertuples()), 3)
+    regions = first_few(
+        (f"{region_in_a_sentence(str(row.region))} ({row.atlas}; n = {row.people})" for row in dead.itertuples()), 3
+    )
     return [f"The regions most often without signal are {regions}."] if regions else []
 
 

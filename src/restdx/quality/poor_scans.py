@@ -10,6 +10,7 @@ from restdx.cohort.cohort import Cohort
 from restdx.errors import first_few
 from restdx.quality.acquisition import DRIFT, UNLIKENESS
 from restdx.quality.same_scan import of_other_scans
+from restdx.words import counted
 
 HIGH_MOTION = 0.2
 SHORT_SCAN = 180
@@ -50,8 +51,8 @@ def faults_of(cohort: Cohort, facts: pd.DataFrame) -> list[Fault]:
         motion = cohort.people["mean_fd"].where(cohort.people["mean_fd"] >= HIGH_MOTION, 0)
         faults.append(
             Fault(
-                f"moved {HIGH_MOTION} mm or more a frame, on average",
-                motion.map("moved {:.2f} mm".format),
+                f"have a mean framewise displacement (FD) of {HIGH_MOTION} mm or more",
+                motion.map("mean FD {:.2f} mm".format),
                 2 * motion,
                 label="head motion",
             )
@@ -83,7 +84,7 @@ def faults_of(cohort: Cohort, facts: pd.DataFrame) -> list[Fault]:
     faults.append(
         Fault(
             "have regions without signal",
-            dead.map("{:.0f} regions without signal".format),
+            dead.map(lambda count: f"{counted(int(count), 'region')} without signal"),
             dead / regions / MANY_DEAD,
             label="regions without signal",
             slight=max(0.5, 1 / regions / MANY_DEAD),

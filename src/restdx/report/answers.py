@@ -1,17 +1,24 @@
-"""The first screen of an evaluation's page: the answer with its figure, and what limits it."""
+"""The first screen of a page: the answer with its figure, and what limits it."""
 
 from collections.abc import Mapping
+from typing import Any
 
+from restdx.atlases.names import region_in_a_sentence
 from restdx.cohort import Cohort
 from restdx.errors import first_few
 from restdx.evaluation.finding import WEAKEST_FIRST, Verdict
 from restdx.evaluation.learning_curve import forecast_in_words
 from restdx.evaluation.result import Evaluation
 from restdx.evaluation.sites import across_sites
+from restdx.report.tables import network_in_words
+from restdx.statistics.intervals import Interval
 from restdx.statistics.multiplicity import LEVEL
+from restdx.targets import Finding
 from restdx.words import listed, p_value, with_interval
 
-SMALL_STUDY = 100
+SMALL_STUDY, LEADING = 100, 3
+OVERESTIMATED = "The largest of many effects are overestimated, so expect smaller ones in new data."
+UNSEEN_CONFOUNDS = "Only confounds that were recorded for the participants, or that show in their scans, were checked."
 
 
 def conclusion_of(verdicts: Mapping[str, Verdict]) -> tuple[str, str] | None:
@@ -41,7 +48,7 @@ def figures_of(result: Evaluation) -> list[str]:
     if not asked:
         return []
     (best, *others), metric = asked, result.target.words.metric
-    who = f"The best of {len(asked)} models is {best}, with" if others else f"The model {best} reaches"
+    who = f"The best of {len(asked)} models is “{best}”, with" if others else f"The model “{best}” reaches"
     article = "an" if metric == "AUC" else "a"
     sentences = [
         f"{who} {article} {metric} of {with_interval(result.interval(best))} in participants it had not seen; chance "
@@ -57,17 +64,21 @@ def figures_of(result: Evaluation) -> list[str]:
         p = min(1.0, p * len(asked) * (len(asked) - 1) / 2)
         corrected = ", corrected for the number of pairs of models" * (len(asked) > 2)
         sentences.append(
-            f"It is {'significantly' if p <= LEVEL else 'not significantly'} ahead of the next, {others[0]}: the "
+            f"It is {'significantly' if p <= LEVEL else 'not significantly'} ahead of the next, “{others[0]}”: the "
             f"difference is {gap.value:z.3f} ({p_value(p)}{corrected})."
         )
-    if (sites := across_sites(result, best)) and sites.new_site.low < sites.new_site.high:
-        sentences.append(
-            f"At a new site like these, expect {sites.new_site.low:z.2f} to {sites.new_site.high:z.2f} (95% prediction "
-            "interval)."
-        )
+    if sites := across_sites(result, best):
+        sentences += at_a_new_site(sites.new_site)
     if len(result.learning_curve) and best in set(result.learning_curve["model"]):
         sentences.append(forecast_in_words(result, best))
     return sentences
+
+
+def at_a_new_site(interval: Interval) -> list[str]:
+    """A sentence, unless there are too few sites for one."""
+    if not interval.low < interval.high:
+        return []
+    return [f"At a new site like these, expect {interval.low:z.2f} to {interval.high:z.2f} (95% prediction interval)."]
 
 
 def limits_of(result: Evaluation) -> list[str]:
@@ -95,4 +106,34 @@ def limits_of_the_sample(cohort: Cohort) -> list[str]:
     if len(set(cohort.sites)) < 2:
         where = "come from one site" if cohort.named_sites else "are treated as one site, since the table names none"
         limits.append(f"All the scans {where}. The result may not hold at another.")
-    return [*limits, "Only confounds that are in the table or visible in the scans could be checked."]
+    return [*limits, UNSEEN_CONFOUNDS]
+
+
+def leading_effects(sections: list[dict[str, Any]], finding: Finding) -> list[str]:
+    """The pairs of networks, and the connection, that stand out most: in the atlas in which most is significant."""
+    section = max(sections, key=lambda each: each["passing"])
+    unit, sentences = section["unit"], []
+    if section["pairs"] is not None and len(pairs := section["pairs"].query(f"p_fwe <= {LEVEL}").head(LEADING)):
+        named = (
+            f"{_networks_in_words(row.network_a, row.network_b)} ({row.direction}; {unit} {row.effect_size:z.2f})"
+            for row in pairs.itertuples()
+        )
+        sentences.append(f"In {section['title']}, the largest significant effects in networks are {listed(named)}.")
+    for row in section["top"].query(f"p_fwe <= {LEVEL}").head(1).itertuples():
+        first, second = (region_in_a_sentence(name) for name in (row.region_a, row.region_b))
+        sentences.append(
+            f"The strongest single effect in {section['title']} is the connection between {first} and {second} "
+            f"({row.direction}; {unit} {row.effect_size:z.2f}; FWE-corrected {p_value(row.p_fwe)})."
+        )
+    if sentences and finding != "supported":
+        return [
+            "No connection is significant once all the tests are corrected for together. Some tests of one atlas "
+            "alone are significant, and are listed below; treat them as exploratory."
+        ]
+    return sentences or ["No single connection or pair of networks is significant after family-wise error correction."]
+
+
+def _networks_in_words(first: str, second: str) -> str:
+    if first == second:
+        return f"within the {network_in_words(first)} network"
+    return f"between the {network_in_words(first)} and {network_in_words(second)} networks"

@@ -7,26 +7,23 @@ import numpy as np
 import pandas as pd
 
 from restdx._version import __version__
-from restdx.atlases.names import region_in_a_sentence
 from restdx.evaluation.comparison import Comparison
 from restdx.evaluation.explanation import TOP_CONNECTIONS
 from restdx.execution.folder import REPORT
 from restdx.features.connectivity import from_upper
 from restdx.files import file_name, write_atomically, write_csv
 from restdx.report import brains
-from restdx.report.answers import limits_of_the_sample
+from restdx.report.answers import OVERESTIMATED, leading_effects, limits_of_the_sample
 from restdx.report.exhibits import Exhibits
 from restdx.report.methods import about_people, in_paragraphs
 from restdx.report.pages import render
 from restdx.report.participants import who_took_part
 from restdx.report.references import cited_in
-from restdx.report.tables import network_in_words
 from restdx.statistics.multiplicity import LEVEL
 from restdx.targets import Contrast
 from restdx.targets.naming import rows_of, section_name
-from restdx.words import listed, p_value, variables
+from restdx.words import variables
 
-LEADING = 3
 SHOWN = ["direction", "effect_size", "p", "q", "p_fwe"]
 
 
@@ -55,7 +52,7 @@ def write_comparison(result: Comparison, out: Path) -> None:
         effect=_unit(result, cohort.target.contrasts[0]),
         measures=exhibits.table("top_measures", "The measures with the lowest p.", top_measures),
         sections=sections,
-        figures=_leading(sections),
+        figures=leading_effects(sections, result.finding),
         limits=_limits(result),
         people=who_took_part(cohort, exhibits),
         methods=methods,
@@ -64,40 +61,15 @@ def write_comparison(result: Comparison, out: Path) -> None:
     write_atomically(out / REPORT, exhibits.drawn_in(page, methods))
 
 
-def _leading(sections: list[dict[str, Any]]) -> list[str]:
-    """The pairs of networks, and the connection, that stand out most: in the atlas in which most is significant."""
-    section = max(sections, key=lambda each: each["passing"])
-    unit, sentences = section["unit"], []
-    if section["pairs"] is not None and len(pairs := section["pairs"].query(f"p_fwe <= {LEVEL}").head(LEADING)):
-        named = (
-            f"{_networks_in_words(row.network_a, row.network_b)} ({row.direction}; {unit} {row.effect_size:z.2f})"
-            for row in pairs.itertuples()
-        )
-        sentences.append(f"In {section['title']}, the largest significant effects in networks are {listed(named)}.")
-    for row in section["top"].query(f"p_fwe <= {LEVEL}").head(1).itertuples():
-        first, second = (region_in_a_sentence(name) for name in (row.region_a, row.region_b))
-        sentences.append(
-            f"The strongest single effect in {section['title']} is the connection between {first} and {second} "
-            f"({row.direction}; {unit} {row.effect_size:z.2f}; FWE-corrected {p_value(row.p_fwe)})."
-        )
-    return sentences or ["No single connection or pair of networks is significant after family-wise error correction."]
-
-
-def _networks_in_words(first: str, second: str) -> str:
-    if first == second:
-        return f"within the {network_in_words(first)} network"
-    return f"between the {network_in_words(first)} and {network_in_words(second)} networks"
-
-
 def _limits(result: Comparison) -> list[str]:
-    limits = ["The largest of many effects are overestimated, so expect smaller ones in new data."]
-    if result.change and result.change.against == "no change":
+    limits = [OVERESTIMATED]
+    if result.change and result.change.within_people:
         limits.append("Without a control group, a change may be due to time or to being scanned again.")
     return [*limits, *limits_of_the_sample(result.cohort)]
 
 
 def _unit(result: Comparison, contrast: Contrast) -> str:
-    within_people = result.change and result.change.against == "no change"
+    within_people = result.change and result.change.within_people
     return "Cohen's d of the change" if within_people else contrast.words.effect_size
 
 
@@ -148,7 +120,7 @@ def _methods(result: Comparison) -> str:
     test = f"regressed on {cohort.target.words.subject}"
     if change := result.change:
         values = f"each person's change from {change.visits[0]} to {change.visits[1]} in {values}"
-        test = "tested against zero" if change.against == "no change" else test
+        test = "tested against zero" if change.within_people else test
     sentences = [
         *about_people(cohort),
         f"With restdx {__version__}, {values} was {test}{held}, among those in whom both regions had signal.",

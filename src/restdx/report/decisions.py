@@ -38,14 +38,14 @@ def decision_curve(
     others = "treating all or none"
     if rival in everyones:
         others = (
-            "treating all, treating none, or going by the "
+            "treating all, treating none, or a model of the "
             f"{'clinical baseline' if rival == CLINICAL_MODEL else 'confounds'}"
         )
     caption = (
-        f"To treat is to act as if a person were in the class {result.cohort.classes[1]}, from the threshold "
-        "probability up. Net benefit is the true positives per person, less the false ones weighed by the "
-        f"threshold's odds. It holds where {result.tested.labels.mean():.0%} are in that class, as here, and has no "
-        "interval."
+        f"Decision curve analysis. A person is “treated” when their probability of {result.cohort.classes[1]} reaches "
+        "the threshold. Net benefit is the share of true positives, minus that of false positives weighted by the "
+        f"threshold's odds. The curves assume this sample's prevalence, {result.tested.labels.mean():.0%}, and have no "
+        "confidence interval."
     )
     sentences = [_in_words(name, curves["threshold"][curves[name] > best + WORTH_SAYING], others) for name in models]
     return DecisionCurve(exhibits.figure("decision_curve", charts.decision, curves, result), sentences, caption)
@@ -56,4 +56,4 @@ def _in_words(name: str, better_at: pd.Series, others: str) -> str:
         return f"At no threshold does {name} give more net benefit than {others}."
     runs = better_at.groupby(better_at.index - pd.RangeIndex(len(better_at)))
     spans = [f"{run.min():.0%}" + (f" to {run.max():.0%}" if len(run) > 1 else "") for _, run in runs]
-    return f"At thresholds of {', '.join(spans)}, {name} gave more net benefit than {others}."
+    return f"At thresholds of {', '.join(spans)}, {name} gives more net benefit than {others}."

@@ -246,6 +246,6 @@ OF_A_MODEL = {"predictions": _predictions_figure, "confusion": _confusion_figure
 def _across_fits(column: pd.Series) -> str:
     if not pd.api.types.is_numeric_dtype(column):
         return "; ".join(f"{text} ({count} of {len(column)} fits)" for text, count in column.value_counts().items())
-    if column.nunique() == 1:
+    if number(column.min()) == number(column.max()):
         return number(column.mean())
     return f"mean {number(column.mean())}, range {number(column.min())} to {number(column.max())}"

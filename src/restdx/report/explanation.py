@@ -52,7 +52,9 @@ def _with_directions(found: Explanation) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _in_words(section: dict[str, Any]) -> str:
     def described(name: str, row: dict[Hashable, Any]) -> str:
-        facts = [row.get("direction"), f"stability {row['stability']:.0%}" if "stability" in row else None]
+        refits = section["found"].refits
+        stable = f"stable in {row['stability'] * refits:.0f} of {refits} refits" if "stability" in row else None
+        facts = [row.get("direction"), stable]
         return f"{name} ({'; '.join(filter(None, facts))})".removesuffix(" ()")
 
     title = section["found"].title

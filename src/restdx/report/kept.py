@@ -15,7 +15,7 @@ HEADINGS = ("method", "curve", "region_a", "region", "network", "participant_id"
 def kept_page(folder: Path, run: dict[str, Any], lacking: str) -> str:
     """The page."""
     items: list[dict[str, Any]] = []
-    for path in sorted(folder.rglob("*.*")):
+    for path in sorted(folder.rglob("*.*"), key=lambda path: (path.parent.name != "tables", path)):
         title = path.relative_to(folder).as_posix()
         if path.suffix == ".svg":
             items.append(
@@ -27,5 +27,6 @@ def kept_page(folder: Path, run: dict[str, Any], lacking: str) -> str:
             numeric = [name for name, text in table.items() if as_numbers(text).count() == text.count()]
             for name in set(numeric) - {"participant_id", "people", "regions"}:
                 table[name] = as_numbers(table[name])
-            items.append({"title": title, "table": table})
+            if len(table):
+                items.append({"title": title, "table": table})
     return render("kept.html", run=run, items=items, lacking=lacking, simulated=run["cohort"]["simulated"])

@@ -198,7 +198,7 @@ def _training(fit: Fit) -> list[str]:
     if not (training := fit.training):
         return []
     where = "a GPU" if training.device == "cuda" else "the CPU"
-    epoch = "the epoch that held-out training people chose" if training.chosen_epoch else "its last epoch"
+    epoch = "an epoch chosen by early stopping" if training.chosen_epoch else "its last epoch"
     phrases = [f"trained in {training.precision} on {where}, and scored in float32 at {epoch}"]
     if training.views:
         phrases.append(
@@ -206,7 +206,7 @@ def _training(fit: Fit) -> list[str]:
             "the scan"
         )
     if training.members > 1:
-        phrases.append(f"averaged over {training.members} networks, each with other people held out")
+        phrases.append(f"averaged over {training.members} networks, each with different training participants held out")
     return phrases
 
 

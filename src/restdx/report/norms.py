@@ -16,6 +16,7 @@ from restdx.normative.deviations import CONTROL, EXTREME, PATIENT, Deviations
 from restdx.normative.scoring import FOLDS
 from restdx.progress import tracked
 from restdx.report import brains
+from restdx.report.answers import limits_of_the_sample
 from restdx.report.exhibits import SIMULATED, Exhibits
 from restdx.report.figures import GUIDE, chart
 from restdx.report.methods import about_people, in_paragraphs
@@ -27,6 +28,7 @@ from restdx.report.tables import network_in_words
 SHOWN = 10
 PEOPLE = "people"
 FEWEST_FOR_A_RANGE = 20
+NO_DIAGNOSIS = "An extreme z-score is not a diagnosis. Head motion or drowsiness in the scanner can also cause one."
 
 
 def write_norms(result: Deviations, out: Path) -> None:
@@ -46,6 +48,7 @@ def write_norms(result: Deviations, out: Path) -> None:
         "norms.html",
         cohort=cohort,
         result=result,
+        limits=[NO_DIAGNOSIS, *limits_of_the_sample(cohort)] if result.conclusion else [NO_DIAGNOSIS],
         calibration=exhibits.table(
             "calibration",
             "The controls' z-scores.",
@@ -170,8 +173,8 @@ def _methods(result: Deviations) -> str:
         "normative model (Marquand et al. 2016): a linear regression among controls, with an offset and a shrunken "
         "variance for each site, and a variance that follows the covariates.",
         result.description,
-        "A z-score is the normal deviate of a person's residual over its predictive standard error. Those of a control "
-        f"who was fitted or adapted to come from {FOLDS}-fold cross-validation.",
+        "Each residual was divided by its predictive standard error, and converted to a z-score. The z-scores of "
+        f"controls who contributed to the norms came from {FOLDS}-fold cross-validation.",
     ]
     if result.conclusion:
         sentences.append(

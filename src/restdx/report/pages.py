@@ -9,10 +9,13 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from restdx._version import __version__
+from restdx.report.next_steps import next_step
 from restdx.report.tables import cell, printed
 from restdx.words import counted, listed, number
 
 HEADING, FEWEST_LINKS = re.compile(r"<h2>(.*?)</h2>"), 4
+RUNNING_TEXT = re.compile(r"(?<=<p>)[^<]+|(?<=<li>)[^<]+|(?<=\"muted\">)[^<]+")
+OPTION = re.compile(r"(?<=[ (])--[a-z][a-z-]*")
 
 
 def _probability(value: float) -> str:
@@ -36,13 +39,23 @@ def _environment() -> Environment:
         "listed": listed,
         "counted": counted,
     }
-    environment.globals |= {"version": __version__, "printed": printed, "is_numeric": pd.api.types.is_numeric_dtype}
+    environment.globals |= {
+        "version": __version__,
+        "printed": printed,
+        "is_numeric": pd.api.types.is_numeric_dtype,
+        "next_step": next_step,
+    }
     return environment
 
 
 def render(template: str, **context: Any) -> str:
     """A page's HTML, with the values escaped."""
-    return _with_links(_environment().get_template(template).render(context))
+    return _with_links(_with_options_whole(_environment().get_template(template).render(context)))
+
+
+def _with_options_whole(page: str) -> str:
+    """A browser would break --cv at its hyphens. Only paragraphs and lists are touched."""
+    return RUNNING_TEXT.sub(lambda text: OPTION.sub(r"<code>\g<0></code>", text[0]), page)
 
 
 def _with_links(page: str) -> str:

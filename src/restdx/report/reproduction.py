@@ -10,14 +10,16 @@ import pandas as pd
 from restdx.cohort import Cohort
 from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
-from restdx.papers.design import TABLE_METRICS
+from restdx.papers.design import TABLE_METRICS, is_rest_meta_mdd
 from restdx.papers.outcome import Outcome, Reproduced
 from restdx.report import brains, charts
+from restdx.report.answers import limits_of_the_sample
 from restdx.report.exhibits import Exhibits
 from restdx.report.explanation import section_of
 from restdx.report.pages import render
 from restdx.report.participants import who_took_part
 from restdx.targets import TwoClasses
+from restdx.words import with_interval
 
 METRICS = TwoClasses().metrics(sites=np.empty(0))
 
@@ -29,10 +31,34 @@ def write_reproduction(study: Reproduced, out: Path) -> None:
         "reproduction.html",
         study=study,
         cohort=study.cohort,
+        limits=_limits(study),
+        repeated=any(part.table.filter(["auc_sd"]).notna().any(axis=None) for part in study.outcomes),
+        on_their_data=is_rest_meta_mdd(study.cohort),
         sections=[_section(outcome, study.cohort, exhibits) for outcome in study.outcomes],
         people=who_took_part(study.cohort, exhibits),
     )
     write_atomically(out / REPORT, exhibits.drawn_in(page))
+
+
+def _limits(study: Reproduced) -> list[str]:
+    limits = list(study.caveats)
+    if not is_rest_meta_mdd(study.cohort):
+        limits.append("These are not the paper's data (REST-meta-MDD), so its figures cannot be compared with these.")
+    return [*limits, *limits_of_the_sample(study.cohort)]
+
+
+def _highest(part: Outcome) -> str:
+    """Which row has the highest AUC, and how far ahead it is. Empty unless there are several."""
+    if "auc_low" not in part.table or len(rows := part.table.dropna(subset="auc_low")) < 2:
+        return ""
+    best, *others = rows.sort_values("auc", ascending=False).to_dict("records")
+    label = f"the setting {best[part.setting]:g}" if part.setting else best["method"]
+    auc = with_interval((best["auc"], best["auc_low"], best["auc_high"]))
+    if behind := sum(row["auc_high"] < best["auc_low"] for row in others):
+        lead = f"That interval lies above {behind} of the {len(others)} others."
+    else:
+        lead = "Every other row's interval overlaps it, so the order may be due to chance."
+    return f"The highest AUC is for {label}: {auc}. {lead}"
 
 
 def _section(part: Outcome, cohort: Cohort, exhibits: Exhibits) -> dict[str, Any]:
@@ -40,7 +66,7 @@ def _section(part: Outcome, cohort: Cohort, exhibits: Exhibits) -> dict[str, Any
         assert exhibits.figures
         return replace(exhibits, figures=exhibits.figures / name, tables=exhibits.figures / name)
 
-    section = {"part": part, "table": pd.DataFrame(), "figure": None, "atlases": {}}
+    section = {"part": part, "table": pd.DataFrame(), "figure": None, "atlases": {}, "lead": _highest(part)}
     connections, regions = [figure.name for figure in part.figures] or [part.name] * 2
     section["explanations"] = [
         section_of(each, within(connections), within(regions)) for each in part.explanations.values()
@@ -90,7 +116,7 @@ def _as_printed(table: pd.DataFrame) -> pd.DataFrame:
         }
     )
     if "auc_low" in table:
-        shown["AUC, 95% interval"] = [
+        shown["AUC, 95% CI"] = [
             f"{100 * a:.1f} to {100 * b:.1f}" if pd.notna(a) else "–"
             for a, b in table[["auc_low", "auc_high"]].to_numpy()
         ]

@@ -17,29 +17,43 @@ MEANINGS = {
     "site": "The site's name",
     "simulated": "Whether the people are simulated",
     "target": "What was compared",
-    "counts": "The number of people in each group",
+    "counts": "The number of participants in each group, in the order above",
     "unchecked": "Usual confounds that the site has not recorded",
     "settings": "The model's settings, which every site must share",
     "matrices": "What the files held, if they were matrices",
-    "tr_range": "The shortest and longest TR, in seconds",
-    "target_moments": "The mean and variance of the diagnosis (as 0 and 1) or number",
-    "score_moments": "The variance of the model's scores, and their covariance with that",
+    "tr_range": "The shortest and the longest repetition time (TR), in seconds",
+    "target_moments": "The mean and variance of the diagnosis (coded 0 and 1), or of the number that is predicted",
+    "score_moments": "The variance of the model's scores, and their covariance with the diagnosis or number",
     "adjusted_for": "The names of the confounds that the effects are adjusted for",
-    "marks": "The mean of everyone's features, and a few sums of them with random signs. By these the joint model "
-    "knows its training scans, so that it is never validated on them",
+    "marks": "A signature of the cohort: the mean of the participants' connectivity, and a few sums of it with random "
+    "signs. The joint model recognises its training scans by it, and refuses to be validated on them",
     "atlas": "The atlas's table of regions",
-    "weights": "The site's model: a weight for each connection, which is a weighted sum of everyone's features",
-    "means": "The mean of everyone's features, for each connection",
-    "usual": "The mean and SD of each connection in the controls, or in everyone, and what is usual of the scans",
+    "weights": "The site's model: a weight for each connection, which is a weighted sum over the participants",
+    "means": "The participants' mean partial connectivity, for each connection",
+    "usual": "The mean and SD of each connection in the controls (without controls, in everyone), and the "
+    "scans' typical length and quality",
     "connections": "Each connection's effect size, and its standard error",
-    "networks": "The same for each pair of networks",
+    "networks": "The effect size of each pair of networks, and its standard error",
     "model": "The fingerprint of the model that was validated",
-    "unscored": "How many more people got “cannot say”",
+    "unscored": "How many more participants got no answer (“cannot say”)",
     "finding": "The finding",
-    "estimate": "The AUC or correlation, with its 95% interval",
-    "beyond_confounds": "The correlation of score and target, adjusted for the confounds",
-    "metrics": "The model's other figures, with their 95% intervals",
-    "can_be_adjusted": "Whether the confounds could be told from the target",
+    "estimate": "The AUC or correlation, with its 95% confidence interval",
+    "beyond_confounds": "The correlation of the model's score with the diagnosis or number, adjusted for the confounds",
+    "metrics": "Other measures of performance, with their 95% confidence intervals",
+    "can_be_adjusted": "Whether the confounds could be separated from the diagnosis or number",
+}
+FIELDS = {
+    "control_mean": "mean connectivity",
+    "control_spread": "its SD",
+    "usual_likeness": "median correlation of a scan with that mean",
+    "least_likeness": "lowest correlation that is accepted",
+    "usual_dead": "share of regions without signal that 95% of scans stay under",
+    "seconds": "seconds that 95% of scans reach",
+    "sides": "left-right asymmetry",
+    "forms": "range of the matrices' properties",
+    "features": "version of the features",
+    "size": "effect size",
+    "error": "standard error",
 }
 NUMBERS_SHOWN = 4
 
@@ -79,7 +93,7 @@ def _values(plain: Any, arrays: Mapping[str, Array], name: str = "") -> Iterator
             yield f"{label}{len(columns['name'])} rows of {', '.join(columns)}"
         case dict():
             for key, value in plain.items():
-                yield from _values(value, arrays, f"{name} {key}".strip())
+                yield from _values(value, arrays, f"{name} {FIELDS.get(key, key)}".strip())
         case list() if any(isinstance(item, dict) for item in plain):
             for item in plain:
                 yield from _values(item, arrays, name)

@@ -55,7 +55,7 @@ def _form_of(name: str, column: pd.Series) -> Callable[[Any], str]:
         return lambda text: capitalised(network_in_words(text))
     if name in ("variable", "covariate", "by"):
         return _variable_in_words
-    if name == "stability":
+    if name in ("stability", "i2"):
         return "{:.0%}".format
     if name in ("x", "y", "z") and column.dtype.kind == "f":
         return "{:z.0f}".format

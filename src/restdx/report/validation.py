@@ -2,37 +2,41 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from restdx._version import __version__
-from restdx.deployment.validation import Validation
+from restdx.deployment.validation import Validation, said
 from restdx.evaluation.subgroups import subgroups
 from restdx.execution.folder import REPORT
 from restdx.files import write_atomically
 from restdx.report.answers import limits_of_the_sample
 from restdx.report.decisions import decision_curve
 from restdx.report.evaluation import CURVES, OF_A_MODEL, checks_of, titled_table
-from restdx.report.exhibits import Exhibits
+from restdx.report.exhibits import Exhibits, with_intervals
 from restdx.report.methods import about_confounds, about_people, in_paragraphs
 from restdx.report.pages import render
 from restdx.report.participants import who_took_part
 from restdx.report.references import cited_in
-from restdx.words import with_interval
+from restdx.words import listed, with_interval
 
 
 def write_validation(validation: Validation, out: Path) -> None:
     """Write the page, with its tables and figures."""
     result, cohort = validation.evaluation, validation.cohort
     (name,), exhibits, methods = result.names, Exhibits.under(out, cohort.provenance.simulated), _methods(validation)
-    headline = with_interval(result.interval(name))
     page = render(
         "validation.html",
         validation=validation,
         name=name,
-        answer=f"Here its {result.target.words.metric} is {headline}; chance is {result.target.chance:g}.",
+        answer=_answer(validation),
         limits=limits_of_the_sample(cohort),
         cohort=cohort,
         words=result.target.words,
         metrics=exhibits.table(
-            "promised_and_found", f"{name} as promised and as found, with 95% intervals.", validation.metrics
+            "promised_and_found",
+            f"The expected and observed performance of {name}, with 95% confidence intervals.",
+            validation.metrics,
+            _expected_and_observed(validation.metrics),
         ),
         checks=titled_table(result, exhibits, "checks", "Checks of the model", checks_of(result)),
         curves={figure: exhibits.figure(figure, CURVES[figure], result) for figure in result.target.figures},
@@ -52,6 +56,23 @@ def write_validation(validation: Validation, out: Path) -> None:
         references=cited_in(methods),
     )
     write_atomically(out / REPORT, exhibits.drawn_in(page, methods))
+
+
+def _answer(validation: Validation) -> list[str]:
+    """A model can rank well and still miss most patients at its threshold, so both are said."""
+    target, others = validation.evaluation.target, dict(validation.found)
+    headline = with_interval(others.pop(target.headline))
+    figures = listed(f"its {said(metric)} is {with_interval(found)}" for metric, found in others.items())
+    return [
+        f"In these new participants, the model's {target.words.metric} is {headline}; chance is {target.chance:g}.",
+        f"Used as it was trained, {figures}.",
+    ]
+
+
+def _expected_and_observed(metrics: pd.DataFrame) -> pd.DataFrame:
+    """A model that was never evaluated leads one to expect nothing."""
+    shown = with_intervals(metrics).rename(columns={"promised": "expected", "found": "observed"})
+    return shown if metrics["promised"].count() else shown.drop(columns="expected")
 
 
 def _methods(validation: Validation) -> str:

@@ -20,7 +20,7 @@ WORDS = Words(
     subject="diagnosis",
     metric="AUC",
     meanings={
-        "supported": "the scans tell the groups apart, and no known confound explains it",
+        "supported": "the scans tell the groups apart, and the confounds that were checked do not explain it",
         "confounded": "something other than the illness tells the groups apart, so the figures are no evidence of it",
         "not shown": "there is too little evidence that the scans tell the groups apart",
     },
@@ -34,7 +34,7 @@ WORDS = Words(
     effect_size="Cohen's d",
     metrics_method=(
         "Metrics were computed from the pooled test predictions, with a threshold of 0.5. For the AUC, each fold's "
-        "scores were first converted to z-scores, by that fold's held-out training participants."
+        "scores were first converted to z-scores, using cross-validated scores from within its training set."
     ),
     unsupported="cannot tell two classes apart. Use another model",
 )
@@ -43,7 +43,7 @@ WORDS = Words(
 def words_for(subject: str, classes: Sequence[str]) -> Words:
     """For two classes that are no diagnoses."""
     meanings: dict[Finding, str] = {
-        "supported": f"the scans predict {subject}, and no known confound explains it",
+        "supported": f"the scans predict {subject}, and the confounds that were checked do not explain it",
         "confounded": f"something other than the scans predicts {subject}, so the figures are no evidence that they do",
         "not shown": f"there is too little evidence that the scans predict {subject}",
     }

@@ -76,7 +76,7 @@ class Continuous(Contrast):
             subject=name,
             metric="correlation",
             meanings={
-                "supported": f"the scans predict {name}, and no known confound explains it",
+                "supported": f"the scans predict {name}, and the confounds that were checked do not explain it",
                 "confounded": f"something other than the brain predicts {name}, and may explain the result",
                 "not shown": f"there is too little evidence that the scans predict {name}",
             },

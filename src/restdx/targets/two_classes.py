@@ -46,7 +46,8 @@ class TwoClasses(Classes, Contrast):
         words = WORDS if self.is_a_diagnosis else words_for(variable(self.column), self.classes)
         return words._replace(
             performance_note=f"The positive class is {self.classes[1]}.",
-            checks_note="A lower Brier score is better. A calibration slope under 1 means overconfidence.",
+            checks_note="A lower Brier score is better. A calibration slope under 1 means overconfidence, and one over "
+            "1 underconfidence.",
         )
 
     @property
@@ -117,7 +118,7 @@ class TwoClasses(Classes, Contrast):
         return {"label": y, "score": scores}
 
     def head_counts(self, y: Array) -> dict[str, int]:
-        return {"patients": int(np.sum(y == 1)), "controls": int(np.sum(y == 0))}
+        return {self.sides[1]: int(np.sum(y == 1)), self.sides[0]: int(np.sum(y == 0))}
 
     def separation(self, y: Array, fitted: Array) -> float:
         return metrics.auc(y, fitted).value
@@ -228,7 +229,11 @@ class Threshold(Rule):
 
     @property
     def threshold_in_words(self) -> str:
-        return " Its threshold was set for that specificity, which these figures allow for." if self.threshold else ""
+        return (
+            " Its threshold was set for that specificity, and both figures include the error of setting it."
+            if self.threshold
+            else ""
+        )
 
     def at_specificity(self, held_out: HeldOut, specificity: float) -> tuple[Rule, dict[str, Interval]]:
         _require_controls(held_out.y, specificity)

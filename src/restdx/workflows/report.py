@@ -17,7 +17,7 @@ from restdx.normative.reference import load_norms
 from restdx.report.runs import KINDS, Results, read_results, write_pages
 
 ORIGINAL_REPORT = "report-format-1.html"
-FORMAT_1 = "This run is in format 1"
+FORMAT_1 = "This run was saved by restdx 0.1.0 (format 1)"
 EVALUATION_LACKS = (
     f"{FORMAT_1}, which kept the tested people's predictions and no other column. So this page has no finding, sites, "
     "confounds, subgroups, permutation test or methods. The run's original page has what it said of those."

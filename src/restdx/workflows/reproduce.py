@@ -24,6 +24,7 @@ from restdx.papers.design import Arm, Paper, Part, Schedule
 from restdx.papers.outcome import Reproduced, outcome, predictions_of
 from restdx.progress import say
 from restdx.quality.confounds import confounds_of, fatal_reasons
+from restdx.words import with_interval
 from restdx.workflows import preparing
 from restdx.workflows.records import finish_run, run_request
 
@@ -35,6 +36,10 @@ class PlannedArm:
     arm: Arm
     plan: Plan  # over the people who take part
     tasks: list[Task]  # the plan's, with their rows in the whole cohort
+
+    def is_done(self, fits: Mapping[str, Fit]) -> bool:
+        """Whether all its fits have run, and none failed."""
+        return all(task.key in fits and not fits[task.key].error for task in self.tasks)
 
     def result(self, fits: Mapping[str, Fit]) -> Evaluation:
         """The row's evaluation."""
@@ -169,29 +174,36 @@ def reproduce(prepared: Prepared, out: Path, jobs: int | None = None, scheduler:
         caveats = _caveats(schedule, prepared.parts[-1].arms[0])
         precisions = sorted({fit.training.precision for fit in fits.values() if fit.training})
         design = main.protocol.describe(len({task.fold.name for task in main.tasks}), main.protocol.seeds or 1)
-        finish_run(
-            folder,
-            Reproduced(
-                prepared.paper.name, main.cohort, design, caveats, outcomes, precisions, _conclusion(prepared, fits)
-            ),
-            failures,
-        )
+        conclusion, figures = _answer(prepared, fits)
+        study = Reproduced(prepared.paper.name, main.cohort, design, caveats, outcomes, precisions, conclusion, figures)
+        finish_run(folder, study, failures)
     return failures
 
 
-def _conclusion(prepared: Prepared, fits: Mapping[str, Fit]) -> tuple[str, str] | None:
-    main = prepared.parts[-1].arms[0]
+def _answer(prepared: Prepared, fits: Mapping[str, Fit]) -> tuple[tuple[str, str] | None, list[str]]:
+    """The finding of the paper's own model with its sentence, and the figures that go with it."""
+    main, paper = prepared.parts[-1].arms[0], prepared.paper.name
     if prepared.schedule.quick:
-        return "not shown", "Not shown: this is a smoke run, whose figures mean nothing."
-    if not all(task.key in fits and not fits[task.key].error for task in main.tasks):
-        return None
-    (verdict,) = judged(main.result(fits)).verdicts.values()
-    figures = f"{prepared.paper.name}, trained as in its paper, has {verdict.headline} {verdict.estimate}."
-    return verdict.finding, f"{verdict.sentence} {figures}"
+        return ("not shown", "Not shown: this run only tried out the command, with almost no training."), []
+    if not main.is_done(fits):
+        return None, []
+    result = judged(main.result(fits))
+    ((name, verdict),) = result.verdicts.items()
+    how = "with changes to its paper's settings" if main.arm.model in prepared.schedule.settings else "as in its paper"
+    figures = [
+        f"{paper}, trained {how}, reaches an {verdict.headline} of {with_interval(verdict.estimate)} in "
+        f"participants it had not seen; chance is 0.5. Its accuracy is {result.interval(name, 'accuracy').value:.1%}."
+    ]
+    for ours in (arm for part in prepared.parts for arm in part.arms if not arm.arm.as_published and arm.is_done(fits)):
+        result = ours.result(fits)
+        figures.append(f"With restdx's default training, its AUC is {with_interval(result.interval(result.names[0]))}.")
+    if published := main.arm.published.get("accuracy"):
+        figures.append(f"The paper reports an accuracy of {published:.1%}.")
+    return (verdict.look, verdict.sentence), figures
 
 
 def _caveats(schedule: Schedule, main: PlannedArm) -> list[str]:
-    caveats = ["A smoke run (--quick): its figures mean nothing."] if schedule.quick else []
+    caveats = ["A trial run (--quick): its figures mean nothing."] if schedule.quick else []
     caveats += [f"Confounded: {reason}" for reason in fatal_reasons(confounds_of(main.plan.cohort))]
     if text := shortened(schedule.model(main.arm), Schedule().model(main.arm)):
         caveats.append(f"Shortened schedule: {text}.")

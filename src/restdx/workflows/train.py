@@ -1,10 +1,12 @@
 """`train`: fit one model on everyone, and attach its cross-validated performance."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,7 +30,7 @@ from restdx.quality.same_scan import rise_and_fall_together
 from restdx.quality.seen import checksums_of, sketches_of
 from restdx.readers.options import MatrixValues
 from restdx.statistics.held_out import HeldOut
-from restdx.threads import one_thread
+from restdx.threads import one_thread, shared_out
 from restdx.words import listed, number
 from restdx.workflows.earlier import earlier_evaluation
 from restdx.workflows.evaluate import evaluated
@@ -141,15 +143,21 @@ def _packaged(name: str, estimator: Model, result: Evaluation, specificity: floa
     if specificity is not None:
         rule, at_that_threshold = rule.at_specificity(held_out, specificity)
         metrics |= at_that_threshold
+    # Each of these goes through all the scans, so they run side by side.
+    jobs: list[Callable[[], Any]] = [
+        partial(_training_people, estimator, cohort, held_out),
+        *(partial(Applicability.fit, cohort, atlas, cohort.labels) for atlas in estimator.regions_),
+    ]
+    training, *applicability = shared_out(operator.call, jobs)
     return TrainedModel(
         name=name,
         estimator=estimator,
         atlases={atlas: cohort.atlas(atlas) for atlas in estimator.regions_},
         target=target,
         rule=rule,
-        applicability={atlas: Applicability.fit(cohort, atlas, cohort.labels) for atlas in estimator.regions_},
+        applicability=dict(zip(estimator.regions_, applicability, strict=True)),
         tr_range=(min(trs, default=np.nan), max(trs, default=np.nan)),
-        training=_training_people(estimator, cohort, held_out),
+        training=training,
         performance=Performance(result.design(name), metrics),
         verdict=result.verdicts[name],
     )

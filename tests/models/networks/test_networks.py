@@ -210,13 +210,18 @@ def test_help_explains_every_setting(name):
 
 
 @pytest.mark.parametrize("name", ["hwstcl", "knowmdd", "multi-gcn"])
-def test_a_network_stops_and_keeps_the_epoch_that_held_out_people_chose(name):
+@pytest.mark.parametrize("average", [True, False])
+def test_a_network_stops_and_keeps_the_epoch_that_held_out_people_chose(name, average):
     cohort = small_cohort(60, effect=0)
-    model = quick(name, 60, patience=6, holdout=0.3, precision="float32").fit(cohort, cohort.labels)
+    model = quick(name, 60, patience=6, holdout=0.3, precision="float32", average=average).fit(cohort, cohort.labels)
     losses = [each.losses["held-out"] for each in model.training_.history if "held-out" in each.losses]
     chosen = model.training_.chosen_epoch
-    assert chosen < len(losses) < 60
-    assert losses[chosen - 1] <= min(losses) + LEAST_GAIN
+    assert len(losses) < 60
+    if average:
+        assert chosen == len(losses)
+    else:
+        assert chosen < len(losses)
+        assert losses[chosen - 1] <= min(losses) + LEAST_GAIN
     stopped_there = clone(model).set_params(epochs=chosen, patience=0).fit(cohort, cohort.labels)
     assert stopped_there.training_.chosen_epoch is None
     np.testing.assert_array_equal(model.decision_function(cohort), stopped_there.decision_function(cohort))

@@ -60,7 +60,7 @@ class Auto(BlockRidge):
         return replace(super().tags, is_light=refits_cheaply(self) and not (self.combat or self.regress))
 
     def describe(self) -> list[str]:
-        what = "ridge regression on the inverse of the shrunk correlations, without its diagonal"
+        what = "ridge regression on the off-diagonal entries of the shrinkage-regularised precision matrix"
         if self.window_:
             what += f", averaged over windows of {self.window_} smoothed frames"
         if sites := getattr(self, "sites_", 0):  # Only a joint model has them.

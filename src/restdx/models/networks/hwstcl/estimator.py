@@ -106,11 +106,11 @@ class HWSTCL(NetworkModel):
     states: States = "mean"
     lambda_neg: NonNegative = 0.2
     lambda_hw: NonNegative = 0.1
-    pretrain_epochs: CountOrZero = 3
+    pretrain_epochs: CountOrZero = 8
     pretrain_learning_rate: Positive = 9e-4
     pretrain_weight_decay: NonNegative = 6e-6
     epochs: Count = 120
-    patience: CountOrZero = 160
+    patience: CountOrZero = 100
     batch_size: Count = 16
     learning_rate: Positive = 2e-4
     weight_decay: NonNegative = 4e-5

@@ -91,7 +91,7 @@ class KnowMDD(NetworkModel, EncodesColumns):
     contrastive_weight: NonNegative = 0.25
     temperature: Positive = 0.6
     epochs: Count = 250
-    patience: CountOrZero = 100
+    patience: CountOrZero = 70
     members: Members = 4
 
     learned: ClassVar[Mapping[str, Any]] = {
