@@ -66,7 +66,7 @@ class HWSTCL(NetworkModel):
         pretrain_learning_rate: The optimiser's step size in pretraining.
         pretrain_weight_decay: The optimiser's penalty on large weights in pretraining.
         epochs: The most passes over the training people, with their labels.
-        patience: How many steps to wait for a lower held-out loss; 0 runs every epoch and keeps the last.
+        patience: How many steps to wait for a lower held-out loss; 0 runs every epoch.
         average: Whether the weights that are scored and kept are the average over the epochs so far.
         batch_size: People in each training step.
         learning_rate: The optimiser's step size.
