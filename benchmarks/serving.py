@@ -1,6 +1,7 @@
 """A warm `restdx serve`: how fast it answers one client, and whether it stays right and lean under eight."""
 
 import io
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -47,9 +48,10 @@ def serving(table, scratch):
 
         def ask(number, page=False):
             """Whether the answer is this person's own."""
-            form = {"tr": new.scans("cc200")[number % PEOPLE].tr, "page": page}
-            answer = client.post("/api/models/auto/predict", files=uploads[number % PEOPLE], data=form).json()
-            return abs(answer["probability"] - expected[number % PEOPLE]) < 1e-4
+            at = number % PEOPLE
+            form = {"tr": new.scans("cc200")[at].tr, "covariates": json.dumps({"site": new.sites[at]}), "page": page}
+            answer = client.post("/api/models/auto/predict", files=uploads[at], data=form).json()
+            return abs(answer["probability"] - expected[at]) < 1e-4
 
         try:
             ask(0, page=True)
@@ -62,6 +64,7 @@ def serving(table, scratch):
             for _ in range(4):
                 right += sum(pool.map(lambda number: ask(number, page=number % 5 == 0), range(REQUESTS // 4)))
                 memory.append(f"{psutil.Process(server.pid).memory_info().rss / 1e6:.0f}")
+            assert right == REQUESTS, f"Only {right} of {REQUESTS} requests got their own answer."
             row(f"{REQUESTS} requests from {CLIENTS} clients, a fifth for the page", f"{right} got their own answer")
             row("the server's memory after each 50", f"{', '.join(memory)} MB")
         finally:
