@@ -74,6 +74,8 @@ def _models_2(value: Any, target: Any) -> Any:
             learned["training_"] = two.training(learned.pop("history_"), learned["details_"])
         if {"holdout", "epochs"} <= model["settings"].keys():  # A network, of one member with fixed windows.
             model["settings"] |= {"members": 1, "views": 0}
+        if "lambda_hw" in model["settings"]:  # HWSTCL.
+            model["settings"]["mixup"] = False
         if "training_" in learned:
             learned |= {"others_": [], "standard_": [0.0, 1.0]}
         if "own" in model:  # Its digest was of bytecode, and cannot be compared with one of source.

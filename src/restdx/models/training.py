@@ -13,10 +13,11 @@ from restdx.arrays import Array
 from restdx.cohort.store import Rows
 from restdx.errors import InputError
 from restdx.models.mixins import Epoch
+from restdx.models.mixup import Loss as Loss
+from restdx.models.mixup import mixed
 
 Inputs = Sequence[Rows | Array]
 Epochs = Iterator[Epoch]
-Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 class Player(NamedTuple):
@@ -39,6 +40,7 @@ class Stage(NamedTuple):
     rate: Callable[[int], float] = lambda epoch: 1.0
     # The parts that take turns on each batch. Without any, one optimiser trains the whole network.
     players: tuple[Player, ...] = ()
+    mixup: bool = False  # whether it trains on blends of two people
 
     @property
     def setting(self) -> str:
@@ -113,11 +115,12 @@ def train(
         # Even batches: a last one of two or three people would upset batch normalisation.
         for batch in torch.randperm(len(y)).tensor_split(math.ceil(len(y) / batch_size)):
             *tensors, labels = gather([*inputs, y], batch.numpy(), device)
+            tensors, batch_loss = mixed(tensors, loss) if stage.mixup else (tensors, loss)
             for player, optimiser in optimisers.items():
                 if steps % player.every:
                     continue
                 with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
-                    terms = network.losses(player.name, tensors, labels, loss)
+                    terms = network.losses(player.name, tensors, labels, batch_loss)
                 _step(optimiser, torch.stack(list(terms.values())).sum())
                 for name, term in terms.items():
                     totals[name] += term.detach().float() * len(batch)

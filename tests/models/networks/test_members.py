@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 import restdx
 from restdx.features.connectivity import correlation_matrix
 from restdx.models import training
+from restdx.models.mixup import mixed
 from restdx.models.networks.ops import recurrent
 from restdx.models.splits import hold_outs
 from restdx.models.stopping import BestEpoch
 from restdx.models.views import rotated
-from restdx.papers.design import PUBLISHED_TRAINING
+from restdx.papers.design import PUBLISHED_TRAINING, Arm, Schedule
+from restdx.targets import TwoClasses
 
 
 @given(st.floats(0, 0.999))
@@ -80,3 +82,21 @@ def test_a_recurrent_layer_stays_in_float32_on_a_gpu():
     layer, sequence = torch.nn.GRU(4, 4).cuda(), torch.ones(3, 2, 4).cuda().bfloat16()
     with torch.autocast("cuda", torch.bfloat16):
         assert recurrent(layer, sequence)[0].dtype == torch.float32
+
+
+@given(st.integers(0, 1000), st.integers(1, 9))
+def test_mixup_weighs_the_labels_as_it_blends_the_people(seed, people):
+    torch.manual_seed(seed)
+    y, outputs, loss = (torch.rand(people) > 0.5).float(), torch.randn(people), TwoClasses().loss
+    (blended_labels, blended_scans), blended_loss = mixed([y, y[:, None, None].expand(-1, 2, 3)], loss)
+    assert (blended_labels - y).abs().max() <= 0.5
+    assert torch.allclose(blended_scans[:, 1, 2], blended_labels)
+    assert torch.allclose(blended_loss(outputs, y), loss(outputs, blended_labels), atol=1e-5)
+
+
+def test_hwstcl_says_when_it_trains_with_mixup_and_the_papers_training_has_none():
+    cohort = small_cohort()
+    blended, plain = (quick("hwstcl", 1, mixup=mixup).fit(cohort, cohort.labels) for mixup in (True, False))
+    assert not np.allclose(blended.decision_function(cohort), plain.decision_function(cohort))
+    assert ["mixup" in " ".join(model.describe()) for model in (blended, plain)] == [True, False]
+    assert not Schedule().model(Arm("", "hwstcl")).mixup

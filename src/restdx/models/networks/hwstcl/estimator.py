@@ -18,7 +18,7 @@ from restdx.features import spectra
 from restdx.features.connectivity import correlation_with, distance_prior, from_upper, upper, window_strengths
 from restdx.models import training
 from restdx.models.base import Importance, Tags, first_atlas
-from restdx.models.network import USUAL_VIEWS, NetworkModel, Views
+from restdx.models.network import USUAL_VIEWS, Members, NetworkModel, Views
 from restdx.models.networks.hwstcl.encoder import Encoder, HawkesKernel
 from restdx.models.networks.hwstcl.heads import Head, HeadName, Pooling, States
 from restdx.models.networks.hwstcl.loss import hawkes_contrastive_loss
@@ -75,6 +75,7 @@ class HWSTCL(NetworkModel):
         holdout: The share of the training people kept back to choose the epoch and calibrate; 0 turns that off.
         members: How many networks are averaged, each with other people held out.
         views: Windows are drawn anew in each epoch, and a score is the mean over this many; 0 keeps them fixed.
+        mixup: Whether training is on random blends of two people and of their labels.
         edge_path: Whether to wrap it in `EdgePath`, which adds a ridge path from each connection.
         device: Where to train: "cpu", "cuda", or "auto" for CUDA if there is a device.
         precision: What training's products are in: "float32", "bfloat16", or "auto" for bfloat16 if the device has it.
@@ -110,12 +111,14 @@ class HWSTCL(NetworkModel):
     pretrain_learning_rate: Positive = 9e-4
     pretrain_weight_decay: NonNegative = 6e-6
     epochs: Count = 120
-    patience: CountOrZero = 100
+    patience: CountOrZero = 220
     batch_size: Count = 16
     learning_rate: Positive = 2e-4
     weight_decay: NonNegative = 4e-5
     dropout: Fraction = 0.5
+    members: Members = 2
     views: Views = USUAL_VIEWS
+    mixup: bool = True
 
     learned: ClassVar[Mapping[str, Any]] = {
         "window_frames_": int,
@@ -125,7 +128,8 @@ class HWSTCL(NetworkModel):
     }
 
     def describe(self) -> list[str]:
-        return ["the HWSTCL spatio-temporal graph network"]
+        mixup = ["trained with mixup (Zhang et al. 2018)"] if self.mixup else []
+        return ["the HWSTCL spatio-temporal graph network", *mixup]
 
     @property
     def tags(self) -> Tags:
@@ -190,7 +194,7 @@ class HWSTCL(NetworkModel):
         epochs = self.pretrain_epochs if self.pretrain else 0
         return [
             Stage("pretraining", epochs, self.pretrain_learning_rate, self.pretrain_weight_decay, adamw),
-            Stage("training", self.epochs, self.learning_rate, self.weight_decay, adamw),
+            Stage("training", self.epochs, self.learning_rate, self.weight_decay, adamw, mixup=self.mixup),
         ]
 
     def _edge_inputs(self) -> dict[str, int]:
