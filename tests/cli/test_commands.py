@@ -137,9 +137,9 @@ def test_a_runs_pages_are_rebuilt_without_its_scans_or_fits(tmp_path, cli, comma
 
 
 @pytest.mark.parametrize(
-    ("option", "advice"), [("--confounds", "with commas"), ("--where", 'with "and"'), ("--folds", "Give it once")]
+    ("option", "advice"), [("--confounds", "with commas"), ("--where", 'with "and"'), ("--atlas", "with commas")]
 )
-def test_an_option_that_is_given_twice_is_refused_and_not_dropped(cli, tmp_path, option, advice):
+def test_a_list_or_condition_that_is_given_twice_is_refused_and_not_dropped(cli, tmp_path, option, advice):
     code, _, error = cli("evaluate", tmp_path, "--out", tmp_path / "run", option, "2", f"{option}=3")
     assert code == 2
     assert f"{option} is given 2 times" in error

@@ -112,7 +112,7 @@ def test_the_command_takes_controls_alone_and_its_run_opens_again(tmp_path, cli)
     table = pd.read_csv(out / "aal116_deviations.csv")
     assert (table.shape, table.columns[0], "default-default" in table) == ((24, 46), "participant_id", True)
     assert pd.read_csv(out / "aal116_region_deviations.csv").shape == (24, 117)
-    assert "By chance, 8 would be" in (out / "people/sim-0003.html").read_text()
+    assert "8 are expected on average" in (out / "people/sim-0003.html").read_text()
     again = restdx.load_run(out)
     assert again.networks["aal116"].equals(table)
     assert again.norms.curves.sites == {"site1": 24}

@@ -260,7 +260,7 @@ def test_a_plus_models_report_gives_the_networks_own_auc(tmp_path):
     assert not result.parts("alone")
     page = (tmp_path / "report.html").read_text()
     assert "AUC of the network alone" in page
-    assert "held-out training people chose" in page
+    assert "an epoch chosen by early stopping" in page
 
 
 @pytest.mark.parametrize("name", ["hwstcl", "hwstcl-plus", "knowmdd", "knowmdd-plus"])
