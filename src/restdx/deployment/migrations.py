@@ -75,7 +75,7 @@ def _models_2(value: Any, target: Any) -> Any:
         if {"holdout", "epochs"} <= model["settings"].keys():  # A network, of one member with fixed windows.
             model["settings"] |= {"members": 1, "views": 0}
         if "lambda_hw" in model["settings"]:  # HWSTCL.
-            model["settings"]["mixup"] = False
+            model["settings"] |= {"mixup": False, "epsilon": 0.0}
         if "training_" in learned:
             learned |= {"others_": [], "standard_": [0.0, 1.0]}
         if "own" in model:  # Its digest was of bytecode, and cannot be compared with one of source.

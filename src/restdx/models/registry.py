@@ -82,6 +82,7 @@ MODELS = {
             "hidden": 128,
             "spatial_layers": 1,
             "joint_layers": 1,
+            "epsilon": 0.0,
             "normalise": True,
             "neighbour_weight": 3.0,
             "skip": True,

@@ -16,7 +16,14 @@ QUICK_SETTINGS = {"epochs": 1, "pretrain_epochs": 1, "adversarial_epochs": 1, "m
 # The papers train on all their training people, and report the last epoch.
 PUBLISHED_TRAINING = {"holdout": 0, "patience": 0, "average": False, "members": 1, "views": 0}
 PUBLISHED_SETTINGS: dict[str, dict[str, Any]] = {
-    "hwstcl": {"pretrain_epochs": 40, "epochs": 120, "learning_rate": 2e-3, "dropout": 0.2, "mixup": False},
+    "hwstcl": {
+        "pretrain_epochs": 40,
+        "epochs": 120,
+        "learning_rate": 2e-3,
+        "dropout": 0.2,
+        "mixup": False,
+        "epsilon": 0.0,
+    },
     # Its section 4.1 states this rate, and its Fig. 5b then finds 0.001 better.
     "knowmdd": {"learning_rate": 1e-4},
 }

@@ -100,3 +100,26 @@ def test_hwstcl_says_when_it_trains_with_mixup_and_the_papers_training_has_none(
     assert not np.allclose(blended.decision_function(cohort), plain.decision_function(cohort))
     assert ["mixup" in " ".join(model.describe()) for model in (blended, plain)] == [True, False]
     assert not Schedule().model(Arm("", "hwstcl")).mixup
+
+
+def test_hwstcl_starts_with_a_regions_own_features_not_drowned_by_its_neighbours():
+    cohort = restdx.simulate(12, atlases=["aal116"])
+
+    def own_share(model):
+        """How much of what a region's features do to the embeddings is done to its own."""
+        model._begin(cohort, cohort.labels)
+        model._prepare(cohort, cohort.labels)
+        torch.manual_seed(0)
+        network = model._build().requires_grad_(False)
+        X, strengths = training.gather(model._inputs(cohort), np.arange(4))
+        A, regions = network.adjacency(strengths), np.arange(0, 116, 12)
+        before, shares = network.encode(X, A)[0], []
+        for region in regions:
+            moved = X.clone()
+            moved[:, :, region] += 0.1
+            change = (network.encode(moved, A)[0] - before).square().sum(dim=(0, 1, 3))
+            shares.append(change[region] / change.sum())
+        return np.mean(shares)
+
+    own, papers = (own_share(each) for each in (restdx.make_model("hwstcl"), Schedule().model(Arm("", "hwstcl"))))
+    assert own > 0.5 > 0.1 > papers

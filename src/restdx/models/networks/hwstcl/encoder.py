@@ -34,10 +34,10 @@ class HawkesKernel(nn.Module):
 class GINLayer(nn.Module):
     """Eq. 8 and 12: sum the neighbours, add the node itself, and apply the MLP phi."""
 
-    def __init__(self, width: int, hidden: int, joint: bool, centre: bool) -> None:
+    def __init__(self, width: int, hidden: int, joint: bool, centre: bool, epsilon: float) -> None:
         super().__init__()
         self.joint, self.centre = joint, centre
-        self.epsilon = nn.Parameter(torch.zeros(()))
+        self.epsilon = nn.Parameter(torch.tensor(float(epsilon)))
         self.first = nn.Linear(width, hidden, bias=False)
         self.norm = nn.BatchNorm1d(hidden)
         self.second = nn.Linear(hidden, hidden, bias=False)
@@ -64,14 +64,21 @@ class Encoder(nn.Module):
     """A stack of GIN layers. `region_vectors` is (N, hidden)."""
 
     def __init__(
-        self, width: int, hidden: int, joint: list[bool], centre: bool, skip: bool, region_vectors: Tensor | None
+        self,
+        width: int,
+        hidden: int,
+        joint: list[bool],
+        centre: bool,
+        epsilon: float,
+        skip: bool,
+        region_vectors: Tensor | None,
     ) -> None:
         super().__init__()
         self.skip = skip
         self.region_vectors = None if region_vectors is None else nn.Parameter(region_vectors)
         self.layers = nn.ModuleList()
         for is_joint in joint:
-            self.layers.append(GINLayer(width, hidden, is_joint, centre))
+            self.layers.append(GINLayer(width, hidden, is_joint, centre, epsilon))
             width = hidden
 
     def forward(self, X: Tensor, A: Tensor, w: Tensor) -> Tensor:

@@ -47,6 +47,7 @@ class HWSTCL(NetworkModel):
         pretrain: Whether to train on the contrastive loss alone first.
         amplitude: Whether spectra keep each region's amplitude relative to the others.
         centre: Whether each GIN layer subtracts the mean over regions from its sums.
+        epsilon: Where each GIN layer's learned epsilon starts. A region counts 1 + epsilon times beside its neighbours.
         normalise: Whether the encoder scales each graph by its regions' degrees.
         neighbour_weight: What a normalised graph is then multiplied by.
         skip: Whether each GIN layer after the first adds its output to its input.
@@ -92,6 +93,7 @@ class HWSTCL(NetworkModel):
     pretrain: bool = True
     amplitude: bool = True
     centre: bool = True
+    epsilon: NonNegative = 15.0
     normalise: bool = False
     neighbour_weight: Positive = 1.0
     skip: bool = False
@@ -264,7 +266,7 @@ class HWSTCLNetwork(Network):
         joint = [False] * spatial_layers + [model.joint_graph] * model.joint_layers
         (regions,) = model.regions_.values()
         vectors = model.region_vectors * torch.randn(len(regions), model.hidden) if model.region_vectors else None
-        self.encoder = Encoder(model.width_, model.hidden, joint, model.centre, model.skip, vectors)
+        self.encoder = Encoder(model.width_, model.hidden, joint, model.centre, model.epsilon, model.skip, vectors)
         self.head = Head(
             model.head,
             model.pooling,
