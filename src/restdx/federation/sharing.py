@@ -155,8 +155,8 @@ def _ridge(
             blocks.append(_within_sites(cohort, features))
         kernel = OfFeatures(blocks, [equal_say(np.vecdot(block, block), len(blocks)) for block in blocks])
         (fit,) = ridge.solve(kernel, y, [settings.penalty], cohort.groups)
-        # Its scores have unit spread. Left as they were fitted, that would grow as the root of the site's size.
-        say = np.sqrt(len(cohort))
+        # Left as they were fitted, the spread of its scores would grow as the root of the site's size.
+        say = np.sqrt(len(cohort)) / (fit.held_out.std() + 1e-12)
         for name, block, scale in zip(usable, blocks, kernel.scales, strict=True):
             weights[name].append(block.T @ (say * scale * fit.duals[:, 0]).astype(np.float32))
         scores += say * fit.held_out[:, 0]

@@ -111,9 +111,8 @@ class Auto(BlockRidge):
     def _solved(self, train: Cohort, labellings: Array) -> tuple[ridge.Blend, list[OfProducts]]:
         """The duals, and each shrinkage's kernel."""
         self._prepare(train)
-        columns, kernels = ridge.columns_of(labellings, train.target), []
+        kernels = []
         for shrinkage in self.shrinkage:
             grams = [train.gram(precision_edges, atlas, **self._feature_settings(shrinkage)) for atlas in self.regions_]
             kernels.append(OfProducts(*zip(*grams, strict=True)))
-        candidates = [ridge.solve(kernel, columns, self.penalty, train.groups) for kernel in kernels]
-        return self._blend(candidates, labellings, train), kernels
+        return self._blend(kernels, labellings, train), kernels

@@ -1,6 +1,6 @@
 """What `auto` and `tangent` share: ridge regression on one block of features for each atlas and shrinkage."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ from restdx.cohort import Cohort
 from restdx.models.adjustment import Adjustable, Adjustment
 from restdx.models.base import Observer, Tags
 from restdx.models.linear import ridge
-from restdx.models.linear.kernels import OfFeatures, equal_say
+from restdx.models.linear.kernels import Kernel, OfFeatures, equal_say
 from restdx.models.mixins import FitsManyLabellings, ScoresHeldOut
 from restdx.models.settings import Penalties, Shrinkages
 from restdx.statistics.calibration import Scale
@@ -120,12 +120,8 @@ class BlockRidge(Adjustable, ScoresHeldOut, FitsManyLabellings):
                 if observer:
                     observer(sum(map(len, kernels)) / steps, None)
         scales = [[equal_say(np.vecdot(v, v), len(kernel)) for _, v in kernel] for kernel in kernels]
-        columns = ridge.columns_of(labellings, cohort.target)
-        candidates = [
-            ridge.solve(OfFeatures([vectors for _, vectors in kernel], own), columns, self.penalty, cohort.groups)
-            for kernel, own in zip(kernels, scales, strict=True)
-        ]
-        blend = self._blend(candidates, labellings, cohort)
+        features = [OfFeatures([v for _, v in kernel], own) for kernel, own in zip(kernels, scales, strict=True)]
+        blend = self._blend(features, labellings, cohort)
         self.blocks_: list[Block] = [
             replace(block, weights=vectors.T @ (scale * duals).astype(np.float32))
             for kernel, own, duals in zip(kernels, scales, blend.duals, strict=True)
@@ -133,9 +129,10 @@ class BlockRidge(Adjustable, ScoresHeldOut, FitsManyLabellings):
         ]
         return blend
 
-    def _blend(self, candidates: list[list[ridge.Ridge]], labellings: Array, cohort: Cohort) -> ridge.Blend:
+    def _blend(self, kernels: Sequence[Kernel], labellings: Array, cohort: Cohort) -> ridge.Blend:
+        columns, true = ridge.columns_of(labellings, cohort.target), len(cohort.target.contrasts)
+        candidates = [ridge.solve(kernel, columns, self.penalty, cohort.groups, true) for kernel in kernels]
         blend = ridge.blend(candidates, labellings, cohort.target)
-        true = len(cohort.target.contrasts)
         self.intercept_: PerContrast = cohort.target.as_scores(blend.intercept[:true])
         self.shards_ = len(ridge.random_shards(cohort.groups))
         self.scale_ = Scale.of(blend.held_out)

@@ -19,14 +19,15 @@ LARGEST_SHARD = 2500  # more than all of REST-meta-MDD
 
 
 class Ridge(NamedTuple):
-    """One candidate. Each column is one contrast under one labelling, and its scores have unit spread."""
+    """One candidate. Each column is one contrast under one labelling, and its scores `in_shard` have unit spread."""
 
     duals: Array  # (people, columns); the weights are `features.T @ duals`
-    held_out: Array  # (people, columns): each person's score from a fit without their group
+    in_shard: Array  # (people, columns): each person's score from their shard's fit without their group
+    held_out: Array  # (people, true columns): the same with the other shards' scores added, as a new person's has
 
 
 class Blend(NamedTuple):
-    """The candidates' average: calibrated for the first labelling's columns, and as z-scores for any others."""
+    """The candidates' average: calibrated for the first labelling's columns, and on a common scale for any others."""
 
     duals: Array  # (kernels, people, columns)
     intercept: Array  # (columns,)
@@ -59,27 +60,31 @@ def describe_shards(count: int) -> list[str]:
     return ["averaged over random shards of the training people (Zhang et al. 2015)"] if count > 1 else []
 
 
-def solve(kernel: Kernel, targets: Array, penalties: Sequence[float], groups: Array) -> list[Ridge]:
+def solve(
+    kernel: Kernel, targets: Array, penalties: Sequence[float], groups: Array, true: int | None = None
+) -> list[Ridge]:
     """Ridge with a free intercept, at each penalty.
 
     One solve grows with the cube of the people, so a large cohort gets the mean of its random shards' ridges (Zhang,
     Duchi and Wainwright 2015). A person's leave-one-out score still owes nothing to their label.
 
-    `targets` is (people, columns).
+    `targets` is (people, columns). If some are of shuffled labels, `true` is how many come before those.
     """
     shards = random_shards(groups)
-    duals, fitted, held_out = np.empty((3, len(penalties), *targets.shape))
+    duals, fitted, in_shard = np.empty((3, len(penalties), *targets.shape))
     for shard in shards:
         means = _centre(gram := kernel.among(shard))
         own = targets[shard] - targets[shard].mean(axis=0)
         for at, penalty in enumerate(np.divide(penalties, len(shards))):
-            duals[at, shard], held_out[at, shard] = _solve_one(gram, own, penalty, groups[shard])
+            duals[at, shard], in_shard[at, shard] = _solve_one(gram, own, penalty, groups[shard])
             fitted[at, shard] = own - penalty * duals[at, shard] + means @ duals[at, shard]
+    held_out = in_shard[..., :true].copy()
     if len(shards) > 1:
-        # Add what the other shards, which never saw a person, make of them.
-        held_out += np.array(list(map(kernel.times, duals))) - fitted
-    spreads = held_out.std(axis=1, keepdims=True) + 1e-12
-    return list(map(Ridge, duals / spreads, held_out / spreads))
+        # Add what the other shards, which never saw a person, make of them. That takes every pair of people, so it is
+        # done only for the true labels, whose scores are calibrated.
+        held_out += np.array(list(map(kernel.times, duals[..., :true]))) - fitted[..., :true]
+    spreads = in_shard.std(axis=1, keepdims=True) + 1e-12
+    return list(map(Ridge, duals / spreads, in_shard / spreads, held_out / spreads[..., :true]))
 
 
 def _centre(gram: Array) -> Array:
@@ -121,18 +126,19 @@ def blend(candidates: list[list[Ridge]], labellings: Array, target: Target) -> B
 
     `labellings` is (people, labellings).
     """
+    in_shard = np.array([[each.in_shard for each in kernel] for kernel in candidates])
     held_out = np.array([[each.held_out for each in kernel] for kernel in candidates])
     duals = np.array([[each.duals for each in kernel] for kernel in candidates])
     targets = columns_of(labellings, target)
     targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
-    r = np.clip((held_out * targets).mean(axis=2), 0, 0.999)
+    r = np.clip((in_shard * targets).mean(axis=2), 0, 0.999)
     shares = softmax(-len(targets) / 2 * np.log1p(-(r**2)), axis=(0, 1))
-    scores = np.einsum("gpl,gpnl->nl", shares, held_out)
+    scores = np.einsum("gpl,gpnl->nl", shares, in_shard)
     # Shuffled labels are only ranked, so they need no calibration.
     slope = 1 / (scores.std(axis=0) + 1e-12)
     intercept = -slope * scores.mean(axis=0)
     true = slice(len(target.contrasts))
-    uncalibrated = target.as_scores(scores[:, true])
+    uncalibrated = target.as_scores(np.einsum("gpl,gpnl->nl", shares[..., true], held_out))
     calibration = target.calibration(uncalibrated, labellings[:, 0])
     slope[true], intercept[true] = calibration.slope, calibration.intercept
     return Blend(np.einsum("gpl,gpnl->gnl", shares, duals) * slope, intercept, calibration(uncalibrated), shares)
