@@ -70,6 +70,12 @@ def test_abide_is_supported_at_autos_figures(abide):
     assert run("auto", abide, cv="site").interval("auto").value >= 0.77
 
 
+def test_age_is_judged_although_abides_confounds_have_many_repeated_terms(abide):
+    result = run("auto", abide, target="age", cv="kfold", seeds=1)
+    assert result.verdicts["auto"].finding == "supported"
+    assert result.interval("auto").value >= 0.79
+
+
 def test_auto_reaches_its_figure_on_depression(cohorts):
     result = run("auto", load_cohort(cohorts / "depression"), cv="kfold")
     assert len(result.metrics) == 10

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from restdx.arrays import Array
+from restdx.least_squares import least_squares
 
 
 @dataclass(frozen=True)
@@ -74,4 +75,4 @@ def confound_slopes(features: Array, confounds: Array) -> Array:
 
     `features` is (people, features), and `confounds` is (people, confounds).
     """
-    return np.asarray(np.linalg.pinv(confounds.astype(features.dtype), rtol=1e-5) @ features)
+    return least_squares(confounds.astype(features.dtype), features, repeated=1e-5)[0]

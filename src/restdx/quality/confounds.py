@@ -211,7 +211,8 @@ def _measured(column: pd.Series, kind: Kind, cohort: Cohort) -> Confound | None:
     p, left_out = np.nan, np.nan
     if known.all() or counts.min() >= FEWEST_KNOWN:
         p, left_out = _tells_apart(with_constant(standardised(pooled), rare)[known], y[known], strata[known], contrast)
-    higher, lower = (_in_words(column[known & (strata == label)], column, kind) for label in (1, 0))
+    sides = column[known & (strata == 1)], column[known & (strata == 0)]
+    higher, lower = (_in_words(side, sides, kind) for side in sides)
     straight = standardised(replace(coding, degree=0, by_site={}).terms(column))
     plain_design = np.column_stack([straight, rare, ~known])
     return Confound(
@@ -219,13 +220,16 @@ def _measured(column: pd.Series, kind: Kind, cohort: Cohort) -> Confound | None:
     )
 
 
-def _in_words(values: pd.Series, everyones: pd.Series, kind: Kind) -> str:
+def _in_words(values: pd.Series, sides: tuple[pd.Series, pd.Series], kind: Kind) -> str:
     if values.empty:
         return "not known"
     if pd.api.types.is_numeric_dtype(values) and kind != "names":
         return f"{number(values.mean())} (SD {number(values.std() if len(values) > 1 else 0.0, 2)})"
-    commonest = everyones.mode().iloc[0]
-    return f"{(values == commonest).mean():.0%} {commonest}"
+    # The name whose share differs most between the sides; of equals, such as two sexes, the commoner.
+    commonest_first = pd.concat(sides).value_counts().index
+    first, second = (side.value_counts(normalize=True).reindex(commonest_first).fillna(0) for side in sides)
+    shown = (first - second).abs().round(9).idxmax()
+    return f"{(values == shown).mean():.0%} {shown}"
 
 
 def _tells_apart(design: Array, y: Array, strata: Array, contrast: Contrast) -> tuple[float, float]:

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial.legendre import legvander
 from scipy import stats
-from scipy.linalg import orth
 
 from restdx.arrays import Array
+from restdx.least_squares import basis_of
 
 Kind: TypeAlias = Literal["names", "amount"] | None  # of a column, where its heading says so
 
@@ -71,11 +71,6 @@ def standardised(terms: Array) -> Array:
 def with_constant(*terms: Array) -> Array:
     """The terms side by side, after a column of ones."""
     return np.column_stack([np.ones(len(terms[0])), *terms])
-
-
-def basis_of(design: Array) -> Array:
-    """Orthonormal columns that span it. A term that only repeats others adds none."""
-    return np.asarray(orth(design, 1e-8))
 
 
 def without(basis: Array, values: Array) -> Array:

@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import logit
 
 from restdx.arrays import Array
+from restdx.least_squares import least_squares
 from restdx.statistics.metrics import Estimate
 
 Z = 1.959964
@@ -108,11 +109,11 @@ def partial_correlation(y: Array, p: Array, design: Array, inflate: float) -> In
     if len(y) < FEWEST_FOR_AN_INTERVAL:
         return Interval(0.0, -1.0, 1.0)
     both = np.column_stack([y, stats.rankdata(p) / len(p)])
-    slopes, _, rank, _ = np.linalg.lstsq(design, both, rcond=1e-5)
+    slopes, rank = least_squares(design, both, repeated=1e-5)
     first, second = (both - design @ slopes).T
     spreads = np.linalg.norm(first), np.linalg.norm(second)
     r = float(first @ second / np.prod(spreads)) if min(spreads) > 1e-4 else 0.0
-    return correlation_interval(r, len(y) - int(rank) - 2, inflate)
+    return correlation_interval(r, len(y) - rank - 2, inflate)
 
 
 def log_odds(p: Array) -> Array:

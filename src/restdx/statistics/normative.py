@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import ndtri, stdtr
 
 from restdx.arrays import Array
-from restdx.statistics.design import basis_of, without
+from restdx.least_squares import basis_of, least_squares
+from restdx.statistics.design import without
 from restdx.statistics.robust_tests import FEWEST_SPARE, alike_in_who_has_them
 
 # As how many people the other sites count in a site's spread: over all the features, and in each one.
@@ -46,7 +47,7 @@ class NormativeModel:
         squares = np.full(values.shape, np.nan)
         for who, columns in alike_in_who_has_them(~np.isnan(values.T)):
             known = values[np.ix_(who, columns)]
-            weights, _, rank, _ = np.linalg.lstsq(design[who], known, rcond=1e-8)
+            weights, rank = least_squares(design[who], known)
             if (spare := len(who) - rank) >= FEWEST_SPARE:
                 slopes[:, columns], freedom[columns] = weights[: terms.shape[1]], spare
                 squares[np.ix_(who, columns)] = own = np.square(known - design[who] @ weights)
@@ -108,6 +109,6 @@ def _widening(design: Array, within_sites: Array, squares: Array) -> Array:
     # A residual is smaller than its error by as much as its own person pulled the fit.
     means = np.nansum(squares, axis=1) / np.sum(~np.isnan(squares), axis=1).clip(1)
     logs = np.log((means / (1 - np.vecdot(basis, basis)).clip(1e-6)).clip(1e-3))
-    slopes, _, rank, _ = np.linalg.lstsq(within_sites, logs, rcond=1e-8)
+    slopes, rank = least_squares(within_sites, logs)
     noise = np.square(without(basis, logs)).sum() / max(len(logs) - basis.shape[1], 1)
     return np.asarray(slopes * max(0, 1 - rank * noise / (np.square(within_sites @ slopes).sum() + 1e-12)))

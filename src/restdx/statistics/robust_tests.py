@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from restdx.arrays import Array
-from restdx.statistics.design import basis_of, without
+from restdx.least_squares import basis_of
+from restdx.statistics.design import without
 from restdx.threads import shared_out
 
 FEWEST_SPARE = 3  # degrees of freedom
