@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 import restdx
 from restdx.cohort.store import ScanStore
+from restdx.features.connectivity import correlation_matrix
+from restdx.features.connectome import Connectome
 from restdx.features.scan import Scan
 from restdx.quality import duplicates
-from restdx.quality.duplicates import find_duplicates
+from restdx.quality.duplicates import find_duplicates, without_duplicates
 
 COHORT = restdx.simulate(40, sites=1, atlases=["aal116"])
 
@@ -44,3 +46,12 @@ def test_a_copy_is_found_as_someones_second_run():
     scans[9] = Scan.join([scans[9], scans[3]])
     cohort = replace(COHORT, stores={"aal116": ScanStore(COHORT.atlas("aal116"), scans)})
     assert [pair[:2] for pair in find_duplicates(cohort)] == [(3, 9)]
+
+
+def test_copies_among_matrices_are_reported_without_a_word_of_series():
+    cohort = with_copy(3, 30, 0.1)
+    matrices = [Connectome.from_correlations(correlation_matrix(scan)) for scan in cohort.scans()]
+    cohort = replace(cohort, stores={"aal116": ScanStore(cohort.atlas("aal116"), matrices)})
+    detail = without_duplicates(cohort).exclusions["detail"].iloc[0]
+    assert "(connectivity r = " in detail
+    assert "series" not in detail

@@ -232,9 +232,9 @@ def _show(result: "Evaluation", out: Path) -> None:
         table = result.summary().filter(list(names)).rename(columns=names).rename_axis(None)
         if result.bases:
             table["basis"] = result.bases
-        print(table.to_string(float_format="{:.3f}".format, na_rep="n/a"))
+        print(table.to_string(float_format="{:z.3f}".format, na_rep="n/a"))
         if len(result.learning_curve):
-            print(f"\nLearning curve\n{result.learning_curve.to_string(index=False, float_format='{:.3f}'.format)}")
+            print(f"\nLearning curve\n{result.learning_curve.to_string(index=False, float_format='{:z.3f}'.format)}")
             print(bullets(forecast_in_words(result, name) for name in result.learning_curve["model"].unique()))
         if len(result.studies):
             print(f"\nDo the other studies help each one?\n{bullets(in_words(result))}")

@@ -110,7 +110,7 @@ class Applicability:
         if likeness >= self.least_likeness and self.sides and self.sides.is_mirrored(edges):
             refusals.append("its left and right regions seem to be exchanged; check their order, and the image's sides")
         if likeness < max(self.least_likeness, 0.65 * self.usual_likeness):
-            figures = f"(r = {likeness:.2f}, usually {self.usual_likeness:.2f})"
+            figures = f"(r = {likeness:z.2f}, usually {self.usual_likeness:z.2f})"
             if likeness < self.least_likeness:
                 refusals.append(
                     f"its connectivity is unlike the training people's {figures}: the series may be noise, or its "

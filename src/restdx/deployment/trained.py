@@ -77,7 +77,7 @@ class TrainedModel:
         is_known = not any(np.isnan(expected[name].value) for name in self.target.beside_headline)
         elsewhere = f"expect: {self.rule.performance_in_words(expected)}" if is_known else "its error is not known."
         return (
-            f"{intro} By {self.performance.protocol}: {self.verdict.headline} {estimate.value:.2f}{interval}, "
+            f"{intro} By {self.performance.protocol}: {self.verdict.headline} {estimate.value:z.2f}{interval}, "
             f"{self.rule.performance_in_words(self.performance.metrics)}{self.rule.threshold_in_words}{weight} "
             f"At a new site, {elsewhere}"
         )

@@ -172,7 +172,7 @@ def _on_the_unscored(cohort: Cohort, table: pd.DataFrame) -> list[str]:
 
 def _on_the_promises(promised: dict[str, Interval], found: dict[str, Interval]) -> list[str]:
     return [
-        f"Its {said(name)} here is {with_interval(here)}, where {promised[name].value:.2f} was expected."
+        f"Its {said(name)} here is {with_interval(here)}, where {promised[name].value:z.2f} was expected."
         for name, here in found.items()
         if promised[name].value < here.low or promised[name].value > here.high
     ]

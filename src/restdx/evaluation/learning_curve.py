@@ -51,14 +51,14 @@ def forecast_in_words(result: Evaluation, name: str) -> str:
     (fewest, first), (most, last) = curve[["people", result.target.headline]].to_numpy()[[0, -1]]
     course = "rises" if last > first else "goes"
     text = (
-        f"The {metric} of {name} {course} from {first:.2f} with {fewest:,.0f} training participants to {last:.2f} with "
-        f"{most:,.0f}."
+        f"The {metric} of {name} {course} from {first:z.2f} with {fewest:,.0f} training participants to {last:z.2f} "
+        f"with {most:,.0f}."
     )
     found = result.forecasts.get(name)
     if not (found and found.needed):
         return f"{text} No forecast can be made. {found.reason}" if found else text
     expected = ", and ".join(
-        f"{value:.2f} ({low:.2f} to {high:.2f}) with {int(people):,}"
+        f"{value:z.2f} ({low:z.2f} to {high:z.2f}) with {int(people):,}"
         for people, (value, low, high) in found.expected.items()
     )
     needed, low, high = (f"{float(f'{count:.2g}'):,.0f}" for count in found.needed)

@@ -104,16 +104,16 @@ def in_words(result: Evaluation) -> list[str]:
     for row in result.studies.to_dict("records"):
         if np.isnan(row["gain"]):
             answer = (
-                f"it could not be trained alone on these folds; with the others its {metric} is {row[TOGETHER]:.2f}"
+                f"it could not be trained alone on these folds; with the others its {metric} is {row[TOGETHER]:z.2f}"
             )
         else:
             effect = "help" if row["gain_low"] > 0 else "hurt" if row["gain_high"] < 0 else "are not shown to help"
             answer = (
-                f"the other studies {effect}. Its {metric} is {row[ALONE]:.2f} alone and {row[TOGETHER]:.2f} with "
+                f"the other studies {effect}. Its {metric} is {row[ALONE]:z.2f} alone and {row[TOGETHER]:z.2f} with "
                 f"them, a change of {row['gain']:+z.2f} (95% CI {row['gain_low']:+z.2f} to {row['gain_high']:+z.2f})"
             )
         if not np.isnan(row[OTHERS]):
-            answer += f". Trained only on the others, it is {row[OTHERS]:.2f}"
+            answer += f". Trained only on the others, it is {row[OTHERS]:z.2f}"
         model = f" ({row['model']})" if result.studies["model"].nunique() > 1 else ""
         sentences.append(f"{row['study']}{model}: {answer}.")
     return sentences

@@ -91,7 +91,7 @@ def _test(result: Evaluation, name: str, confounds: Confounds) -> _Test:
     finding: Finding = "not shown"
     if confounds.fatal:
         finding = "confounded"
-        reasons = [*confounds.fatal, f"So its {headline} of {estimate.value:.2f} is no evidence about the brain."]
+        reasons = [*confounds.fatal, f"So its {headline} of {estimate.value:z.2f} is no evidence about the brain."]
     elif not reads_scans:
         finding = "confounded" if beats_chance else "not shown"
         reasons = [chance, "This model uses no scan."]

@@ -34,6 +34,11 @@ class Duplicate(NamedTuple):
     series_r: float  # the best correlation of their series, over small shifts in time
     connectivity_r: float  # the correlation of their connections
 
+    def evidence(self, cohort: Cohort) -> str:
+        """In words. Matrices have no series to compare."""
+        series = f"series r = {self.series_r:.2f}, " if cohort.has_series() else ""
+        return f"{series}connectivity r = {self.connectivity_r:.2f}"
+
 
 @of_scans_alone
 def find_duplicates(cohort: Cohort) -> list[Duplicate]:
@@ -141,10 +146,7 @@ def without_duplicates(cohort: Cohort) -> Cohort:
     for person in np.unique(ends):
         copies = np.flatnonzero(groups == groups[person])
         pair = next(pair for pair in pairs if person in pair[:2])
-        detail = (
-            f"same scan as {', '.join(ids[copy] for copy in copies if copy != person)} "
-            f"(series r = {pair.series_r:.2f}, connectivity r = {pair.connectivity_r:.2f})"
-        )
+        detail = f"same scan as {', '.join(ids[copy] for copy in copies if copy != person)} ({pair.evidence(cohort)})"
         if len(set(labels[copies])) > 1:
             exclusions.append(Exclusion(ids[person], disagreeing, detail, "duplicate"))
         elif person != copies[-1]:

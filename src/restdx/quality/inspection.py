@@ -19,7 +19,7 @@ from restdx.quality.duplicates import find_duplicates
 from restdx.quality.poor_scans import Fault, describe_fault, faults_at, faults_of, worst_scans
 from restdx.quality.rescans import with_rescans_grouped
 from restdx.targets.naming import about
-from restdx.words import counted, number, p_value, variables
+from restdx.words import counted, number, p_number, p_value, variable, variables
 
 WORST_SHOWN = 10
 USUAL_LOW_PASSES = (0.08, 0.1)
@@ -84,7 +84,7 @@ class Inspection:
             "Passed over": bullets(account.summary(used=False)),
             "Inferred": bullets(map(str, account.decisions)),
             "People": _printed(self.sites),
-            "Balance of the groups": _printed(self.balance),
+            "Balance of the groups": _printed(_in_words(self.balance)),
             "Left out": _printed(left_out),
             f"Worst scans{more}": _printed(self.worst.head(WORST_SHOWN)),
             "Findings": bullets(self.findings) or "None.",
@@ -98,6 +98,12 @@ def bullets(texts: Iterable[str]) -> str:
     # Names and options stay whole, so that they can be copied.
     wrapper = textwrap.TextWrapper(110, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     return "\n".join(wrapper.fill(f"- {text}") for text in texts)
+
+
+def _in_words(balance: pd.DataFrame) -> pd.DataFrame:
+    if not len(balance):
+        return balance
+    return balance.assign(variable=balance["variable"].map(variable), p=balance["p"].map(p_number, na_action="ignore"))
 
 
 def _printed(table: pd.DataFrame) -> str:
@@ -231,7 +237,7 @@ def _duplicates(cohort: Cohort) -> list[str]:
         return [f"{each.participant_id} is left out as a {each.reason}: {each.detail}." for each in copies]
     ids = cohort.ids
     return [
-        f"{ids[pair.first]} and {ids[pair.second]} are a duplicate scan (series r = {pair.series_r:.2f})."
+        f"{ids[pair.first]} and {ids[pair.second]} are a duplicate scan ({pair.evidence(cohort)})."
         for pair in find_duplicates(cohort)
     ]
 

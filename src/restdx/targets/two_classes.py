@@ -283,6 +283,6 @@ class Threshold(Rule):
             return ""
         cleared, found = (min(share, 0.99) for share in self.predictive_values(metrics, self.prevalence).values())
         return (
-            f"Where {self.prevalence:.3g} of people are patients, the answer {self.classes[1]!r} is right "
+            f"Where {100 * self.prevalence:.3g}% of people are patients, the answer {self.classes[1]!r} is right "
             f"{found:.0%} of the time, and {self.classes[0]!r} {cleared:.0%}."
         )
