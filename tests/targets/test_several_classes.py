@@ -168,6 +168,7 @@ def test_a_pair_that_passes_alone_is_corrected_for_the_number_of_pairs():
             break
     assert lucky[0].estimate.low > 0.5
     assert lucky[0].finding == "not shown"
+    assert lucky[0].reasons[1].startswith("Before that correction, it ")
 
 
 def test_a_class_that_is_too_small_for_the_folds_is_named():

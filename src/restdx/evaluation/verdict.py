@@ -72,12 +72,17 @@ def _corrected(result: Evaluation, name: str, test: _Test, adjusted_p: float, fa
         if adjusted_p <= LEVEL:
             verdict = replace(verdict, reasons=[*verdict.reasons, f"{correction}."])
         else:
-            reasons = [f"{correction}, so this may be chance.", *verdict.reasons]
+            alone, *others = verdict.reasons
+            reasons = [f"{correction}, so this may be chance.", _before("that correction", alone), *others]
             verdict = replace(
                 verdict, finding="not shown", meaning=result.target.words.meanings["not shown"], reasons=reasons
             )
     remarks = remarks_on_contrast(result, name, verdict) if result.models[name].reads_scans else []
     return replace(verdict, reasons=[*verdict.reasons, *remarks])
+
+
+def _before(step: str, sentence: str) -> str:
+    return f"Before {step}, {sentence[0].lower()}{sentence[1:]}"
 
 
 def _test(result: Evaluation, name: str, confounds: Confounds) -> _Test:
@@ -98,9 +103,7 @@ def _test(result: Evaluation, name: str, confounds: Confounds) -> _Test:
     else:
         # The reason that decides the finding comes first.
         reasons = (
-            [*held_fixed, f"Before that adjustment, {chance[0].lower()}{chance[1:]}"]
-            if beats_chance and not adds
-            else [chance, *held_fixed]
+            [*held_fixed, _before("that adjustment", chance)] if beats_chance and not adds else [chance, *held_fixed]
         )
         if beats_chance and adds:
             finding = "supported"
