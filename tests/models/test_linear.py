@@ -52,7 +52,7 @@ def test_the_forests_arrays_vote_as_the_forest_does():
 
 
 def test_a_large_cohort_gets_the_mean_of_its_shards_ridges_and_their_leave_one_out_scores(monkeypatch):
-    monkeypatch.setattr(ridge, "LARGEST_SHARD", 100)
+    monkeypatch.setattr(ridge, "LARGEST_SHARD", 200)
     X, y = noise(0, 300, 40), np.arange(300) % 3 // 2.0
     X -= X.mean(axis=0)
     (fit,) = ridge.solve(OfFeatures([X[:, :9], X[:, 9:] / 2], [1, 4]), y[:, None], [30], np.arange(300))
@@ -77,10 +77,27 @@ def test_a_persons_label_does_not_move_their_own_held_out_score(monkeypatch, lar
     assert np.abs(fit.held_out.diagonal()).max() < 1e-4 < np.abs(fit.held_out[:, -1]).min()
 
 
+@given(st.integers(1, 20_000))
+def test_shards_hold_everyone_once_and_none_is_under_half_the_largest(people):
+    shards = [np.arange(people)[shard] for shard in ridge.random_shards(np.arange(people))]
+    assert np.array_equal(np.sort(np.concatenate(shards)), np.arange(people))
+    assert all(min(people, ridge.LARGEST_SHARD // 2) <= len(shard) <= ridge.LARGEST_SHARD for shard in shards)
+
+
+def test_shuffled_labels_weigh_a_large_cohorts_candidates_as_the_true_ones_do(monkeypatch):
+    monkeypatch.setattr(ridge, "LARGEST_SHARD", 40)
+    X, y = noise(0, 80, 90), np.arange(80) % 2
+    kernel, labellings = OfFeatures([X - X.mean(axis=0)], [1]), np.column_stack([y, y])
+    candidates = ridge.solve(kernel, labellings.astype(float), [3, 300], np.arange(80), true=1)
+    blend = ridge.blend([candidates], labellings, small_cohort().target)
+    assert np.allclose(blend.shares[..., 0], blend.shares[..., 1])
+    assert np.corrcoef(blend.duals[0].T)[0, 1] > 0.999999
+
+
 def test_the_mean_of_the_shards_machines_scores_as_one_machine_does(monkeypatch):
     cohort = restdx.simulate(160, sites=1, atlases=["aal116"])
     whole = restdx.make_model("svm").fit(cohort[:120], cohort.labels[:120]).decision_function(cohort[120:])
-    monkeypatch.setattr(ridge, "LARGEST_SHARD", 60)
+    monkeypatch.setattr(ridge, "LARGEST_SHARD", 110)
     shards = restdx.make_model("svm").fit(cohort[:120], cohort.labels[:120]).decision_function(cohort[120:])
     assert 0.95 < np.corrcoef(whole, shards)[0, 1] < 0.999999
 

@@ -1,6 +1,5 @@
 """Ridge regression on many more features than people, tuned and calibrated by exact leave-one-out."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from restdx.targets import Target
 
 # Beyond this many people the solves would take most of a fit, and single precision halves them.
 MOST_IN_DOUBLE = 300
-LARGEST_SHARD = 2500  # more than all of REST-meta-MDD
+LARGEST_SHARD = 2500  # more than all of REST-meta-MDD. A larger cohort is split into parts of at least half this.
 
 
 class Ridge(NamedTuple):
@@ -51,7 +50,7 @@ def random_shards(groups: Array) -> Sequence[Array | slice]:
     if len(groups) <= LARGEST_SHARD:
         return [slice(None)]
     shuffled = np.random.default_rng(0).permutation(np.unique(groups))
-    parts = np.array_split(shuffled, min(len(shuffled), math.ceil(len(groups) / LARGEST_SHARD)))
+    parts = np.array_split(shuffled, min(len(shuffled), 2 * len(groups) // LARGEST_SHARD))
     return [np.flatnonzero(np.isin(groups, part)) for part in parts]
 
 
