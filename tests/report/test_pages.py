@@ -18,6 +18,8 @@ import restdx
 from restdx.atlases import known_atlas
 from restdx.atlases.names import region_in_words
 from restdx.report import brains
+from restdx.report.figures import chart, picture
+from restdx.report.fonts import TRIMMED
 from restdx.report.latex import latex_table
 from restdx.words import number, p_value
 
@@ -179,3 +181,17 @@ def test_inspect_marks_a_restless_site_and_its_command_leaves_the_poor_scans_out
         cli(*shlex.split(done.out.splitlines()[-1])[1:-1], tmp_path / "run", "--seeds", 1, "--no-baselines").code == 0
     )
     assert len(restdx.load_run(tmp_path / "run").cohort) == 28
+
+
+@pytest.mark.parametrize("title", ["default network −0.5", "précunéus α"])
+def test_letters_within_and_beyond_the_trimmed_font_are_kept(tmp_path, title):
+    def draw():
+        figure, axes = chart(2)
+        axes.set_title(title)
+        return figure
+
+    picture(draw, save_as=tmp_path / "figure")
+    assert title in program("pdftotext", tmp_path / "figure.pdf", "-")
+    svg = (tmp_path / "figure.svg").read_text()
+    assert title in svg
+    assert TRIMMED not in svg

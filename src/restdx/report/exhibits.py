@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from restdx.files import file_name, write_atomically, write_csv
 from restdx.processes import Workers, may_fork
 from restdx.report.figures import picture
+from restdx.report.fonts import families_for_pdfs
 from restdx.report.latex import latex_table
 from restdx.report.references import cited_in
 from restdx.report.tables import printed
@@ -64,6 +65,8 @@ class Exhibits:
         def draw(mark: str) -> str:
             return jobs[mark]()
 
+        if self.figures:
+            families_for_pdfs()  # Made once, before the workers fork.
         marks = list(jobs)
         count = min(cpu_count(), len(marks) // FIGURES_WORTH_A_WORKER) if may_fork() else 1
         with one_thread():

@@ -6,17 +6,16 @@ import textwrap
 import threading
 import warnings
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
 
 from restdx.files import write_atomically
 from restdx.progress import say
+from restdx.report.fonts import TRIMMED, families, families_for_pdfs
 
 INK, MUTED, RED, BLUE, UNSIGNED = "#1c2733", "#5b6875", "#c0392b", "#2166ac", "#6a51a3"
 PALETTE = ("#0b6e8a", "#d55e00", "#009e73", "#b5559b", "#e69f00", "#56b4e9", "#6a51a3", "#8c564b", "#7a8b22", "#333333")
@@ -38,19 +37,8 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "text.color": INK,
 }
-CHINESE_FONTS = (
-    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei"),
-    *("Microsoft YaHei", "SimHei", "PingFang SC", "Hiragino Sans GB", "Arial Unicode MS"),
-)
 # matplotlib's settings and fonts belong to the process, and the web app draws in threads.
 _ONE_AT_A_TIME = threading.Lock()
-
-
-@cache
-def _fonts() -> list[str]:
-    """A browser finds its own fonts for an SVG, but a PDF holds only what this machine has."""
-    installed = {font.name for font in fontManager.ttflist}
-    return ["DejaVu Sans", *[name for name in CHINESE_FONTS if name in installed][:1], "sans-serif"]
 
 
 def chart(height: float) -> tuple[Figure, Axes]:
@@ -63,7 +51,7 @@ def picture(draw: Callable[..., Figure], *arguments: Any, save_as: Path | None =
     """Draw a figure, and return it as a data URL."""
     with (
         _ONE_AT_A_TIME,
-        mpl.rc_context(STYLE | {"font.family": _fonts()}),
+        mpl.rc_context(STYLE | {"font.family": families_for_pdfs() if save_as else families()}),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.filterwarnings("always", "Glyph")
@@ -72,13 +60,14 @@ def picture(draw: Callable[..., Figure], *arguments: Any, save_as: Path | None =
         if label and save_as:
             figure.text(0.01, 1.01, textwrap.fill(label, 58), color=RED, va="bottom")
             options = {"bbox_inches": "tight", "pad_inches": 0.03}
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None}, **options)
+        figure.savefig(drawn := io.BytesIO(), format="svg", metadata={"Date": None}, **options)
+        svg = drawn.getvalue().replace(f"'{TRIMMED}', ".encode(), b"")  # No other program has that font.
         if save_as:
             figure.set_layout_engine("none")  # It is laid out already.
             figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None}, **options)
     if save_as:
-        for kind, file in {"svg": svg, "pdf": pdf}.items():
-            write_atomically(save_as.with_name(f"{save_as.name}.{kind}"), file.getvalue(), lasting=False)
+        for kind, content in {"svg": svg, "pdf": pdf.getvalue()}.items():
+            write_atomically(save_as.with_name(f"{save_as.name}.{kind}"), content, lasting=False)
         if any("Glyph" in str(each.message) for each in caught):
             say(f"No font here has some letters of {save_as.name}.pdf. Use its SVG, or install Noto Sans CJK.")
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
