@@ -119,7 +119,7 @@ def test_the_worst_scans_are_named_worst_first_and_drift_is_found():
     findings = "\n".join(inspection.findings)
     assert "sim-0002 (mean FD 0.90 mm), sim-0001" in findings
     assert "sim-0010 (24 regions without signal), sim-0004" in findings
-    assert "1 of 40 people have series with strong drift" in findings
+    assert "1 of 40 people has series with strong drift" in findings
 
 
 @pytest.mark.parametrize("scrambled", [12, 16])

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 import restdx
 from restdx.atlases import known_atlas
 from restdx.atlases.names import region_in_words
+from restdx.cohort import Exclusion
 from restdx.report import brains
 from restdx.report.figures import chart, picture
 from restdx.report.fonts import TRIMMED
@@ -183,7 +184,7 @@ def test_inspect_marks_a_restless_site_and_its_command_leaves_the_poor_scans_out
     assert len(restdx.load_run(tmp_path / "run").cohort) == 28
 
 
-@pytest.mark.parametrize("title", ["default network −0.5", "précunéus α"])
+@pytest.mark.parametrize("title", ["default network −0.5", "précunéus β"])
 def test_letters_within_and_beyond_the_trimmed_font_are_kept(tmp_path, title):
     def draw():
         figure, axes = chart(2)
@@ -195,3 +196,14 @@ def test_letters_within_and_beyond_the_trimmed_font_are_kept(tmp_path, title):
     svg = (tmp_path / "figure.svg").read_text()
     assert title in svg
     assert TRIMMED not in svg
+
+
+def test_a_page_lists_some_of_those_left_out_for_each_reason_and_its_file_all(tmp_path):
+    cohort = small_cohort(80)
+    gone = [Exclusion(person, "lost" if at else "moved") for at, person in enumerate(cohort.ids[:40])]
+    run("site", cohort.without(gone), cv="kfold", folds=2, out=tmp_path)
+    page, listed = ((tmp_path / name).read_text() for name in ("report.html", "exclusions.csv"))
+    assert all(each.participant_id in listed for each in gone)
+    assert gone[0].participant_id in page
+    assert gone[-1].participant_id not in page
+    assert "exclusions.csv has them all" in page

@@ -66,5 +66,6 @@ def region_in_a_sentence(name: str) -> str:
 
 def _plain(stem: str) -> str:
     text = re.sub(r"(?<=\d)_(?=\d)", "–", stem).replace("_", " ").replace("Cerebelum", "cerebellum")
+    text = text.replace("Heschls", "Heschl's")
     # Abbreviations such as dFC and SomMot keep their capitals.
     return re.sub(r"\b(?!Heschl)[A-Z][a-z]{2,}\b", lambda word: word[0].lower(), text)

@@ -150,7 +150,7 @@ def _unbalanced(confounds: Confounds) -> list[str]:
     sentences = list(confounds.fatal)
     for each in (each for each in confounds.differing if not (each.fixes and confounds.fatal)):
         test = ", allowing for a non-linear relation" if each.is_curved else ""
-        figures = f" ({higher} {each.patients}, {lower} {each.controls}; {p_value(each.p)}{test})"
+        figures = f" ({each.patients} for {higher}, {each.controls} for {lower}; {p_value(each.p)}{test})"
         shown = "" if each.differs_only_within_sites else figures
         sentences.append(
             f"{confounds.contrast.words.differ} {each}{shown}, which could be mistaken for an effect in the brain."

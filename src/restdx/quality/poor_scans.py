@@ -97,7 +97,8 @@ def describe_fault(fault: Fault, ids: list[str]) -> str:
     """A finding that names the worst, worst first."""
     having = fault.badness[fault.badness > 0].sort_values(ascending=False, kind="stable").index
     worst = first_few((f"{ids[at]} ({fault.shown[at]})" for at in having), fault.named)
-    return f"{len(having)} of {len(ids)} people {fault.text}: {worst}."
+    text = fault.text.replace("have", "has", 1) if len(having) == 1 else fault.text
+    return f"{len(having)} of {len(ids)} people {text}: {worst}."
 
 
 def worst_scans(faults: list[Fault], ids: list[str]) -> pd.DataFrame:

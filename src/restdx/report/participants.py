@@ -14,7 +14,7 @@ from restdx.report.exhibits import Exhibits
 from restdx.report.figures import INK, MUTED, WIDTH
 from restdx.words import UNITS, number, variable
 
-MOST_LEVELS = 30
+MOST_LEVELS, MOST_LISTED = 30, 20
 LINE = 0.17  # inches
 
 
@@ -22,6 +22,8 @@ def who_took_part(cohort: Cohort, exhibits: Exhibits) -> dict[str, Any]:
     """What each report shows of its people."""
     flow, table = exclusion_flow(cohort), table_one(cohort)
     in_words = flow.assign(step=flow["step"].map(reason_in_words))
+    # Whole sites may be left out, and their IDs would fill most of a printed report.
+    excluded = cohort.exclusions.groupby("reason").head(MOST_LISTED)
     return {
         "table": exhibits.table(
             "participants",
@@ -30,7 +32,7 @@ def who_took_part(cohort: Cohort, exhibits: Exhibits) -> dict[str, Any]:
             table.assign(variable=table["variable"].map(_with_unit)),
         ),
         "flow": exhibits.table("flow", "Flow of participants, from found to analysed.", flow, in_words),
-        "excluded": cohort.exclusions.assign(reason=lambda table: table["reason"].map(reason_in_words)),
+        "excluded": excluded.assign(reason=excluded["reason"].map(reason_in_words)),
         "diagram": exhibits.figure("flow", flow_diagram, in_words),
     }
 
