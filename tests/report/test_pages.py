@@ -139,6 +139,7 @@ def test_the_word_file_has_the_methods_and_every_table(out):
     document = docx.Document(out / "manuscript.docx")
     text = "\n".join(paragraph.text for paragraph in document.paragraphs)
     assert all(part in text for part in ("Simulated data.", "leave-one-site-out", "[a] <b|c>"))
+    assert "Table 1. Participants" in text
     assert len(document.tables) == len(list((out / "tables").glob("*.tex")))
 
 

@@ -12,11 +12,11 @@ from restdx.arrays import Array
 from restdx.cohort.cohort import Cohort
 from restdx.cohort.roles import CLINICAL_BASELINE, kind_of
 from restdx.errors import first_few
+from restdx.least_squares import basis_of
 from restdx.quality.acquisition import SIGNS_OF_LENGTH, atlases_in_two_orders, scan_facts
 from restdx.statistics.design import (
     WORTH_A_TERM,
     Kind,
-    basis_of,
     coding_of,
     p_of_adding,
     standardised,

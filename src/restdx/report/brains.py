@@ -270,7 +270,7 @@ def connections_on_brain(atlas: Atlas, edges: Array, count: int, directions: Dir
     ends = np.concatenate(places[:, np.unique(pairs)])
     axes.scatter(ends[:, 0], ends[:, 1], s=9, color=INK, zorder=3)
     for at, (text, colour) in enumerate(_direction_key(directions)):
-        _key(axes, [(textwrap.fill(text, 22, max_lines=2), colour)], 2.1, 2.5 + 0.35 * at, 1)
+        _key(axes, [(textwrap.fill(text, 22, max_lines=3), colour)], 2.1, 2.3 + 0.5 * at, 1)
     axes.text(2.04, 3.25, "A thicker line is larger.", color=MUTED)
     return figure
 

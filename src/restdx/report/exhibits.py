@@ -25,6 +25,7 @@ from restdx.threads import one_thread
 
 SIMULATED = "Simulated data."
 FIGURES_WORTH_A_WORKER = 2
+FIRST_IN_A_PAPER = {"participants": 0, "flow": 1, "performance": 2}
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Exhibits:
     label: str = ""  # what each file must say of itself, such as that the data are simulated
     waiting: dict[str, Callable[[], str]] = field(default_factory=dict)  # the figures, by what stands for them
     document: Path | None = None  # the Word file of the methods and all the tables; None writes none
-    kept: list[tuple[str, pd.DataFrame]] = field(default_factory=list)  # the printed tables, with their captions
+    kept: list[tuple[str, str, pd.DataFrame]] = field(default_factory=list)  # each printed table's name, caption, cells
 
     @classmethod
     def under(cls, out: Path, simulated: bool, *caveats: str) -> "Exhibits":
@@ -58,9 +59,10 @@ class Exhibits:
         """The page with its figures; and write the Word file. All that is shared out among processes."""
         jobs = dict(self.waiting)
         if self.document:
-            jobs = {
-                DOCUMENT: partial(write_document, self.document, self.label, methods, cited_in(methods), self.kept)
-            } | jobs
+            in_order = sorted(self.kept, key=lambda each: FIRST_IN_A_PAPER.get(each[0], len(FIRST_IN_A_PAPER)))
+            tables = [(caption, cells) for _, caption, cells in in_order]
+            write = partial(write_document, self.document, self.label, methods, cited_in(methods), tables)
+            jobs = {DOCUMENT: write} | jobs
 
         def draw(mark: str) -> str:
             return jobs[mark]()
@@ -80,7 +82,7 @@ class Exhibits:
         if self.tables and len(table):
             stem = file_name(name)
             write_csv(self.tables / f"{stem}.csv", table.assign(note=self.label) if self.label else table)
-            self.kept.append((caption, cells := printed(shown)))
+            self.kept.append((name, caption, cells := printed(shown)))
             write_atomically(self.tables / f"{stem}.tex", latex_table(cells, f"{caption} {self.label}".strip()))
         return shown
 
