@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from commands import REPEATS
 from matplotlib.figure import Figure
 from measuring import CORES, heading, in_fresh_processes, peak_gigabytes, row, seconds
 
@@ -12,6 +13,7 @@ import restdx
 
 DOCS = Path(__file__).parents[1] / "docs"
 SIZES = ((100, "aal116"), (1000, "aal116"), (10_000, "aal116"), (100, "schaefer400"), (1000, "schaefer400"))
+COMPARED = SIZES[1:3]
 STEPS = 3
 TEN_FOLDS = "ten folds of auto"
 
@@ -76,12 +78,16 @@ def scaling(table, scratch):
     """One measurement at a time, each in a fresh process on every core."""
     folders = [scratch / f"{people}-{atlas}" for people, atlas in SIZES]
     in_fresh_processes([(_write, folder, *size) for folder, size in zip(folders, SIZES, strict=True)])
+    sizes = list(zip(folders, SIZES, strict=True))
+    jobs = [(work, *size) for work in ("load", *OF_A_COHORT) for size in sizes]
+    # The docs give the ratio of these, and one timing may be off by a third.
+    repeated = [(TEN_FOLDS, folder, size) for folder, size in sizes if size in COMPARED]
     rows = [
         (work, people, int(atlas[-3:]), *in_fresh_processes([(_measure, work, folder)], 1, CORES)[0])
-        for work in ("load", *OF_A_COHORT)
-        for folder, (people, atlas) in zip(folders, SIZES, strict=True)
+        for work, folder, (people, atlas) in jobs + repeated * (REPEATS - 1)
     ]
-    grid = pd.DataFrame(rows, columns=["work", "people", "regions", "seconds", "peak_gigabytes"])
+    timings = pd.DataFrame(rows, columns=["work", "people", "regions", "seconds", "peak_gigabytes"])
+    grid = timings.groupby(["work", "people", "regions"], sort=False, as_index=False).median()
     grid.round(2).to_csv(DOCS / "by-size.csv", index=False)
     _chart(grid).savefig(DOCS / "by-size.svg", metadata={"Date": None})
     heading(TEN_FOLDS, "seconds", "peak")

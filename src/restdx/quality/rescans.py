@@ -72,7 +72,8 @@ def rescan_pairs(standing: Array) -> list[tuple[int, int]]:
     if matched.any(axis=1).mean() > 0.25:
         nearest = standing == standing.max(axis=1, keepdims=True)
         matched |= nearest & nearest.T & (standing > STANDS_OUT_AMONG_RESCANS)
-    return [(int(first), int(second)) for first, second in np.argwhere(matched) if first < second]
+    pairs = (divmod(int(at), len(matched)) for at in np.flatnonzero(matched))
+    return [(first, second) for first, second in pairs if first < second]
 
 
 @of_scans_alone
