@@ -20,7 +20,7 @@ def least_squares(design: Array, values: Array, repeated: float = REPEATED) -> t
 
 
 def _decomposed(design: Array, repeated: float) -> tuple[Array, Array, Array]:
-    if not design.size:  # scipy before 1.14 refuses it.
+    if not design.size:  # scipy 1.13 refuses it.
         return np.empty((len(design), 0), design.dtype), np.empty(0, design.dtype), design[:0, :]
     # LAPACK's default driver, which `orth`, `lstsq` and `pinv` rely on, sometimes fails to converge on terms for sites.
     basis, sizes, directions = svd(design, full_matrices=False, lapack_driver="gesvd")
